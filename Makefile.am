@@ -1,0 +1,45 @@
+ACLOCAL_AMFLAGS = -I m4
+
+# The build tree mirrors the installed one (bin/, lib/loopscope/), so the program finds its
+# probes the same way in both.
+probedir = $(exec_prefix)/lib/loopscope
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/src
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARN_CFLAGS) $(app_cflags)
+
+app_cflags = $(UV_CFLAGS) $(SQLITE_CFLAGS) $(MHD_CFLAGS) $(JANSSON_CFLAGS) $(DW_CFLAGS) \
+	$(ZLIB_CFLAGS) $(SMARTCOLS_CFLAGS) $(CURSES_CFLAGS)
+app_libs = $(UV_LIBS) $(SQLITE_LIBS) $(MHD_LIBS) $(JANSSON_LIBS) $(DW_LIBS) $(ZLIB_LIBS) \
+	$(SMARTCOLS_LIBS) $(CURSES_LIBS) -lm
+
+# Linked by the program and by the tests, so both run the same objects.
+noinst_LIBRARIES = libapp.a
+libapp_a_SOURCES = $(core_sources) $(recorder_sources)
+
+# The part of the core that code inside the user's process needs.
+core_sources = \
+	src/core/base.h src/core/clock.c src/core/clock.h src/core/duration.c src/core/duration.h \
+	src/core/error.c src/core/error.h src/core/histogram.c src/core/histogram.h \
+	src/core/metric.c src/core/metric.h src/core/segment.h src/core/spool.c src/core/spool.h \
+	src/core/stack.h
+
+bin_PROGRAMS =
+check_PROGRAMS = $(unit_tests)
+noinst_PROGRAMS =
+unit_tests =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+# The default for every program without its own _SOURCES and _LDADD: a unit test.
+LDADD = libapp.a $(app_libs) $(CMOCKA_LIBS)
+TESTS = $(unit_tests)
+
+include src/recorder/probes.am
+include src/symbols/symbols.am
+include src/store/store.am
+include src/cli/cli.am
+include src/loop/loop.am
+include src/http/http.am
+include src/export/export.am
+include dashboards/web/web.am

@@ -1,0 +1,258 @@
+/* The segment: a file in the spool through which one loop's recorder talks to a collector.
+ *
+ * The recorder maps it and is the only writer. A collector reads it with pread, at any time, also
+ * after the process has died, and trusts nothing in it. It starts with `struct ls_segment`, whose
+ * counters only grow, so a reader takes differences and can be away for any time. The rings follow.
+ * Times are CLOCK_MONOTONIC nanoseconds and integers are in the host's byte order. */
+#ifndef LS_SEGMENT_H
+#define LS_SEGMENT_H
+
+#include "core/histogram.h"
+#include "core/metric.h"
+#include "core/stack.h"
+
+#define LS_SEGMENT_MAGIC UINT64_C(0x65706f63736c736c)
+#define LS_SEGMENT_VERSION 1
+
+enum ls_source { LS_SOURCE_NODE, LS_SOURCE_LIBUV, LS_SOURCE_LOOPSCOPE };
+enum ls_thread { LS_THREAD_MAIN, LS_THREAD_WORKER };
+
+/* Fixed before the segment appears in the spool. Strings end with NUL and may hold any bytes. */
+struct ls_identity {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t source; /* enum ls_source */
+    uint64_t id;     /* Random. */
+    uint32_t pid, parent_pid, tid;
+    uint32_t thread; /* enum ls_thread */
+    uint64_t start_ns;
+    uint64_t start_wall_ns; /* The same instant since the Unix epoch. */
+    uint64_t threshold_ns;
+    uint32_t sample_hz;
+    uint32_t traced;   /* 1 if every span goes to the ring. */
+    char runtime[48];  /* "node 20.20.2", "libuv 1.44.2" or "libloopscope 0.1.0". */
+    char service[128]; /* From the environment; empty if it names none. */
+    char program[256]; /* The executable's path. */
+    char script[512];  /* The entry script's path, or empty. */
+};
+
+struct ls_counts {
+    uint64_t iterations, callbacks, ticks, microtasks;
+    uint64_t yields; /* Times that libloopscope's guard interrupted a drain. */
+};
+
+/* The sum of `time_ns` is `since_ns` minus `start_ns`. The time after `since_ns` belongs to
+ * time_ns[phase][queue] and is added at the next boundary, so a reader adds it itself. A read can
+ * fall between those two stores: when that time is long, read until two copies agree. */
+struct ls_activity {
+    uint64_t since_ns;
+    uint32_t phase; /* enum ls_phase, or LS_PHASE_WAIT. */
+    uint32_t queue; /* enum ls_queue */
+    struct ls_counts counts;
+    uint64_t time_ns[LS_PHASE_COUNT + 1][LS_QUEUE_COUNT];
+};
+
+struct ls_status {
+    /* The last time the watchdog looked at the loop. It looks often unless the loop is waiting. */
+    uint64_t seen_ns;
+    /* When the loop ended; 0 if it has not, or if its process was killed. Written last of all. */
+    uint64_t end_ns;
+    uint32_t measures; /* enum ls_measure */
+    uint32_t reserved;
+    char note[256]; /* Why something is not measured, as one sentence; or empty. */
+};
+
+/* Values at least this long also go to `latest_ns`. */
+#define LS_EXACT_FROM_NS (64 * LS_US)
+
+struct ls_metric_summary {
+    uint64_t sum_ns, max_ns; /* A metric whose sum has not changed need not be read. */
+};
+
+struct ls_metric_buckets {
+    uint32_t counts[LS_BUCKET_COUNT]; /* These wrap. */
+    /* The last value in each bucket, which gives an interval's maximum when `max_ns` has not
+     * moved. */
+    float latest_ns[LS_BUCKET_COUNT];
+};
+
+enum ls_ring_id {
+    LS_RING_STALLS,  /* From the loop's thread: finished STALL and VICTIMS records. */
+    LS_RING_SPANS,   /* From the loop's thread: SPANS records. */
+    LS_RING_SAMPLES, /* From the watchdog: all other records, open stalls among them. */
+    LS_RING_COUNT,
+};
+
+/* Records lie end to end and wrap around; the one at position p starts at file offset
+ * `offset + p % size`. The writer never waits: it moves `tail` past the oldest records, overwrites
+ * them, then moves `head`. A reader copies up to `head`, reads `tail` again and discards whatever
+ * lay before it. Gaps in `sequence` count the records it lost. */
+struct ls_ring {
+    uint64_t offset, size;
+    uint64_t head, tail;
+    uint64_t refused; /* Records not written because the spool was full. */
+};
+
+struct ls_segment {
+    struct ls_identity identity;
+    struct ls_status status;
+    struct ls_ring rings[LS_RING_COUNT];
+    _Alignas(64) struct ls_activity activity;
+    struct ls_metric_summary summaries[LS_METRIC_RECORDED];
+    struct ls_metric_buckets buckets[LS_METRIC_RECORDED];
+};
+
+enum ls_record_type {
+    LS_RECORD_STALL = 1, /* struct ls_stall */
+    LS_RECORD_VICTIMS,   /* struct ls_victims */
+    LS_RECORD_SPANS,     /* struct ls_span, one or more. */
+    LS_RECORD_SAMPLE,    /* struct ls_sample */
+    LS_RECORD_REFINE,    /* struct ls_refine */
+    LS_RECORD_FRAMES,    /* struct ls_raw_frame, one or more, innermost first. */
+    LS_RECORD_SNAPSHOT,  /* struct ls_snapshot, then the stack's bytes. */
+    LS_RECORD_MAPS,      /* The lines of /proc/self/maps that name a file or the vDSO. */
+};
+
+enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
+
+/* The payload follows, padded to a multiple of 8 bytes. */
+struct ls_record {
+    uint32_t size; /* Of the payload, without padding. */
+    uint32_t type;
+    uint64_t sequence; /* From 0 in each ring. */
+};
+
+static inline uint64_t ls_record_bytes(uint64_t payload_size) {
+    return sizeof(struct ls_record) + ((payload_size + 7) & ~UINT64_C(7));
+}
+
+/* Stands for "no record" where a ring position is expected. */
+#define LS_NO_RECORD UINT64_MAX
+
+enum ls_stall_cause {
+    /* The loop was busy for at least the threshold. Also Node's startup and its time outside the
+     * loop, when the stall's time lies in those phases. */
+    LS_STALL_BUSY,
+    /* A run of jobs waited for a pool thread. `duration_ns` is the longest wait and
+     * `counts.callbacks` the number of jobs that waited at least the threshold. */
+    LS_STALL_POOL,
+    /* Poll came back `duration_ns` after its timeout: the thread was not allowed to run. */
+    LS_STALL_OVERSLEPT,
+};
+
+enum ls_stall_state {
+    LS_STALL_OPEN,  /* Still going when written. Later records with this id replace it. */
+    LS_STALL_ENDED, /* The loop came back. Final, like the next. */
+    LS_STALL_CUT,   /* The thread or process ended inside it. */
+};
+
+/* One stretch of a stall, with the phase and queue that it ran in. */
+struct ls_stretch {
+    uint64_t ns;
+    uint32_t phase, queue;
+};
+
+struct ls_drain {
+    uint64_t tick_ns, microtask_ns; /* Without GC. */
+    uint64_t ticks, microtasks;
+    uint32_t phase, reserved;
+};
+
+#define LS_UNKNOWN UINT64_MAX
+
+/* An open record can reach the reader after the final one, since they use different rings. */
+struct ls_stall {
+    uint64_t id; /* Unique within the loop, across causes; never 0, and below 2^63. */
+    uint32_t cause, state;
+    uint64_t start_ns, duration_ns;
+    uint64_t time_ns[LS_PHASE_COUNT][LS_QUEUE_COUNT]; /* Adds up to `duration_ns`. */
+    /* Within the stall, except `iterations`: those that had finished before it. */
+    struct ls_counts counts;
+
+    /* The longest of each, the one in progress included; 0 if none reached a 16th of the
+     * threshold. */
+    struct ls_stretch callback; /* One macrotask's own code, without its drains and GC. */
+    struct ls_stretch gc;
+    struct ls_drain drain;
+
+    /* Single ticks and microtasks are not timed, but samples tell them apart: of `sampled_ns`,
+     * `job.ns` fell in the one callback, tick or microtask that drew the most. */
+    uint64_t sampled_ns;
+    struct ls_stretch job;
+
+    uint64_t cpu_ns;     /* An estimate, or LS_UNKNOWN. */
+    uint64_t blocked_ns; /* Seen asleep in a system call. */
+    /* Stopped, throttled, not scheduled or paused in a debugger. The busy metric and lag get
+     * `duration_ns` minus this. A little waiting for a CPU during real work is not counted. */
+    uint64_t suspended_ns;
+    uint64_t timer_late_ns; /* The most that a timer was late by its end, or LS_UNKNOWN. */
+};
+
+/* Follows a stall's final record when the next poll found I/O waiting. */
+struct ls_victims {
+    uint64_t stall_id;
+    uint64_t io_events;
+};
+
+/* One phase of one iteration. Unless the loop is traced, only those around a stall are written.
+ * Spans of an iteration are consecutive, and any gap between two spans is wait. */
+struct ls_span {
+    uint64_t start_ns;
+    uint64_t time_ns[LS_QUEUE_COUNT];
+    uint64_t iteration : 56; /* Counts every stretch of work between waits, from 1. */
+    uint64_t phase : 8;
+};
+
+enum ls_thread_state {
+    LS_STATE_RUNNING, /* Or ready to. */
+    LS_STATE_BLOCKED,
+    LS_STATE_PAUSED, /* In a debugger. */
+};
+
+/* The stack is the native frames of `snapshot` (only those inside the innermost script frame, if
+ * there is one) followed by `frames`. All three are positions of earlier records in the same ring,
+ * which samples share; any may be LS_NO_RECORD, or overwritten by now. */
+struct ls_sample {
+    uint64_t stall_id; /* 0 for a sample taken at `sample_hz`. Those also cover stalls. */
+    uint64_t time_ns;
+    uint64_t weight_ns; /* How much time it stands for. */
+    uint64_t frames, snapshot, maps;
+    uint32_t phase, queue;
+    uint32_t state;  /* enum ls_thread_state */
+    int32_t syscall; /* The call it was blocked in, or -1. */
+};
+
+/* During a native call, script frames are read from outside and their lines are approximate. When
+ * the call returns the engine may give exact ones: the stall's samples so far that used `frames`
+ * should have used `better`. */
+struct ls_refine {
+    uint64_t stall_id;
+    uint64_t frames, better;
+};
+
+/* Followed by the name and the file, without NULs, padded together to a multiple of 8 bytes. */
+struct ls_raw_frame {
+    /* When there is no name: a function or a C++ vtable to look up in the sample's maps. */
+    uint64_t address;
+    uint32_t line, column; /* From 1, in UTF-16 units, in the script as the engine saw it. */
+    uint16_t name_size, file_size;
+    uint8_t kind;        /* enum ls_frame_kind */
+    uint8_t approximate; /* The position is the function's start. */
+    uint16_t reserved;
+};
+
+static inline size_t ls_raw_frame_bytes(const struct ls_raw_frame *frame) {
+    return sizeof(*frame) + (((size_t)frame->name_size + frame->file_size + 7) & ~(size_t)7);
+}
+
+enum { LS_SNAPSHOT_MOST_BYTES = 32 * 1024, LS_SNAPSHOT_REGISTERS = 33 };
+
+/* A thread's registers. The bytes that follow are its stack from `sp` up. They can hold secrets,
+ * and go no further than the unwinder. */
+struct ls_snapshot {
+    uint64_t pc, sp;
+    uint64_t registers[LS_SNAPSHOT_REGISTERS]; /* By DWARF number. */
+    uint64_t known; /* Bit i is set if registers[i] is. A blocked thread gives only pc and sp. */
+};
+
+#endif

@@ -1,0 +1,40 @@
+/* A stack after symbolization: what the store keeps and queries read. */
+#ifndef LS_STACK_H
+#define LS_STACK_H
+
+#include "core/base.h"
+
+/* The numbers are part of the segment and database formats. */
+enum ls_frame_kind {
+    LS_FRAME_JS,
+    LS_FRAME_NATIVE,
+    LS_FRAME_TASK,      /* The libloopscope task that was running. Follows its native frames. */
+    LS_FRAME_QUEUED_BY, /* The task that queued it. Follows the task. */
+    LS_FRAME_POOL_JOB,  /* A kind of job that filled the thread pool. The stack's only frame. */
+    LS_FRAME_OMITTED,   /* Stands for frames cut from the middle of a deep stack. */
+    LS_FRAME_KIND_COUNT,
+};
+
+enum {
+    LS_STACK_MOST_FRAMES = 256,
+    LS_FRAME_MOST_NAME = 512,  /* Bytes. */
+    LS_FRAME_MOST_PATH = 1024, /* Bytes. */
+};
+
+/* Strings are valid UTF-8, never NULL, and empty when unknown. */
+struct ls_frame {
+    enum ls_frame_kind kind;
+    const char *function;
+    const char *file;   /* A path, not a URL; `node:...` for Node's own scripts. */
+    const char *module; /* The executable or library of a native frame. */
+    uint32_t line;      /* From 1; 0 when unknown. */
+    uint32_t column;    /* From 1; 0 when unknown. */
+    bool approximate;   /* The line is where the function starts, not where it was. */
+};
+
+struct ls_stack {
+    size_t count;
+    struct ls_frame frames[LS_STACK_MOST_FRAMES]; /* Innermost first. */
+};
+
+#endif

@@ -1,0 +1,38 @@
+/* Turns what a probe captured into a readable stack: unwinds and names native frames, and applies
+ * source maps to script frames. A symbolizer caches files within fixed bounds, and belongs to one
+ * thread. */
+#ifndef LS_SYMBOLS_H
+#define LS_SYMBOLS_H
+
+#include <sys/types.h>
+
+#include "core/stack.h"
+
+struct ls_symbols;
+
+struct ls_bytes {
+    const void *data; /* Aligned to 8 bytes. */
+    size_t size;      /* 0 when absent. */
+};
+
+/* The payloads of the records that a sample refers to, unchecked. */
+struct ls_capture {
+    struct ls_bytes frames, snapshot, maps;
+    uid_t owner; /* Files that the capture names are opened with no more than this user's rights. */
+    gid_t group;
+};
+
+/* Returns NULL when out of memory. */
+struct ls_symbols *ls_symbols_new(void);
+
+/* Accepts NULL. */
+void ls_symbols_free(struct ls_symbols *symbols);
+
+/* Resolves as much as it can, which may be nothing. The stack is valid until the next call. */
+const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
+                                          const struct ls_capture *capture);
+
+/* The name of one of this machine's system calls, or NULL. */
+const char *ls_syscall_name(int number);
+
+#endif
