@@ -1,0 +1,38 @@
+#include "core/utf8.h"
+
+#include <string.h>
+
+size_t ls_utf8_length(const char *bytes, size_t size) {
+    const unsigned char *at = (const unsigned char *)bytes;
+    if (size == 0 || at[0] < 0x80)
+        return size > 0;
+    size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
+    if (at[0] < 0xc2 || at[0] > 0xf4 || length > size)
+        return 0;
+
+    uint32_t code = at[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t ls_utf8_repair(char *out, size_t capacity, const char *bytes, size_t size) {
+    static const char replacement[] = "\xef\xbf\xbd";
+    size_t used = 0;
+    for (size_t at = 0; at < size;) {
+        size_t length = bytes[at] ? ls_utf8_length(bytes + at, size - at) : 0;
+        size_t needed = length ? length : sizeof(replacement) - 1;
+        if (used + needed >= capacity)
+            break;
+        memcpy(out + used, length ? bytes + at : replacement, needed);
+        used += needed;
+        at += length ? length : 1;
+    }
+    out[used] = '\0';
+    return used;
+}

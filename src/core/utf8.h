@@ -1,0 +1,14 @@
+/* Makes valid UTF-8 out of the bytes that programs give as names and paths. */
+#ifndef LS_UTF8_H
+#define LS_UTF8_H
+
+#include "core/base.h"
+
+/* The length of the valid character that starts `size` bytes, or 0 if none does. */
+size_t ls_utf8_length(const char *bytes, size_t size);
+
+/* Copies `size` bytes, putting U+FFFD for each NUL or invalid one. What does not fit in `capacity`
+ * (at least 1) with the closing NUL is left off, by whole characters. Returns the length. */
+size_t ls_utf8_repair(char *out, size_t capacity, const char *bytes, size_t size);
+
+#endif
