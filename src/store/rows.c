@@ -1,0 +1,110 @@
+#include "store/rows.h"
+
+#include <stdlib.h>
+
+/* Takes a row's columns in order. */
+struct columns {
+    struct ls_store *store;
+    sqlite3_stmt *row;
+    int next;
+};
+
+static uint64_t take(struct columns *columns) {
+    return ls_sql_u64(columns->row, columns->next++);
+}
+
+static uint64_t take_or_unknown(struct columns *columns) {
+    bool known = sqlite3_column_type(columns->row, columns->next) != SQLITE_NULL;
+    uint64_t value = take(columns);
+    return known ? value : LS_UNKNOWN;
+}
+
+static uint32_t take_below(struct columns *columns, uint32_t limit) {
+    uint64_t value = take(columns);
+    if (value < limit)
+        return (uint32_t)value;
+    ls_sql_fail(columns->store, SQLITE_CORRUPT);
+    return 0;
+}
+
+static void add_counts(struct columns *columns, struct ls_counts *counts) {
+    counts->iterations += take(columns);
+    counts->callbacks += take(columns);
+    counts->ticks += take(columns);
+    counts->microtasks += take(columns);
+    counts->yields += take(columns);
+}
+
+static void take_stretch(struct columns *columns, struct ls_stretch *stretch) {
+    stretch->ns = take(columns);
+    stretch->phase = take_below(columns, LS_PHASE_COUNT);
+    stretch->queue = take_below(columns, LS_QUEUE_COUNT);
+}
+
+void ls_row_add_interval(struct ls_store *store, sqlite3_stmt *row, unsigned metrics,
+                         struct ls_interval *into) {
+    struct columns columns = {store, row, LS_INTERVAL_START};
+    uint64_t start_ns = take(&columns), end_ns = take(&columns);
+    into->start_ns = into->end_ns ? LS_MIN(into->start_ns, start_ns) : start_ns;
+    into->end_ns = LS_MAX(into->end_ns, end_ns);
+    columns.next = LS_INTERVAL_WAIT;
+    into->wait_ns += take(&columns);
+    add_counts(&columns, &into->counts);
+    for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
+        for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
+            into->time_ns[phase][queue] += take(&columns);
+    }
+
+    for (int i = 0; i < LS_METRIC_RECORDED; i++) {
+        int first = LS_INTERVAL_METRICS + i * LS_CELL_COLUMNS;
+        if (!(metrics >> i & 1) || !ls_sql_u64(row, first + LS_CELL_COUNT))
+            continue;
+        struct ls_histogram *metric = &into->metrics[i];
+        uint64_t max_ns = ls_sql_u64(row, first + LS_CELL_MAX);
+        metric->sum_ns += ls_sql_u64(row, first + LS_CELL_SUM);
+        metric->max_ns = LS_MAX(metric->max_ns, max_ns);
+        if (!ls_buckets_add(ls_sql_blob(row, first + LS_CELL_BUCKETS), metric))
+            ls_sql_fail(store, SQLITE_CORRUPT);
+    }
+}
+
+void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *stall) {
+    *stall = (struct ls_stall){.id = ls_sql_u64(row, LS_STALL_ROW_ID)};
+    struct columns columns = {store, row, LS_STALL_ROW_LOOP + 2};
+    stall->cause = take_below(&columns, LS_STALL_OVERSLEPT + 1);
+    stall->state = take_below(&columns, LS_STALL_CUT + 1);
+    stall->start_ns = take(&columns);
+    stall->duration_ns = take(&columns);
+
+    columns.next = LS_STALL_ROW_QUEUE + 1;
+    struct ls_blob split = ls_sql_blob(row, columns.next++);
+    for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
+        if (!ls_numbers_get(&split, stall->time_ns[phase], LS_QUEUE_COUNT))
+            ls_sql_fail(store, SQLITE_CORRUPT);
+    }
+    add_counts(&columns, &stall->counts);
+    take_stretch(&columns, &stall->callback);
+    take_stretch(&columns, &stall->gc);
+    stall->drain.tick_ns = take(&columns);
+    stall->drain.microtask_ns = take(&columns);
+    stall->drain.ticks = take(&columns);
+    stall->drain.microtasks = take(&columns);
+    stall->drain.phase = take_below(&columns, LS_PHASE_COUNT);
+    stall->sampled_ns = take(&columns);
+    take_stretch(&columns, &stall->job);
+    stall->cpu_ns = take_or_unknown(&columns);
+    stall->blocked_ns = take(&columns);
+    stall->suspended_ns = take(&columns);
+    stall->timer_late_ns = take_or_unknown(&columns);
+}
+
+size_t ls_row_frame_ids(const char *json, int64_t ids[LS_STACK_MOST_FRAMES]) {
+    size_t count = 0;
+    while (count < LS_STACK_MOST_FRAMES && (*json == '[' || *json == ',')) {
+        char *end;
+        ids[count] = strtoll(json + 1, &end, 10);
+        count += end > json + 1;
+        json = end;
+    }
+    return count;
+}
