@@ -82,7 +82,7 @@ static sqlite3_stmt *prepare(struct ls_store *store, const char *sql) {
     return prepared;
 }
 
-static int bind(sqlite3_stmt *statement, int index, const struct ls_value *value) {
+static int bind(sqlite3_stmt *statement, int index, const struct ls_bound *value) {
     switch (value->type) {
     case SQLITE_INTEGER:
         return sqlite3_bind_int64(statement, index, value->number);
@@ -96,7 +96,7 @@ static int bind(sqlite3_stmt *statement, int index, const struct ls_value *value
     }
 }
 
-sqlite3_stmt *ls_sql(struct ls_store *store, const char *sql, const struct ls_value *values,
+sqlite3_stmt *ls_sql(struct ls_store *store, const char *sql, const struct ls_bound *values,
                      size_t count) {
     sqlite3_stmt *statement = store->failure ? NULL : prepare(store, sql);
     for (size_t i = 0; statement && i < count; i++) {

@@ -25,7 +25,7 @@ struct ls_store {
     struct ls_error error;
 };
 
-struct ls_value {
+struct ls_bound {
     int type;       /* SQLITE_INTEGER, SQLITE_TEXT, SQLITE_BLOB or SQLITE_NULL. */
     int64_t number; /* Or a blob's size. */
     const void *data;
@@ -33,20 +33,20 @@ struct ls_value {
 
 /* Text and blobs are not copied, and must last until the statement's last row. NULL text binds
  * NULL. */
-#define LS_INT(value) ((struct ls_value){SQLITE_INTEGER, (int64_t)(value), NULL})
-#define LS_TEXT(text) ((struct ls_value){SQLITE_TEXT, 0, (text)})
-#define LS_BLOB(data, size) ((struct ls_value){SQLITE_BLOB, (int64_t)(size), (data)})
-#define LS_NULL ((struct ls_value){SQLITE_NULL, 0, NULL})
+#define LS_INT(value) ((struct ls_bound){SQLITE_INTEGER, (int64_t)(value), NULL})
+#define LS_TEXT(text) ((struct ls_bound){SQLITE_TEXT, 0, (text)})
+#define LS_BLOB(data, size) ((struct ls_bound){SQLITE_BLOB, (int64_t)(size), (data)})
+#define LS_NULL ((struct ls_bound){SQLITE_NULL, 0, NULL})
 #define LS_INT_IF(known, value) ((known) ? LS_INT(value) : LS_NULL)
 
 #define LS_VALUES(...)                                                                             \
-    (const struct ls_value[]){__VA_ARGS__},                                                        \
-        sizeof((const struct ls_value[]){__VA_ARGS__}) / sizeof(struct ls_value)
+    (const struct ls_bound[]){__VA_ARGS__},                                                        \
+        sizeof((const struct ls_bound[]){__VA_ARGS__}) / sizeof(struct ls_bound)
 
 /* The statement for `sql`, reset and with `values` bound in order; NULL after a failure. The store
  * owns it and caches it by its text, so one text cannot be in use twice at once, and texts must
  * come from a bounded set. A statement may be left unfinished. */
-sqlite3_stmt *ls_sql(struct ls_store *store, const char *sql, const struct ls_value *values,
+sqlite3_stmt *ls_sql(struct ls_store *store, const char *sql, const struct ls_bound *values,
                      size_t count);
 #define LS_SQL(store, sql, ...) ls_sql(store, sql, LS_VALUES(__VA_ARGS__))
 
