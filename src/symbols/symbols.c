@@ -1,11 +1,15 @@
 #include "symbols/symbols.h"
 
-#include <stdlib.h>
-
-#include "symbols/paths.h"
+#include "symbols/native.h"
 #include "symbols/raw-frames.h"
+#include "symbols/scripts.h"
+
+/* What a full stack of raw frames leaves for the native ones. */
+enum { LEAST_NATIVE_ROOM = 64 };
 
 struct ls_symbols {
+    struct ls_cache cache;
+    struct ls_address_space space;
     struct ls_builder builder;
 };
 
@@ -14,19 +18,66 @@ struct ls_symbols *ls_symbols_new(void) {
 }
 
 void ls_symbols_free(struct ls_symbols *symbols) {
+    if (!symbols)
+        return;
+    ls_cache_clear(&symbols->cache);
+    free(symbols->space.regions.items);
     free(symbols);
+}
+
+struct survey {
+    size_t count;
+    bool has_scripts, has_addresses;
+};
+
+static struct survey survey_frames(struct ls_bytes rest) {
+    struct survey survey = {0};
+    struct ls_draft draft;
+    for (uint64_t address; ls_raw_frames_next(&rest, &draft, &address); survey.count++) {
+        survey.has_scripts |= draft.kind == LS_FRAME_JS;
+        survey.has_addresses |= address != 0;
+    }
+    return survey;
+}
+
+/* Frames that do not fit are cut from the middle: the outermost ones are often the program's. */
+static void add_raw_frames(struct ls_symbols *symbols, const struct ls_capture *capture,
+                           size_t count) {
+    struct ls_builder *builder = &symbols->builder;
+    size_t room = LS_STACK_MOST_FRAMES - builder->stack.count;
+    size_t cut = count > room ? room / 2 : count,
+           resume = count > room ? count - (room - cut - 1) : count;
+
+    struct ls_bytes rest = capture->frames;
+    struct ls_draft draft;
+    uint64_t address;
+    for (size_t i = 0; ls_raw_frames_next(&rest, &draft, &address); i++) {
+        if (i == cut)
+            ls_builder_add(builder, &(struct ls_draft){.kind = LS_FRAME_OMITTED});
+        if (i >= cut && i < resume)
+            continue;
+        if (draft.kind == LS_FRAME_JS)
+            ls_scripts_add_frame(&symbols->cache, builder, draft, capture->start_wall_ns);
+        else
+            ls_native_add_job(&symbols->space, builder, draft, address);
+    }
 }
 
 const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
                                           const struct ls_capture *capture) {
     ls_builder_reset(&symbols->builder);
-    struct ls_bytes rest = capture->frames;
-    struct ls_draft draft;
-    uint64_t address;
-    while (ls_raw_frames_next(&rest, &draft, &address)) {
-        char path[PATH_MAX];
-        draft.file = ls_path_of_url(draft.file, path);
-        ls_builder_add(&symbols->builder, &draft);
-    }
+    ls_cache_begin(&symbols->cache, capture->owner, capture->group);
+
+    struct survey survey = survey_frames(capture->frames);
+    bool needs_maps = survey.has_addresses || capture->snapshot.size > 0;
+    struct ls_text maps = {capture->maps.data, needs_maps ? capture->maps.size : 0};
+    ls_address_space_read(&symbols->space, &symbols->cache, maps);
+
+    size_t room = LS_MAX(ls_minus(LS_STACK_MOST_FRAMES, survey.count), LEAST_NATIVE_ROOM);
+    ls_native_add_stack(&symbols->space, &symbols->builder, capture->snapshot, survey.has_scripts,
+                        room);
+    add_raw_frames(symbols, capture, survey.count);
+
+    ls_cache_end(&symbols->cache);
     return &symbols->builder.stack;
 }

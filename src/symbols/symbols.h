@@ -20,6 +20,8 @@ struct ls_capture {
     struct ls_bytes frames, snapshot, maps;
     uid_t owner; /* Files that the capture names are opened with no more than this user's rights. */
     gid_t group;
+    /* When the loop started, or 0. A script written later may not be the one that runs. */
+    uint64_t start_wall_ns;
 };
 
 /* Returns NULL when out of memory. */

@@ -2,6 +2,7 @@
 #ifndef LS_SYMBOLS_TEXT_H
 #define LS_SYMBOLS_TEXT_H
 
+#include <ctype.h>
 #include <string.h>
 
 #include "core/base.h"
@@ -37,5 +38,55 @@ static inline bool ls_text_skip(struct ls_text *text, const char *prefix) {
     text->size -= size;
     return true;
 }
+
+static inline bool ls_text_starts_with(struct ls_text text, const char *prefix) {
+    return ls_text_skip(&text, prefix);
+}
+
+static inline bool ls_text_ends_with(struct ls_text text, const char *suffix) {
+    size_t size = strlen(suffix);
+    return text.size >= size && memcmp(text.data + text.size - size, suffix, size) == 0;
+}
+
+/* The first place where `part` occurs, or NULL. */
+static inline const char *ls_text_find(struct ls_text text, const char *part) {
+    return text.size ? memmem(text.data, text.size, part, strlen(part)) : NULL;
+}
+
+/* What comes before the first `part`; all of the text if there is none. */
+static inline struct ls_text ls_text_before(struct ls_text text, const char *part) {
+    const char *found = ls_text_find(text, part);
+    return found ? ls_text_between(text.data, found) : text;
+}
+
+/* What follows the last `byte`; all of the text if there is none. */
+static inline struct ls_text ls_text_after_last(struct ls_text text, char byte) {
+    const char *found = text.size ? memrchr(text.data, byte, text.size) : NULL;
+    return found ? ls_text_between(found + 1, text.data + text.size) : text;
+}
+
+static inline struct ls_text ls_text_trim(struct ls_text text) {
+    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
+        text.size--;
+    for (; text.size > 0 && isspace((unsigned char)*text.data); text.size--)
+        text.data++;
+    return text;
+}
+
+/* The value of two hexadecimal digits, or -1. */
+static inline int ls_hex_byte(const char *digits) {
+    int value = 0;
+    for (int i = 0; i < 2; i++) {
+        if (!isxdigit((unsigned char)digits[i]))
+            return -1;
+        value = value * 16 + (digits[i] <= '9' ? digits[i] - '0' : (digits[i] | 0x20) - 'a' + 10);
+    }
+    return value;
+}
+
+/* For printf's "%.*s". */
+#define LS_TEXT_ARGS(text) (int)(text).size, (text).size ? (text).data : ""
+
+#define LS_UTF8_BOM "\xef\xbb\xbf"
 
 #endif

@@ -1,0 +1,107 @@
+#include "symbols/cache.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+struct ls_cache_entry {
+    UT_hash_handle hh;
+    const struct ls_cache_type *type;
+    void *value;
+    size_t bytes;
+    struct ls_stamp stamp;
+    uint64_t round; /* When it was last used. */
+    char key[];
+};
+
+static void free_entry(struct ls_cache_entry *entry) {
+    if (entry->value)
+        entry->type->free(entry->value);
+    free(entry);
+}
+
+static void unlink_entry(struct ls_cache *cache, struct ls_cache_entry *entry) {
+    HASH_DELETE(hh, cache->entries, entry);
+    cache->bytes -= entry->bytes;
+}
+
+static void drop_oldest(struct ls_cache *cache) {
+    struct ls_cache_entry *oldest = cache->entries;
+    unlink_entry(cache, oldest);
+    free_entry(oldest);
+}
+
+/* Returns false, having freed the entry, when out of memory. */
+static bool link_newest(struct ls_cache *cache, struct ls_cache_entry *entry) {
+    entry->round = cache->round;
+    entry->bytes = entry->value ? entry->type->bytes(entry->value) : 0;
+    HASH_ADD_STR(cache->entries, key, entry);
+    if (!entry->hh.tbl) {
+        free_entry(entry);
+        return false;
+    }
+    cache->bytes += entry->bytes;
+    return true;
+}
+
+static bool is_current(const struct ls_cache_entry *entry, const struct ls_stamp *stamp) {
+    if (!ls_stamp_equal(&entry->stamp, stamp))
+        return false;
+    return !entry->value || !entry->type->is_stale || !entry->type->is_stale(entry->value);
+}
+
+void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, const char *path) {
+    char key[PATH_MAX + 32];
+    snprintf(key, sizeof(key), "%c%u:%u:%s", type->tag, cache->rights.owner, cache->rights.group,
+             path);
+    struct ls_cache_entry *entry;
+    HASH_FIND_STR(cache->entries, key, entry);
+    if (entry && entry->round == cache->round)
+        return entry->value;
+
+    struct ls_stamp stamp = ls_file_stamp(path);
+    if (entry) {
+        unlink_entry(cache, entry);
+        if (is_current(entry, &stamp))
+            return link_newest(cache, entry) ? entry->value : NULL;
+        free_entry(entry);
+    }
+
+    size_t key_size = strlen(key) + 1;
+    entry = calloc(1, sizeof(*entry) + key_size);
+    if (!entry)
+        return NULL;
+    memcpy(entry->key, key, key_size);
+    entry->type = type;
+    entry->stamp = stamp;
+    /* One stack that names many huge files must not take all memory either. */
+    if (cache->bytes > 2 * (size_t)LS_CACHE_MOST_BYTES) {
+        free(entry);
+        return NULL;
+    }
+    entry->value = type->load(&cache->rights, path);
+    return link_newest(cache, entry) ? entry->value : NULL;
+}
+
+void ls_cache_begin(struct ls_cache *cache, uid_t owner, gid_t group) {
+    cache->round++;
+    ls_rights_lower(&cache->rights, owner, group);
+}
+
+void ls_cache_end(struct ls_cache *cache) {
+    ls_rights_restore(&cache->rights);
+    /* What this round used stays, or a file near the bound would be parsed for every sample. */
+    while (
+        cache->entries && cache->entries->round != cache->round &&
+        (cache->bytes > LS_CACHE_MOST_BYTES || HASH_COUNT(cache->entries) > LS_CACHE_MOST_ENTRIES))
+        drop_oldest(cache);
+    while (cache->entries && cache->bytes > 2 * (size_t)LS_CACHE_MOST_BYTES)
+        drop_oldest(cache);
+}
+
+void ls_cache_clear(struct ls_cache *cache) {
+    while (cache->entries)
+        drop_oldest(cache);
+}

@@ -1,0 +1,38 @@
+/* Keeps what was parsed out of files, dropping the least recently used. Each user has entries of
+ * their own, so nobody is served from a file that they could not read. */
+#ifndef LS_SYMBOLS_CACHE_H
+#define LS_SYMBOLS_CACHE_H
+
+#include "symbols/files.h"
+
+enum { LS_CACHE_MOST_BYTES = 256 << 20, LS_CACHE_MOST_ENTRIES = 4096 };
+
+/* How one sort of file is cached. */
+struct ls_cache_type {
+    char tag; /* Unique to the type. */
+    /* Returns NULL if the file is of no use, which is remembered too. */
+    void *(*load)(const struct ls_rights *rights, const char *path);
+    /* Whether the value is out of date, although the file itself has not changed. Optional. */
+    bool (*is_stale)(const void *value);
+    size_t (*bytes)(const void *value);
+    void (*free)(void *value);
+};
+
+/* Zero-initialised is empty. */
+struct ls_cache {
+    struct ls_cache_entry *entries; /* Least recently used first. */
+    size_t bytes;
+    uint64_t round;
+    struct ls_rights rights;
+};
+
+/* A round of lookups on behalf of one user. Values stay valid until it ends. */
+void ls_cache_begin(struct ls_cache *cache, uid_t owner, gid_t group);
+void ls_cache_end(struct ls_cache *cache);
+
+/* The value for the file as it is now, or NULL. */
+void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, const char *path);
+
+void ls_cache_clear(struct ls_cache *cache);
+
+#endif

@@ -1,0 +1,97 @@
+/* The frame pointer points just below the return address. A frame's unwritten locals still hold the
+ * return addresses of earlier calls, so the search starts above them, where the prologue says. */
+#include "symbols/frame-pointer.h"
+
+#include <unistd.h>
+
+#if defined(__x86_64__)
+
+enum { PROLOGUE_BYTES = 96, CALL_MOST_BYTES = 7 };
+
+static bool read_code(const struct ls_place *place, uint64_t back, void *code, size_t size) {
+    return place->module && pread(place->module->file.fd, code, size,
+                                  (off_t)(place->offset - back)) == (ssize_t)size;
+}
+
+/* The N of the first `sub $N, %rsp` after `mov %rsp, %rbp`; 0 if there is none. */
+static uint64_t reserved_bytes(const struct ls_place *place, uint64_t start) {
+    uint8_t code[PROLOGUE_BYTES];
+    size_t size = LS_MIN(place->address - start, sizeof(code));
+    if (start == 0 || !read_code(place, place->address - start, code, size))
+        return 0;
+    const uint8_t *end = code + size;
+    for (const uint8_t *at = memmem(code, size, "\x48\x89\xe5", 3); at && end - at >= 4; at++) {
+        if (memcmp(at, "\x48\x83\xec", 3) == 0)
+            return at[3];
+        if (memcmp(at, "\x48\x83\xc4\x80", 4) == 0) /* add $-128, %rsp */
+            return 128;
+        if (memcmp(at, "\x48\x81\xec", 3) == 0 && end - at >= 7) {
+            uint32_t wide;
+            memcpy(&wide, at + 3, sizeof(wide));
+            return wide;
+        }
+    }
+    return 0;
+}
+
+/* The length of the `call *operand` that starts at `code`, or 0. */
+static size_t indirect_call_bytes(const uint8_t *code) {
+    unsigned mode = code[1] >> 6, base = code[1] & 7;
+    if (code[0] != 0xff || (code[1] >> 3 & 7) != 2)
+        return 0;
+    bool indexed = mode != 3 && base == 4;
+    bool wide = mode == 2 || (mode == 0 && (indexed ? code[2] & 7 : base) == 5);
+    return 2U + indexed + (wide ? 4 : mode == 1);
+}
+
+enum evidence { NOT_A_CALL, CALLS_ANOTHER, MAY_CALL_IT };
+
+/* What the code before a return address says about its having called the function at `start`. */
+static enum evidence weigh(struct ls_address_space *space, uint64_t address,
+                           const struct ls_module *module, uint64_t start) {
+    struct ls_place caller;
+    uint8_t code[CALL_MOST_BYTES + 1];
+    if (!ls_address_space_has_code(space, address) ||
+        !ls_address_space_find(space, address, &caller) ||
+        !read_code(&caller, CALL_MOST_BYTES, code, sizeof(code)))
+        return NOT_A_CALL;
+    if (code[CALL_MOST_BYTES - 5] == 0xe8) {
+        int32_t distance;
+        memcpy(&distance, code + CALL_MOST_BYTES - 4, sizeof(distance));
+        uint64_t target = caller.address + (uint64_t)(int64_t)distance;
+        if (caller.module == module && target == start)
+            return MAY_CALL_IT;
+        /* A call into another module goes through a stub that has no symbol. */
+        return ls_symbol_table_find(&caller.module->symbols, target) ? CALLS_ANOTHER : MAY_CALL_IT;
+    }
+    for (size_t size = 2; size <= CALL_MOST_BYTES; size++) {
+        if (indirect_call_bytes(code + CALL_MOST_BYTES - size) == size)
+            return MAY_CALL_IT;
+    }
+    return NOT_A_CALL;
+}
+
+bool ls_frame_pointer_recover(const struct ls_unwinder *unwinder, const struct ls_place *place,
+                              uint64_t pushed, uint64_t *pointer) {
+    uint64_t start = ls_module_function_start(place->module, place->address);
+    uint64_t expected =
+        (unwinder->frame.sp + pushed + reserved_bytes(place, start) + 15) & ~UINT64_C(15);
+    uint64_t address;
+    for (*pointer = expected; ls_unwind_read(unwinder, *pointer + 8, &address); *pointer += 16) {
+        /* Where it is expected, a call to another function means that one jumped here. */
+        enum evidence needed = *pointer == expected ? CALLS_ANOTHER : MAY_CALL_IT;
+        if (weigh(unwinder->space, address, place->module, start) >= needed)
+            return true;
+    }
+    return false;
+}
+
+#else
+
+bool ls_frame_pointer_recover(LS_UNUSED const struct ls_unwinder *unwinder,
+                              LS_UNUSED const struct ls_place *place, LS_UNUSED uint64_t pushed,
+                              LS_UNUSED uint64_t *pointer) {
+    return false;
+}
+
+#endif

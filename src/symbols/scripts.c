@@ -1,0 +1,184 @@
+#include "symbols/scripts.h"
+
+#include <stdio.h>
+
+#include "symbols/base64.h"
+#include "symbols/js-names.h"
+#include "symbols/position.h"
+#include "symbols/source-paths.h"
+
+struct script {
+    struct ls_source_map *map; /* NULL if it has none that can be used. */
+    struct ls_js_functions functions;
+    uint64_t modified_ns;
+    struct ls_stamp map_stamp;
+    char map_path[]; /* The script's own path when the map is inline. */
+};
+
+/* The URL in a comment such as `//# sourceMappingURL=URL` that ends `line`, or nothing. */
+static struct ls_text url_in_line(struct ls_text line) {
+    static const char marker[] = "sourceMappingURL=";
+    const char *end = line.data + line.size, *found = NULL;
+    for (const char *at = line.data; (at = ls_text_find(ls_text_between(at, end), marker)); at++)
+        found = at;
+    if (!found)
+        return (struct ls_text){0};
+
+    struct ls_text opener = ls_text_trim(ls_text_between(line.data, found));
+    struct ls_text url = ls_text_between(found + sizeof(marker) - 1, end);
+    if (ls_text_ends_with(opener, "/*#") || ls_text_ends_with(opener, "/*@"))
+        url = ls_text_before(url, "*/");
+    else if (!ls_text_ends_with(opener, "//#") && !ls_text_ends_with(opener, "//@"))
+        url.size = 0;
+    /* Code that writes such comments has the same words in a string. */
+    bool quoted = ls_text_find(url, "\"") || ls_text_find(url, "`");
+    return quoted ? (struct ls_text){0} : ls_text_trim(url);
+}
+
+/* The comment counts only if no code follows it. Cuts an inline map, and the rest, off `code`. */
+static struct ls_text take_map_url(struct ls_text *code) {
+    for (struct ls_text rest = ls_text_trim(*code); rest.size > 0; rest = ls_text_trim(rest)) {
+        struct ls_text line = ls_text_after_last(ls_text_after_last(rest, '\n'), '\r');
+        struct ls_text url = url_in_line(line);
+        if (url.size > 0) {
+            *code = ls_text_between(code->data, url.data);
+            return url;
+        }
+        rest.size -= line.size;
+        line = ls_text_trim(line);
+        if (!ls_text_starts_with(line, "//") && !ls_text_starts_with(line, "/*"))
+            break;
+    }
+    return (struct ls_text){0};
+}
+
+static struct ls_source_map *parse_inline_map(struct ls_text url) {
+    struct ls_text type = ls_text_before(url, ",");
+    char *json = type.size < url.size ? malloc(url.size) : NULL;
+    if (!json)
+        return NULL;
+    struct ls_text data = {url.data + type.size + 1, url.size - type.size - 1};
+    bool base64 = ls_text_ends_with(type, ";base64");
+    return ls_source_map_parse(json, base64 ? ls_base64_decode(json, data)
+                                            : ls_percent_decode(json, data));
+}
+
+/* The file that the comment names if that is here; otherwise the one beside the script. */
+static void locate_map(const char *script_path, struct ls_text url, char map_path[PATH_MAX]) {
+    char decoded[PATH_MAX];
+    struct ls_text name = ls_path_of_url(url, decoded);
+    if (name.size > 0 && name.size < PATH_MAX && !ls_has_scheme(name)) {
+        if (name.data != decoded)
+            name = (struct ls_text){decoded, ls_percent_decode(decoded, ls_text_before(name, "?"))};
+        ls_path_join(ls_path_folder(ls_text_of(script_path)), name, map_path);
+        if (ls_file_stamp(map_path).inode != 0)
+            return;
+    }
+    snprintf(map_path, PATH_MAX, "%s.map", script_path);
+}
+
+static struct script *new_script(const char *path, const char *map_path) {
+    size_t size = strlen(map_path) + 1;
+    struct script *script = calloc(1, sizeof(*script) + size);
+    if (script) {
+        memcpy(script->map_path, map_path, size);
+        script->map_stamp = ls_file_stamp(map_path);
+        script->modified_ns = ls_file_stamp(path).modified_ns;
+    }
+    return script;
+}
+
+static void *load_script(const struct ls_rights *rights, const char *path) {
+    size_t size;
+    char *file = ls_file_read(rights, path, LS_SOURCE_MAP_MOST_BYTES, &size);
+    if (!file)
+        return NULL;
+    struct ls_text code = {file, size}, url = take_map_url(&code);
+    bool is_inline = ls_text_starts_with(url, "data:");
+    char map_path[PATH_MAX];
+    if (!is_inline)
+        locate_map(path, url, map_path);
+
+    struct script *script = new_script(path, is_inline ? path : map_path);
+    if (script && is_inline) {
+        script->map = parse_inline_map(url);
+    } else if (script) {
+        char *json = ls_file_read(rights, map_path, LS_SOURCE_MAP_MOST_BYTES, &size);
+        script->map = json ? ls_source_map_parse(json, size) : NULL;
+    }
+    if (script && script->map)
+        ls_js_functions_scan(&script->functions, code);
+    free(file);
+    return script;
+}
+
+static bool script_is_stale(const void *value) {
+    const struct script *script = value;
+    struct ls_stamp stamp = ls_file_stamp(script->map_path);
+    return !ls_stamp_equal(&stamp, &script->map_stamp);
+}
+
+static size_t script_bytes(const void *value) {
+    const struct script *script = value;
+    return script->map ? ls_source_map_bytes(script->map) + LS_ARRAY_BYTES(script->functions.list)
+                       : 0;
+}
+
+static void free_script(void *value) {
+    struct script *script = value;
+    ls_source_map_free(script->map);
+    free(script->functions.list.items);
+    free(script);
+}
+
+static const struct ls_cache_type script_type = {
+    .tag = 's',
+    .load = load_script,
+    .is_stale = script_is_stale,
+    .bytes = script_bytes,
+    .free = free_script,
+};
+
+static struct script *find_script(struct ls_cache *cache, struct ls_text file) {
+    if (!ls_text_starts_with(file, "/") || file.size >= PATH_MAX || memchr(file.data, 0, file.size))
+        return NULL;
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%.*s", LS_TEXT_ARGS(file));
+    return ls_cache_get(cache, &script_type, path);
+}
+
+struct buffers {
+    char script[PATH_MAX], source[PATH_MAX], name[LS_FRAME_MOST_NAME];
+};
+
+static void apply_map(struct script *script, struct ls_draft *draft, uint64_t start_wall_ns,
+                      struct buffers *buffers) {
+    uint64_t position = ls_position(draft->line - 1, draft->column - 1);
+    const struct ls_js_function *function = ls_js_function_at(&script->functions, position);
+
+    /* A script written since the loop started may be a new build, and not the one that runs. */
+    bool doubtful = start_wall_ns != 0 && script->modified_ns > start_wall_ns;
+    if (doubtful && !(function && ls_js_name_agrees(function, draft->function)))
+        return;
+
+    struct ls_origin origin;
+    if (!ls_source_map_find(script->map, position, &origin))
+        return;
+    if (function)
+        draft->function =
+            ls_js_original_name(script->map, function, draft->function, buffers->name);
+    draft->file = ls_source_path(&origin, script->map_path, buffers->source);
+    draft->line = ls_position_line(origin.position) + 1;
+    draft->column = ls_position_column(origin.position) + 1;
+}
+
+void ls_scripts_add_frame(struct ls_cache *cache, struct ls_builder *builder, struct ls_draft draft,
+                          uint64_t start_wall_ns) {
+    struct buffers buffers;
+    draft.file = ls_path_of_url(draft.file, buffers.script);
+    struct script *script =
+        draft.line > 0 && draft.column > 0 ? find_script(cache, draft.file) : NULL;
+    if (script && script->map)
+        apply_map(script, &draft, start_wall_ns, &buffers);
+    ls_builder_add(builder, &draft);
+}

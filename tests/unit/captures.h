@@ -1,0 +1,75 @@
+/* Builds what a probe would hand to the symbolizer, and files for it to find. */
+#ifndef LS_TEST_CAPTURES_H
+#define LS_TEST_CAPTURES_H
+
+#include "support.h"
+
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/segment.h"
+#include "symbols/symbols.h"
+
+struct fixture {
+    struct ls_symbols *symbols;
+    struct ls_capture capture;
+    char folder[64];
+    char path[PATH_MAX];
+    _Alignas(8) char frames[64 * 1024];
+};
+
+static inline int set_up(void **state) {
+    struct fixture *fixture = *state = calloc(1, sizeof(*fixture));
+    if (!fixture)
+        return -1;
+    fixture->symbols = ls_symbols_new();
+    fixture->capture =
+        (struct ls_capture){.frames.data = fixture->frames, .owner = geteuid(), .group = getegid()};
+    snprintf(fixture->folder, sizeof(fixture->folder), "/tmp/loopscope-test-XXXXXX");
+    return fixture->symbols && mkdtemp(fixture->folder) ? 0 : -1;
+}
+
+static inline int remove_entry(const char *path, LS_UNUSED const struct stat *status,
+                               LS_UNUSED int type, LS_UNUSED struct FTW *walk) {
+    return remove(path);
+}
+
+static inline int tear_down(void **state) {
+    struct fixture *fixture = *state;
+    int rc = nftw(fixture->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    ls_symbols_free(fixture->symbols);
+    free(fixture);
+    return rc;
+}
+
+#define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+/* Valid until the next call. */
+static inline const char *path_of(struct fixture *fixture, const char *name) {
+    snprintf(fixture->path, sizeof(fixture->path), "%s/%s", fixture->folder, name);
+    return fixture->path;
+}
+
+static inline void add_frame(struct fixture *fixture, struct ls_raw_frame frame, const char *name,
+                             const char *file) {
+    frame.name_size = (uint16_t)strlen(name);
+    frame.file_size = (uint16_t)strlen(file);
+    char *at = fixture->frames + fixture->capture.frames.size;
+    fixture->capture.frames.size += ls_raw_frame_bytes(&frame);
+    assert_true(fixture->capture.frames.size <= sizeof(fixture->frames));
+    memcpy(mempcpy(mempcpy(at, &frame, sizeof(frame)), name, frame.name_size), file,
+           frame.file_size);
+}
+
+/* Also forgets the frames that were added. */
+static inline const struct ls_stack *resolve(struct fixture *fixture) {
+    const struct ls_stack *stack = ls_symbols_resolve(fixture->symbols, &fixture->capture);
+    fixture->capture.frames.size = 0;
+    return stack;
+}
+
+#endif
