@@ -6,32 +6,50 @@
 
 #if defined(__x86_64__)
 
-enum { PROLOGUE_BYTES = 96, CALL_MOST_BYTES = 7 };
+enum { FUNCTION_MOST_BYTES = 8192, PROLOGUE_BYTES = 96, CALL_MOST_BYTES = 7 };
 
 static bool read_code(const struct ls_place *place, uint64_t back, void *code, size_t size) {
     return place->module && pread(place->module->file.fd, code, size,
                                   (off_t)(place->offset - back)) == (ssize_t)size;
 }
 
-/* The N of the first `sub $N, %rsp` after `mov %rsp, %rbp`; 0 if there is none. */
-static uint64_t reserved_bytes(const struct ls_place *place, uint64_t start) {
-    uint8_t code[PROLOGUE_BYTES];
+/* The N of a `sub $N, %rsp` at `code`, or 0. */
+static uint32_t reservation(const uint8_t *code, const uint8_t *end) {
+    uint32_t size = 0;
+    if (memcmp(code, "\x48\x83\xec", 3) == 0)
+        size = code[3];
+    else if (memcmp(code, "\x48\x83\xc4\x80", 4) == 0) /* add $-128, %rsp */
+        size = 128;
+    else if (memcmp(code, "\x48\x81\xec", 3) == 0 && end - code >= 7)
+        memcpy(&size, code + 3, sizeof(size));
+    return size;
+}
+
+/* A `sub` or `mov` from a register to %rsp, as for alloca, or an `and` that aligns it. */
+static bool moves_stack(const uint8_t *code) {
+    bool from_register = (code[1] == 0x29 || code[1] == 0x89) && (code[2] & 0xc7) == 0xc4;
+    return (code[0] & 0xfb) == 0x48 && (from_register || (code[1] == 0x83 && code[2] == 0xe4));
+}
+
+struct locals {
+    uint64_t least_bytes;
+    bool exactly;
+};
+
+/* Reads the function from its `mov %rsp, %rbp` up to `place`. */
+static struct locals measure_locals(const struct ls_place *place, uint64_t start) {
+    uint8_t code[FUNCTION_MOST_BYTES];
     size_t size = LS_MIN(place->address - start, sizeof(code));
     if (start == 0 || !read_code(place, place->address - start, code, size))
-        return 0;
-    const uint8_t *end = code + size;
-    for (const uint8_t *at = memmem(code, size, "\x48\x89\xe5", 3); at && end - at >= 4; at++) {
-        if (memcmp(at, "\x48\x83\xec", 3) == 0)
-            return at[3];
-        if (memcmp(at, "\x48\x83\xc4\x80", 4) == 0) /* add $-128, %rsp */
-            return 128;
-        if (memcmp(at, "\x48\x81\xec", 3) == 0 && end - at >= 7) {
-            uint32_t wide;
-            memcpy(&wide, at + 3, sizeof(wide));
-            return wide;
-        }
+        return (struct locals){0};
+    const uint8_t *at = memmem(code, size, "\x48\x89\xe5", 3), *end = code + size;
+    struct locals locals = {.exactly = at != NULL};
+    for (const uint8_t *prologue = at; at && end - at >= 4; at++) {
+        if (locals.least_bytes == 0 && at - prologue < PROLOGUE_BYTES)
+            locals.least_bytes = reservation(at, end);
+        locals.exactly &= !moves_stack(at);
     }
-    return 0;
+    return locals;
 }
 
 /* The length of the `call *operand` that starts at `code`, or 0. */
@@ -74,12 +92,12 @@ static enum evidence weigh(struct ls_address_space *space, uint64_t address,
 bool ls_frame_pointer_recover(const struct ls_unwinder *unwinder, const struct ls_place *place,
                               uint64_t pushed, uint64_t *pointer) {
     uint64_t start = ls_module_function_start(place->module, place->address);
-    uint64_t expected =
-        (unwinder->frame.sp + pushed + reserved_bytes(place, start) + 15) & ~UINT64_C(15);
+    struct locals locals = measure_locals(place, start);
+    uint64_t expected = (unwinder->frame.sp + pushed + locals.least_bytes + 15) & ~UINT64_C(15);
     uint64_t address;
     for (*pointer = expected; ls_unwind_read(unwinder, *pointer + 8, &address); *pointer += 16) {
         /* Where it is expected, a call to another function means that one jumped here. */
-        enum evidence needed = *pointer == expected ? CALLS_ANOTHER : MAY_CALL_IT;
+        enum evidence needed = locals.exactly && *pointer == expected ? CALLS_ANOTHER : MAY_CALL_IT;
         if (weigh(unwinder->space, address, place->module, start) >= needed)
             return true;
     }
