@@ -6,6 +6,8 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar no-define -Wall -Wno-por
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+: "${AR_FLAGS:=cr}" "${ARFLAGS:=cr}"
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG

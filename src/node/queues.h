@@ -1,0 +1,47 @@
+/* Tells the recorder when Node runs ticks, microtasks and the garbage collector, and when a
+ * callback ends. It uses no async hooks or promise hooks, which cost many times what they measure.
+ */
+#ifndef LS_QUEUES_H
+#define LS_QUEUES_H
+
+#include "core/segment.h"
+
+struct ls_node;
+
+/* A Float64Array shared with the wrapper of process.nextTick. */
+struct ls_ticks {
+    double queued;
+    double mark_at; /* The wrapper queues a marker first when `queued` equals this. */
+};
+
+enum { LS_VTABLE_PREFIX = 2, LS_VTABLE_SLOTS = 16 };
+
+struct ls_queues {
+    struct ls_ticks *ticks;
+    uintptr_t *microtasks; /* V8's queue, as words; NULL unless hooked. The watchdog reads it. */
+    void (*checkpoint)(void *queue, void *isolate);
+    bool in_checkpoint;
+    unsigned gc_depth, queue_before_gc, queue_before_wait;
+    uint64_t gc_count; /* Rises when a pause begins and when it ends. The watchdog reads it. */
+    uintptr_t finished_at_test, original_vtable;
+    void *vtable[LS_VTABLE_PREFIX + LS_VTABLE_SLOTS];
+};
+
+/* Whether another copy of the probe has hooked this context's queue. */
+bool ls_queues_are_taken(void *isolate);
+
+/* `ticks` must stay valid until ls_queues_unhook. */
+void ls_queues_hook(struct ls_node *node, struct ls_ticks *ticks);
+void ls_queues_unhook(struct ls_node *node);
+
+/* The marker at the head of the tick queue is running. */
+void ls_queues_ticks_begin(struct ls_node *node);
+
+/* Around a worker's Atomics.wait. */
+void ls_queues_wait_begins(struct ls_node *node);
+void ls_queues_wait_ends(struct ls_node *node);
+
+/* Any thread. */
+void ls_queues_count(const struct ls_node *node, struct ls_counts *counts);
+
+#endif

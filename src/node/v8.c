@@ -1,0 +1,56 @@
+#include "node/v8.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <string.h>
+
+#define ROW(member, name)                                                                          \
+    { offsetof(struct ls_v8, member), name }
+#define GC_CALLBACK "CallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_"
+
+static const struct {
+    size_t offset;
+    const char *name;
+} functions[] = {
+    ROW(current_isolate, "_ZN2v87Isolate10GetCurrentEv"),
+    ROW(current_context, "_ZN2v87Isolate17GetCurrentContextEv"),
+    ROW(microtask_queue, "_ZN2v87Context17GetMicrotaskQueueEv"),
+    ROW(version, "_ZN2v82V810GetVersionEv"),
+    ROW(enqueue_microtask, "_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_"),
+    ROW(add_gc_prologue, "_ZN2v87Isolate21AddGCPrologue" GC_CALLBACK "S2_"),
+    ROW(add_gc_epilogue, "_ZN2v87Isolate21AddGCEpilogue" GC_CALLBACK "S2_"),
+    ROW(remove_gc_prologue, "_ZN2v87Isolate24RemoveGCPrologue" GC_CALLBACK),
+    ROW(remove_gc_epilogue, "_ZN2v87Isolate24RemoveGCEpilogue" GC_CALLBACK),
+    ROW(add_before_call, "_ZN2v87Isolate28AddBeforeCallEnteredCallbackEPFvPS0_E"),
+    ROW(remove_before_call, "_ZN2v87Isolate31RemoveBeforeCallEnteredCallbackEPFvPS0_E"),
+    ROW(request_interrupt, "_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_"),
+    ROW(current_stack,
+        "_ZN2v810StackTrace17CurrentStackTraceEPNS_7IsolateEiNS0_17StackTraceOptionsE"),
+    ROW(frame_count, "_ZNK2v810StackTrace13GetFrameCountEv"),
+    ROW(frame, "_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj"),
+    ROW(function_name, "_ZNK2v810StackFrame15GetFunctionNameEv"),
+    ROW(script_name, "_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv"),
+    ROW(location, "_ZNK2v810StackFrame11GetLocationEv"),
+    ROW(execution_async_id, "_ZN4node29AsyncHooksGetExecutionAsyncIdEPN2v87IsolateE"),
+};
+
+struct ls_v8 ls_v8;
+
+static const char *missing;
+
+static void load(void) {
+    for (size_t i = 0; i < LS_COUNTOF(functions) && !missing; i++) {
+        void *function = dlsym(RTLD_DEFAULT, functions[i].name);
+        memcpy((char *)&ls_v8 + functions[i].offset, &function, sizeof(function));
+        if (!function)
+            missing = functions[i].name;
+    }
+    if (!missing)
+        ls_object_find(ls_v8.execution_async_id, &ls_v8.node);
+}
+
+const char *ls_v8_load(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return missing;
+}

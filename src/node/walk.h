@@ -1,0 +1,31 @@
+/* Reads a thread's JavaScript stack from outside, while it is in native code and cannot answer an
+ * interrupt. This is what names the caller of JSON.parse, and of an execSync that never returns.
+ * It sees no inlined functions, and its lines are found in the text. */
+#ifndef LS_WALK_H
+#define LS_WALK_H
+
+#include "node/js_stack.h"
+
+/* The innermost part of a stack, copied at one instant. The rest is read as it is needed. */
+struct ls_walk_start {
+    uintptr_t frame, base;
+    size_t size;
+    _Alignas(8) char bytes[4096];
+};
+
+/* Finds where this V8 keeps what a walk needs, by walking the caller's own stack, which must be
+ * that of a native call from the function `caller` in `file`. Returns whether walks work. Any
+ * thread. */
+bool ls_walk_calibrate(void *isolate, const char *caller, const char *file);
+
+/* Returns false unless the isolate's thread is in a call from JavaScript to C++. */
+bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start);
+
+/* Starts from a frame pointer, in a copy of the stack from `base` up. */
+bool ls_walk_start_at(uintptr_t frame, uintptr_t base, const char *bytes, size_t size,
+                      struct ls_walk_start *start);
+
+/* Right only if no GC has run since the start was copied. Calls must not overlap. */
+void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack);
+
+#endif

@@ -1,0 +1,98 @@
+#include "recorder/libuv.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "recorder/phases.h"
+#include "recorder/pool.h"
+
+#define VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+
+struct ls_libuv ls_libuv;
+
+static bool is_tested(unsigned version) {
+    return version == VERSION(1, 44, 2) ||
+           (version >= VERSION(1, 46, 0) && version < VERSION(1, 53, 0));
+}
+
+static void never_called(uv_timer_t *timer LS_UNUSED) {}
+
+/* A timer that was never initialised must enter and leave the heap without being counted. */
+static bool test_timers(uv_loop_t *loop) {
+    uv_timer_t timer = {.loop = loop, .type = UV_TIMER};
+    ls_link_init(ls_timer_node(&timer));
+    bool entered = ls_libuv.timer_start(&timer, never_called, 7, 0) == 0 &&
+                   ls_node_timer(loop->timer_heap.min) == &timer &&
+                   timer.timeout == loop->time + 7 && timer.flags == LS_HANDLE_ACTIVE &&
+                   loop->active_handles == 0;
+    ls_libuv.timer_stop(&timer);
+    return entered && !loop->timer_heap.min;
+}
+
+static bool make_poll_template(void *library, uv_loop_t *loop) {
+    __typeof__(uv_poll_init) *poll_init = dlsym(library, "uv_poll_init");
+    int fd = eventfd(0, EFD_CLOEXEC);
+    loop->backend_fd = epoll_create1(EPOLL_CLOEXEC);
+    uv_poll_t *poll = &ls_libuv.poll_template;
+    bool made = poll_init && fd >= 0 && loop->backend_fd >= 0 && poll_init(loop, poll, fd) == 0 &&
+                poll->io_watcher.fd == fd &&
+                ls_link_is_alone(LS_LINK(poll->io_watcher.pending_queue));
+    if (fd >= 0)
+        close(fd);
+    if (loop->backend_fd >= 0)
+        close(loop->backend_fd);
+    return made;
+}
+
+/* Tries each private part on a loop that is only a struct: a real one would leave descriptors, and
+ * perhaps an io_uring, in the user's process. */
+static bool self_test(void *library) {
+    static uv_loop_t loop;
+    ls_link_init(LS_LINK(loop.handle_queue));
+    __typeof__(uv_update_time) *update_time = dlsym(library, "uv_update_time");
+    ls_libuv.timer_start = dlsym(library, "uv_timer_start");
+    ls_libuv.timer_stop = dlsym(library, "uv_timer_stop");
+    ls_libuv.queue_work = dlsym(library, "uv_queue_work");
+    return update_time && ls_libuv.timer_start && ls_libuv.timer_stop && ls_libuv.queue_work &&
+           ls_phases_hook_clock(update_time, &loop) && test_timers(&loop) &&
+           make_poll_template(library, &loop);
+}
+
+static bool hook(void *library) {
+    static char limitation[160];
+    __typeof__(uv_version) *version = dlsym(library, "uv_version");
+    if (!version || !ls_object_find(version, &ls_libuv.object) || !ls_phases_hook_poll())
+        return false;
+
+    unsigned number = ls_libuv.version = version();
+    ls_libuv.timers_after_poll = number >= VERSION(1, 45, 0);
+    ls_libuv.timers_batched = number >= VERSION(1, 48, 0);
+    if (is_tested(number) && self_test(library)) {
+        ls_pool_hook();
+        return true;
+    }
+    snprintf(limitation, sizeof(limitation),
+             "libuv %u.%u.%u %s, so its phases are merged and timers and the thread pool are not "
+             "measured",
+             number >> 16, number >> 8 & 0xff, number & 0xff,
+             is_tested(number) ? "failed the probe's self-test" : "is not a tested version");
+    ls_libuv.limitation = limitation;
+    return true;
+}
+
+bool ls_libuv_bind(void *library) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static enum { UNTRIED, BOUND, FAILED } state;
+    /* Pairs with the release below. Taking the lock only once keeps a forked child clear of it. */
+    if (LS_ACQUIRE(state) == UNTRIED) {
+        pthread_mutex_lock(&lock);
+        if (state == UNTRIED)
+            LS_RELEASE(state, hook(library) ? BOUND : FAILED);
+        pthread_mutex_unlock(&lock);
+    }
+    return LS_ACQUIRE(state) == BOUND;
+}

@@ -1,0 +1,17 @@
+/* Reads that cannot fault. */
+#ifndef LS_PEEK_H
+#define LS_PEEK_H
+
+#include "core/base.h"
+
+/* Copies from this process's memory up to the first unreadable page, and returns how many bytes
+ * that was. Safe in a signal handler, but changes errno. */
+size_t ls_peek(uintptr_t address, void *into, size_t size);
+
+/* Returns 0 if the word is unreadable. */
+uint64_t ls_peek_word(uintptr_t address);
+
+/* Reads the start of a file as a string, which is empty on failure, and returns its length. */
+size_t ls_peek_file(const char *path, char *text, size_t size);
+
+#endif

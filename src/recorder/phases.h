@@ -1,0 +1,67 @@
+/* Follows a libuv loop from phase to phase. All of it runs on the loop's thread. */
+#ifndef LS_PHASES_H
+#define LS_PHASES_H
+
+#include "core/segment.h"
+#include "recorder/libuv.h"
+
+struct ls_recorder;
+
+struct ls_phases {
+    uv_loop_t *loop;
+    uint8_t expect;  /* What libuv's next look at the clock means. */
+    uint8_t mode;    /* uv_run_mode */
+    bool chained;    /* Ghosts may be used. */
+    bool attached;   /* uv_run is called behind our back, in its default mode. */
+    bool each_timer; /* Time every timer's callback. */
+    bool first_timers;
+    bool tentative;         /* The check phase was entered on the guess that poll is over. */
+    int8_t pending_rounds;  /* Since poll; -1 for the pending phase before it. */
+    int events, timeout_ms; /* Of the latest epoll call. */
+    uint64_t fresh_ns;      /* A clock reading since which nothing has run, or 0. */
+    uintptr_t poll_frame, ghost_frame; /* The shallowest stack frames seen when attached. */
+    const struct ls_object *quiet;     /* Idle and prepare callbacks in it are not worth timing. */
+
+    uv_check_t check_end, close_end;
+    uv_idle_t idle_end;
+    uv_poll_t poll_end, pending_end;
+    uv_timer_t timers_end, run_begins;
+
+    uv_timer_t *wrapped; /* The timer that runs next, and what it really is. */
+    uv_timer_cb wrapped_callback;
+    uint64_t wrapped_due_ms;
+};
+
+/* For ls_libuv_bind. Each returns whether its hook works. */
+bool ls_phases_hook_poll(void);
+bool ls_phases_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch);
+
+void ls_phases_init(struct ls_recorder *recorder, uv_loop_t *loop, enum ls_source source);
+
+/* The recorder whose loop this thread is running, or NULL. */
+struct ls_recorder *ls_phases_current(void);
+
+/* Calls `run` and records it. `recorder` may be NULL. A run inside another run's callback is part
+ * of that callback. */
+int ls_phases_run(struct ls_recorder *recorder, __typeof__(uv_run) *run, uv_loop_t *loop,
+                  uv_run_mode mode);
+
+/* Follows a loop whose uv_run cannot be wrapped, until ls_phases_detach. Call from outside the
+ * loop or from one of its I/O callbacks. `quiet` may be NULL. */
+void ls_phases_attach(struct ls_recorder *recorder, const struct ls_object *quiet);
+void ls_phases_detach(struct ls_recorder *recorder);
+
+/* Call after user code has run outside an attached loop, since uv_run may come next. */
+void ls_phases_expect_run(struct ls_recorder *recorder);
+
+/* Calls uv_loop_alive or uv_backend_timeout, the two public calls that could see a ghost. */
+int ls_phases_ask(int (*question)(const uv_loop_t *), const uv_loop_t *loop);
+
+/* How late the stretch that just ended made a timer, or LS_UNKNOWN. */
+uint64_t ls_phases_timer_late_ns(const struct ls_recorder *recorder);
+
+/* Calls `callback` once, just before this thread first polls. For a loop that cannot be reached
+ * any earlier; needs ls_libuv_bind. */
+void ls_phases_on_first_poll(void (*callback)(void));
+
+#endif

@@ -1,0 +1,171 @@
+#include "recorder/pool.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "recorder/pool_queue.h"
+#include "recorder/recorder.h"
+#include "recorder/stall.h"
+
+/* A pool that stays full is reported as one episode after another. */
+#define LONGEST_EPISODE_NS (5 * LS_SECOND)
+#define REPUBLISH_NS (200 * LS_MS)
+
+/* Guards the list and the episodes. Pool threads take it; loops only to start or end recording. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ls_recorder *recorders;
+static bool hooked;
+
+static void add_filler(struct ls_pool_episode *episode, const struct ls_pool_job *job,
+                       uint64_t ns) {
+    for (size_t i = 0; i < LS_COUNTOF(episode->fillers); i++) {
+        if (!episode->fillers[i].ns)
+            episode->fillers[i].job = *job;
+        if (memcmp(&episode->fillers[i].job, job, sizeof(*job)) == 0) {
+            episode->fillers[i].ns += ns;
+            return;
+        }
+    }
+}
+
+static void on_wait(const uv_loop_t *loop, uint64_t queued_ns, uint64_t waited_ns,
+                    const struct ls_pool_job *filler, uint64_t filler_ns) {
+    pthread_mutex_lock(&lock);
+    struct ls_recorder *recorder = recorders;
+    while (recorder && LS_LOAD(recorder->phases.loop) != loop)
+        recorder = recorder->pool.next;
+    if (recorder)
+        ls_ledger_measure(&recorder->ledger, LS_METRIC_THREADPOOL_WAIT, waited_ns);
+    /* With no filler a thread was free, and only not scheduled. */
+    if (recorder && filler && waited_ns >= recorder->ledger.threshold_ns) {
+        struct ls_pool_episode *episode = &recorder->pool.episode;
+        if (!episode->start_ns)
+            episode->start_ns = queued_ns;
+        episode->longest_ns = LS_MAX(episode->longest_ns, waited_ns);
+        episode->jobs++;
+        add_filler(episode, filler, filler_ns + 1);
+        ls_watchdog_rouse();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void in_forked_child(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    recorders = NULL;
+    ls_pool_queue_forget();
+}
+
+void ls_pool_hook(void) {
+    hooked = ls_pool_queue_hook(on_wait);
+    pthread_atfork(NULL, NULL, in_forked_child);
+}
+
+void ls_pool_add(struct ls_recorder *recorder) {
+    if (!hooked)
+        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL,
+                            "libuv's thread pool could not be observed");
+    pthread_mutex_lock(&lock);
+    recorder->pool.next = recorders;
+    recorders = recorder;
+    pthread_mutex_unlock(&lock);
+}
+
+void ls_pool_remove(struct ls_recorder *recorder) {
+    pthread_mutex_lock(&lock);
+    for (struct ls_recorder **link = &recorders; *link; link = &(*link)->pool.next) {
+        if (*link == recorder) {
+            *link = recorder->pool.next;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void write_filler(struct ls_recorder *recorder, const struct ls_stall *stall,
+                         const struct ls_pool_job *job, uint64_t weight_ns) {
+    static struct ls_frames frames;
+    struct ls_sample_ring *ring = &recorder->sampler.ring;
+    struct ls_raw_frame frame = {.kind = LS_FRAME_POOL_JOB,
+                                 .address = job->vtable ? job->vtable : job->function,
+                                 .name_size = job->name ? (uint16_t)strlen(job->name) : 0};
+    if (!frame.address && !job->name)
+        return;
+    ls_frames_clear(&frames);
+    ls_frames_add(&frames, &frame, job->name ? job->name : "", "");
+    struct ls_sample sample = {
+        .stall_id = stall->id,
+        .time_ns = stall->start_ns,
+        .weight_ns = weight_ns,
+        .frames = ls_sample_ring_frames(ring, &frames),
+        .snapshot = LS_NO_RECORD,
+        .maps = job->name ? LS_NO_RECORD : ls_sample_ring_maps(ring),
+        .phase = LS_PHASE_POLL,
+        .syscall = -1,
+    };
+    ls_ring_write(&ring->writer, LS_RECORD_SAMPLE, &sample, sizeof(sample));
+}
+
+static void publish(struct ls_recorder *recorder, const struct ls_pool_episode *episode,
+                    enum ls_stall_state state) {
+    const struct ls_segment *segment = recorder->ledger.segment;
+    uint64_t start_ns = LS_MAX(episode->start_ns, segment->identity.start_ns);
+    struct ls_stall stall = {
+        .id = ls_stall_id(segment, LS_STALL_POOL, start_ns),
+        .cause = LS_STALL_POOL,
+        .state = state,
+        .start_ns = start_ns,
+        .duration_ns = episode->longest_ns,
+        .counts = {.iterations = LS_LOAD(segment->activity.counts.iterations),
+                   .callbacks = LS_MAX(episode->jobs, 1U)},
+        .cpu_ns = LS_UNKNOWN,
+        .timer_late_ns = LS_UNKNOWN,
+    };
+    ls_ring_write(&recorder->sampler.ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
+    for (size_t i = 0; i < LS_COUNTOF(episode->fillers) && episode->fillers[i].ns; i++)
+        write_filler(recorder, &stall, &episode->fillers[i].job, episode->fillers[i].ns);
+}
+
+static bool update(struct ls_recorder *recorder, uint64_t now, bool closing) {
+    struct ls_pool_waits *waits = &recorder->pool;
+    uint64_t oldest_ns = ls_pool_queue_oldest_ns(LS_LOAD(recorder->phases.loop));
+    bool full = oldest_ns && ls_minus(now, oldest_ns) >= recorder->ledger.threshold_ns;
+
+    pthread_mutex_lock(&lock);
+    if (full && !waits->episode.start_ns)
+        waits->episode.start_ns = oldest_ns;
+    if (full)
+        waits->episode.longest_ns = LS_MAX(waits->episode.longest_ns, now - oldest_ns);
+    struct ls_pool_episode episode = waits->episode;
+    bool ends = !full || closing || ls_minus(oldest_ns, episode.start_ns) > LONGEST_EPISODE_NS;
+    if (ends)
+        waits->episode = (struct ls_pool_episode){0};
+    pthread_mutex_unlock(&lock);
+
+    if (ends) {
+        if (episode.jobs || waits->published)
+            publish(recorder, &episode, full && closing ? LS_STALL_CUT : LS_STALL_ENDED);
+        waits->published = false;
+        waits->publish_ns = 0;
+    } else if (!waits->publish_ns) {
+        /* Not at once: after SIGCONT the head is old although the pool is free. */
+        waits->publish_ns = now + REPUBLISH_NS;
+    } else if (now >= waits->publish_ns) {
+        /* Fillers are written when it ends. Until then the best guess is the last job to get in. */
+        memset(episode.fillers, 0, sizeof(episode.fillers));
+        episode.fillers[0].job = ls_pool_queue_latest_job();
+        episode.fillers[0].ns = !waits->published;
+        publish(recorder, &episode, LS_STALL_OPEN);
+        waits->published = true;
+        waits->publish_ns = now + REPUBLISH_NS;
+    }
+    return oldest_ns;
+}
+
+bool ls_pool_step(struct ls_recorder *recorder, uint64_t now) {
+    return update(recorder, now, false);
+}
+
+void ls_pool_settle(struct ls_recorder *recorder) {
+    update(recorder, ls_monotonic_ns(), true);
+}

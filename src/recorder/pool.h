@@ -1,0 +1,46 @@
+/* Measures how long jobs wait for one of libuv's pool threads, and what kept those threads busy. */
+#ifndef LS_POOL_H
+#define LS_POOL_H
+
+#include "core/base.h"
+
+struct ls_recorder;
+
+/* A kind of job: by name for libuv's own, else by the address of its function or its class. */
+struct ls_pool_job {
+    const char *name;
+    uintptr_t function, vtable;
+};
+
+/* A run of long waits. Pool threads add to it and the watchdog publishes it, under a lock. */
+struct ls_pool_episode {
+    uint64_t start_ns; /* When its first job was queued; 0 if there is none. */
+    uint64_t longest_ns, jobs;
+    struct {
+        struct ls_pool_job job;
+        uint64_t ns;
+    } fillers[4];
+};
+
+struct ls_pool_waits {
+    struct ls_pool_episode episode;
+    uint64_t publish_ns; /* When to write it as open next, or 0. */
+    bool published;
+    struct ls_recorder *next;
+};
+
+/* For ls_libuv_bind. It does not start the pool. */
+void ls_pool_hook(void);
+
+/* Start and stop crediting waits to a recorder. Removing is safe to repeat. */
+void ls_pool_add(struct ls_recorder *recorder);
+void ls_pool_remove(struct ls_recorder *recorder);
+
+/* Under the watchdog's lock: publishes the loop's episode, open or ended. Returns whether one of
+ * its jobs is waiting, so that it needs another look. */
+bool ls_pool_step(struct ls_recorder *recorder, uint64_t now);
+
+/* Under the watchdog's lock: publishes what is left, since the loop is closing. */
+void ls_pool_settle(struct ls_recorder *recorder);
+
+#endif

@@ -1,0 +1,207 @@
+#include "recorder/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/duration.h"
+#include "core/spool.h"
+#include "recorder/libuv.h"
+#include "recorder/segment_file.h"
+#include "recorder/stall.h"
+
+/* A wait this long is a program at rest, not a loader reading a file. */
+#define STARTUP_LONGEST_WAIT_NS LS_SECOND
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+/* What all of this process's loops have in common. */
+static struct ls_identity common;
+
+static void copy_text(char *into, size_t size, const char *text) {
+    if (text && *text)
+        snprintf(into, size, "%s", text);
+}
+
+static void set_up_process(void) {
+    const char *threshold = getenv(LS_ENV_THRESHOLD), *trace = getenv(LS_ENV_TRACE);
+    const char *sample_hz = getenv(LS_ENV_SAMPLE_HZ);
+    if (!threshold || ls_duration_parse(threshold, &common.threshold_ns, NULL) < 0)
+        common.threshold_ns = LS_THRESHOLD_DEFAULT_NS;
+    common.threshold_ns = LS_MAX(common.threshold_ns, LS_THRESHOLD_LEAST_NS);
+    common.traced = trace && strcmp(trace, "1") == 0;
+    unsigned long hz = sample_hz ? strtoul(sample_hz, NULL, 10) : 0;
+    common.sample_hz = (uint32_t)LS_MIN(hz, LS_SAMPLE_HZ_MOST);
+    if (readlink("/proc/self/exe", common.program, sizeof(common.program) - 1) < 0)
+        copy_text(common.program, sizeof(common.program), "unknown");
+    ls_stopwatch_setup();
+}
+
+static void identify(struct ls_identity *identity, const struct ls_recorder_options *options) {
+    *identity = common;
+    identity->source = options->source;
+    identity->pid = (uint32_t)getpid();
+    identity->parent_pid = (uint32_t)getppid();
+    identity->tid = (uint32_t)gettid();
+    identity->thread = identity->tid == identity->pid ? LS_THREAD_MAIN : LS_THREAD_WORKER;
+    copy_text(identity->runtime, sizeof(identity->runtime), options->runtime);
+    copy_text(identity->script, sizeof(identity->script), options->script);
+    /* Each overrides the one before. */
+    copy_text(identity->service, sizeof(identity->service), getenv("OTEL_SERVICE_NAME"));
+    copy_text(identity->service, sizeof(identity->service), options->service);
+    copy_text(identity->service, sizeof(identity->service), getenv(LS_ENV_SERVICE));
+    identity->start_ns = ls_monotonic_ns();
+    identity->start_wall_ns = ls_wall_ns();
+}
+
+static struct ls_recorder *create(void *library, const struct ls_recorder_options *options) {
+    pthread_once(&once, set_up_process);
+    if (!ls_libuv_bind(library)) {
+        ls_segment_leave_note("its libuv's calls to epoll could not be observed");
+        return NULL;
+    }
+
+    struct ls_identity identity;
+    identify(&identity, options);
+    struct ls_recorder *recorder = calloc(1, sizeof(*recorder));
+    struct ls_segment *segment = recorder ? ls_segment_create(&identity) : NULL;
+    if (!segment) {
+        char reason[128];
+        snprintf(reason, sizeof(reason), "it could not create a file in the spool: %m");
+        ls_segment_leave_note(reason);
+        free(recorder);
+        return NULL;
+    }
+
+    recorder->starting = true;
+    recorder->watch_outside = options->watch_outside;
+    recorder->loop_phase = LS_PHASE_OUTSIDE;
+    recorder->engine = options->engine;
+    recorder->data = options->data;
+    recorder->native.jobs = options->jobs;
+    segment->status.measures = options->measures | LS_MEASURES_PHASES | LS_MEASURES_TIMERS |
+                               LS_MEASURES_THREADPOOL | LS_MEASURES_STACKS;
+    ls_ledger_init(&recorder->ledger, segment);
+    ls_ring_writer_init(&recorder->stall_ring, segment, LS_RING_STALLS);
+    ls_sampler_init(&recorder->sampler, segment);
+    ls_phases_init(recorder, options->loop, options->source);
+    if (ls_libuv.limitation) {
+        unsigned lost = LS_MEASURES_PHASES | LS_MEASURES_THREADPOOL;
+        if (options->source != LS_SOURCE_LOOPSCOPE)
+            lost |= LS_MEASURES_TIMERS | LS_MEASURES_TIMERS_EXACTLY;
+        ls_recorder_give_up(recorder, lost, ls_libuv.limitation);
+    }
+    ls_pool_add(recorder);
+    return recorder;
+}
+
+struct ls_recorder *ls_recorder_open(void *library, const struct ls_recorder_options *options) {
+    int saved_errno = errno;
+    struct ls_recorder *recorder = create(library, options);
+    errno = saved_errno;
+    return recorder;
+}
+
+void ls_recorder_watch(struct ls_recorder *recorder) {
+    int saved_errno = errno;
+    if (!recorder->forked &&
+        !(recorder->watched && pthread_equal(recorder->owner, pthread_self()))) {
+        ls_watchdog_remove(recorder);
+        ls_watchdog_add(recorder);
+    }
+    errno = saved_errno;
+}
+
+void ls_recorder_give_up(struct ls_recorder *recorder, unsigned measures, const char *reason) {
+    struct ls_status *status = &recorder->ledger.segment->status;
+    __atomic_fetch_and(&status->measures, ~measures, __ATOMIC_RELAXED);
+    if (!*status->note)
+        copy_text(status->note, sizeof(status->note), reason);
+}
+
+void ls_recorder_end_stall(struct ls_recorder *recorder, enum ls_stall_state state) {
+    struct ls_ledger *ledger = &recorder->ledger;
+    if (ledger->phase == LS_PHASE_OUTSIDE && !recorder->watch_outside)
+        return;
+    int saved_errno = errno;
+    /* Outside the loop there is nothing to come back to, and an exit is the usual end. */
+    if (ledger->phase == LS_PHASE_OUTSIDE)
+        state = LS_STALL_ENDED;
+    else if (state == LS_STALL_ENDED && recorder->engine->is_ending &&
+             recorder->engine->is_ending(recorder))
+        state = LS_STALL_CUT;
+
+    struct ls_stall stall;
+    ls_stall_describe(recorder, ledger->stretch_ns, ledger->since_ns, state, &stall);
+    stall.timer_late_ns = ls_phases_timer_late_ns(recorder);
+    ls_ring_write(&recorder->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
+    /* Pairs with the sampler, which holds samples back until their stretch proves a stall. */
+    LS_RELEASE(recorder->last_stall_id, stall.id);
+    recorder->victims_of = stall.id;
+    ls_ledger_keep_spans(ledger);
+    if (ledger->phase < LS_PHASE_OUTSIDE)
+        ls_ledger_measure(ledger, LS_METRIC_BUSY, stall.duration_ns - stall.suspended_ns);
+    errno = saved_errno;
+}
+
+void ls_recorder_cross(struct ls_recorder *recorder, unsigned phase, uint64_t now) {
+    struct ls_ledger *ledger = &recorder->ledger;
+    if (ledger->phase == LS_PHASE_WAIT && ls_minus(now, ledger->since_ns) > STARTUP_LONGEST_WAIT_NS)
+        recorder->starting = false;
+    if (recorder->starting)
+        phase = LS_PHASE_STARTUP;
+    if (phase == ledger->phase)
+        return;
+    if (ledger->phase != LS_PHASE_WAIT)
+        ls_recorder_end_stretch(recorder, now, LS_STALL_ENDED);
+    ls_ledger_begin_stretch(ledger, now);
+    ls_ledger_begin_span(ledger, phase);
+    ls_watchdog_rouse();
+}
+
+void ls_recorder_end_startup(struct ls_recorder *recorder) {
+    if (!recorder->starting)
+        return;
+    unsigned queue = recorder->ledger.queue;
+    recorder->starting = false;
+    ls_recorder_cross(recorder, recorder->loop_phase, ls_recorder_now(recorder));
+    ls_ledger_set_queue(&recorder->ledger, queue);
+}
+
+void ls_recorder_finish(struct ls_recorder *recorder) {
+    struct ls_ledger *ledger = &recorder->ledger;
+    struct ls_status *status = &ledger->segment->status;
+    if (status->end_ns)
+        return;
+    int saved_errno = errno;
+    uint64_t now = ls_recorder_now(recorder);
+    if (ledger->phase == LS_PHASE_WAIT) {
+        ls_ledger_advance(ledger, now);
+    } else {
+        struct ls_counts counts = ls_stall_counts(recorder);
+        if (ledger->queue != LS_QUEUE_CALLBACK)
+            ls_ledger_end_callback(ledger, now, counts.ticks, counts.microtasks);
+        ls_recorder_end_stretch(recorder, now, LS_STALL_CUT);
+        ls_ledger_begin_wait(ledger);
+    }
+    if (ledger->flush_at != UINT64_MAX)
+        ls_ledger_flush_spans(ledger);
+
+    ls_watchdog_remove(recorder);
+    ls_pool_remove(recorder);
+    /* Pairs with the collector, which takes its last reading once it sees this. */
+    LS_RELEASE(status->end_ns, ledger->since_ns);
+    errno = saved_errno;
+}
+
+void ls_recorder_close(struct ls_recorder *recorder) {
+    int saved_errno = errno;
+    ls_recorder_finish(recorder);
+    ls_segment_unmap(recorder->ledger.segment);
+    free(recorder);
+    errno = saved_errno;
+}

@@ -1,0 +1,24 @@
+/* A probe's files in the spool. No descriptor stays open in the user's process. */
+#ifndef LS_SEGMENT_FILE_H
+#define LS_SEGMENT_FILE_H
+
+#include "core/segment.h"
+
+/* Creates, maps and publishes a segment, filling in the identity's magic, version and id. Returns
+ * NULL and sets errno on failure. */
+struct ls_segment *ls_segment_create(const struct ls_identity *identity);
+
+/* Tells the collector that the loop is gone, by dropping the mapping and so the lock. */
+void ls_segment_unmap(struct ls_segment *segment);
+
+/* In a forked child: puts private memory in the mapping's place, so that the child neither writes
+ * to its parent's segment nor keeps it alive. */
+void ls_segment_disown(struct ls_segment *segment);
+
+/* Says why this process is not recorded, if the spool can be written at all. */
+void ls_segment_leave_note(const char *reason);
+
+/* Deletes this user's dead segments beyond a budget, for when no collector is running. Slow. */
+void ls_segment_prune(void);
+
+#endif
