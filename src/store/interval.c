@@ -16,6 +16,23 @@ void ls_interval_clear(struct ls_interval *interval) {
     }
 }
 
+static void add_plain(struct ls_interval *into, const void *numbers) {
+    uint64_t plain[PLAIN_COUNT], more[PLAIN_COUNT];
+    memcpy(plain, (char *)into + PLAIN_OFFSET, sizeof(plain));
+    memcpy(more, numbers, sizeof(more));
+    for (unsigned i = 0; i < PLAIN_COUNT; i++)
+        plain[i] += more[i];
+    memcpy((char *)into + PLAIN_OFFSET, plain, sizeof(plain));
+}
+
+void ls_interval_merge(struct ls_interval *into, const struct ls_interval *from) {
+    add_plain(into, (const char *)from + PLAIN_OFFSET);
+    for (unsigned i = 0; i < LS_METRIC_RECORDED; i++) {
+        if (from->metrics[i].count)
+            ls_histogram_merge(&into->metrics[i], &from->metrics[i]);
+    }
+}
+
 uint64_t ls_interval_wall_ns(const struct ls_interval *interval) {
     uint64_t wall_ns = interval->wait_ns;
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
@@ -53,16 +70,12 @@ static bool unpack_metric(struct ls_blob *blob, struct ls_histogram *into) {
 }
 
 bool ls_interval_unpack(struct ls_blob blob, struct ls_interval *into) {
-    uint64_t plain[PLAIN_COUNT], more[PLAIN_COUNT];
+    uint64_t plain[PLAIN_COUNT];
     if (blob.at == blob.end)
         return true;
-    if (!ls_numbers_get(&blob, more, PLAIN_COUNT))
+    if (!ls_numbers_get(&blob, plain, PLAIN_COUNT))
         return false;
-    memcpy(plain, (char *)into + PLAIN_OFFSET, sizeof(plain));
-    for (unsigned i = 0; i < PLAIN_COUNT; i++)
-        plain[i] += more[i];
-    memcpy((char *)into + PLAIN_OFFSET, plain, sizeof(plain));
-
+    add_plain(into, plain);
     for (unsigned i = 0; i < LS_METRIC_RECORDED; i++) {
         if (!unpack_metric(&blob, &into->metrics[i]))
             return false;

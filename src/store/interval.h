@@ -21,6 +21,9 @@ enum {
 
 void ls_interval_clear(struct ls_interval *interval);
 
+/* Adds everything but `start_ns` and `end_ns`. */
+void ls_interval_merge(struct ls_interval *into, const struct ls_interval *from);
+
 /* Wait plus all phases. */
 uint64_t ls_interval_wall_ns(const struct ls_interval *interval);
 

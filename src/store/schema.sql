@@ -27,6 +27,7 @@ CREATE TABLE loops (
     source INT NOT NULL,      -- enum ls_source
     thread INT NOT NULL,      -- enum ls_thread
     pid INT NOT NULL, parent_pid INT NOT NULL, tid INT NOT NULL,
+    uid INT NOT NULL,         -- The segment's owner.
     runtime TEXT NOT NULL, program TEXT NOT NULL, script TEXT NOT NULL,
     threshold_ns INT NOT NULL, sample_hz INT NOT NULL, traced INT NOT NULL,
     measures INT NOT NULL,    -- enum ls_measure bits; what they leave out is unknown, not zero.
@@ -223,8 +224,9 @@ CREATE TABLE counters (
 -- How far each segment has been read. It changes in the same transaction as the rows, so a
 -- collector that is killed neither loses nor repeats anything.
 CREATE TABLE cursors (
-    run_id INT NOT NULL, segment_id INT NOT NULL, loop_id INTEGER PRIMARY KEY, position BLOB NOT NULL,
-    UNIQUE (run_id, segment_id)
+    loop_id INTEGER PRIMARY KEY,
+    run_id INT NOT NULL, segment TEXT NOT NULL, position BLOB NOT NULL,
+    UNIQUE (run_id, segment)
 );
 
 -- The wall clock read `wall_ns` when daemons had collected for `uptime_ns` in all. Retention goes

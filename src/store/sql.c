@@ -181,6 +181,11 @@ int ls_store_end(struct ls_store *store, struct ls_error *err) {
     return rc;
 }
 
+void ls_store_abort(struct ls_store *store, int code, const struct ls_error *reason) {
+    if (!store->failure)
+        store->failure = ls_fail(&store->error, code, "%s", reason->message);
+}
+
 bool ls_store_failed(const struct ls_store *store) {
     return store->failure != 0;
 }

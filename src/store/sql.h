@@ -12,14 +12,18 @@
 
 #include "store/store.h"
 
+enum { LS_LOCK_WAIT_MS = 10000 };
+
 struct ls_statement;
+struct ls_workspace;
 
 struct ls_store {
     sqlite3 *db;
     char *path;
     enum ls_store_mode mode;
     struct ls_statement *statements;
-    unsigned depth; /* Of ls_store_begin. */
+    struct ls_workspace *workspace; /* A writer's buffers. */
+    unsigned depth;                 /* Of ls_store_begin. */
     uint64_t timeout_ns, deadline_ns;
     int failure;
     struct ls_error error;
@@ -56,6 +60,11 @@ bool ls_sql_row(struct ls_store *store, sqlite3_stmt *statement);
 /* Runs a statement to its end. Returns the first column of its first row, or 0. */
 int64_t ls_sql_run(struct ls_store *store, sqlite3_stmt *statement);
 #define LS_RUN(store, sql, ...) ls_sql_run(store, LS_SQL(store, sql, __VA_ARGS__))
+
+/* The same for a statement that takes no values. */
+static inline int64_t ls_sql_number(struct ls_store *store, const char *sql) {
+    return ls_sql_run(store, ls_sql(store, sql, NULL, 0));
+}
 
 /* Runs statements that take no values, without caching them. */
 void ls_sql_script(struct ls_store *store, const char *sql);

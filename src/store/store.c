@@ -10,12 +10,10 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "store/sql.h"
+#include "store/workspace.h"
 
 #define STRING_OF(macro) QUOTED(macro)
 #define QUOTED(text) #text
-
-enum { LOCK_WAIT_MS = 10000 };
 
 static const char schema[] = {
 #include "store/schema.inc"
@@ -77,21 +75,18 @@ static void connect(struct ls_store *store, const char *parameters) {
         ls_sql_fail(store, rc);
         return;
     }
-    sqlite3_busy_timeout(store->db, LOCK_WAIT_MS);
+    sqlite3_busy_timeout(store->db, LS_LOCK_WAIT_MS);
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     if (store->mode == LS_STORE_READ)
         ls_sql_script(store, "PRAGMA query_only = ON");
 }
 
-static int64_t number(struct ls_store *store, const char *sql) {
-    return ls_sql_run(store, ls_sql(store, sql, NULL, 0));
-}
-
 /* Returns the format's version, which is 0 for an empty database. Call in a transaction. */
 static int identify(struct ls_store *store) {
-    int64_t application = number(store, "PRAGMA application_id");
-    int64_t version = number(store, "PRAGMA user_version");
-    bool empty = !number(store, "SELECT count(*) FROM sqlite_schema") && !application && !version;
+    int64_t application = ls_sql_number(store, "PRAGMA application_id");
+    int64_t version = ls_sql_number(store, "PRAGMA user_version");
+    bool empty =
+        !ls_sql_number(store, "SELECT count(*) FROM sqlite_schema") && !application && !version;
     if (store->failure || empty)
         return 0;
     if (application != LS_STORE_APPLICATION_ID || version < 1)
@@ -138,7 +133,7 @@ static int open_to_read(struct ls_store *store, struct ls_error *err) {
 /* A write-ahead log lets a report read while a collector writes. Changing the mode fails at once,
  * without the busy handler, when another process is doing the same. */
 static int start_log(struct ls_store *store, struct ls_error *err) {
-    uint64_t deadline_ns = ls_monotonic_ns() + LOCK_WAIT_MS * LS_MS;
+    uint64_t deadline_ns = ls_monotonic_ns() + LS_LOCK_WAIT_MS * LS_MS;
     for (;;) {
         ls_sql_script(store, "PRAGMA journal_mode = WAL; SELECT 1 FROM sqlite_schema LIMIT 1");
         int rc = store->failure;
@@ -160,6 +155,8 @@ static int migrate(struct ls_store *store, struct ls_error *err) {
 }
 
 static int open_to_write(struct ls_store *store, struct ls_error *err) {
+    if (!(store->workspace = calloc(1, sizeof(*store->workspace))))
+        return ls_fail(err, -ENOMEM, "cannot open %s: out of memory", store->path);
     int version = connect_and_identify(store, "", err);
     if (version < 0)
         return version;
@@ -179,6 +176,7 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
 
 static void destroy(struct ls_store *store) {
     disconnect(store);
+    free(store->workspace);
     free(store->path);
     free(store);
 }

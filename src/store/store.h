@@ -37,6 +37,9 @@ void ls_store_begin(struct ls_store *store, enum ls_store_mode mode);
  * ls_store_open or -ETIMEDOUT. An inner call only reports. */
 int ls_store_end(struct ls_store *store, struct ls_error *err);
 
+/* Fails the transaction for a reason of the caller's, unless it has failed already. */
+void ls_store_abort(struct ls_store *store, int code, const struct ls_error *reason);
+
 /* Whether the transaction has failed so far. */
 bool ls_store_failed(const struct ls_store *store);
 

@@ -2,12 +2,10 @@
 
 #include "store/sql.h"
 
-#define MINUTE (60 * LS_SECOND)
-#define HOUR (60 * MINUTE)
-
 const struct ls_tier ls_tiers[LS_TIER_COUNT] = {
-    {LS_SECOND, 15 * MINUTE}, {10 * LS_SECOND, 3 * HOUR}, {MINUTE, 48 * HOUR},
-    {10 * MINUTE, 72 * HOUR}, {HOUR, UINT64_MAX},
+    {LS_SECOND, 15 * LS_MINUTE_NS},  {10 * LS_SECOND, 3 * LS_HOUR_NS},
+    {LS_MINUTE_NS, 48 * LS_HOUR_NS}, {10 * LS_MINUTE_NS, 72 * LS_HOUR_NS},
+    {LS_HOUR_NS, UINT64_MAX},
 };
 
 enum { TOP = LS_TIER_COUNT - 1 };

@@ -4,6 +4,9 @@
 
 #include "store/store.h"
 
+#define LS_MINUTE_NS (60 * LS_SECOND)
+#define LS_HOUR_NS (60 * LS_MINUTE_NS)
+
 enum { LS_TIER_COUNT = 5 };
 
 struct ls_tier {

@@ -1,0 +1,394 @@
+/* Watches the spool's directory, and frames each pass. */
+#include "collector/collector.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collector/notes.h"
+#include "collector/stacks.h"
+#include "core/clock.h"
+#include "core/spool.h"
+#include "core/utf8.h"
+#include "store/rollup.h"
+
+#define BAD_SUFFIX ".bad"
+#define DRAFT_SUFFIX ".tmp"
+#define STACKS_BUDGET_NS (300 * LS_MS)
+
+enum {
+    MOST_NEW_FILES = 2000, /* In one pass. */
+    MOST_SET_ASIDE = 16,   /* Further bad files are deleted: they take memory. */
+    SPARE_DESCRIPTORS = 256,
+    SETTLE_BATCH = 8192,
+};
+
+struct ls_collector {
+    DIR *directory;
+    uint64_t changed_ns; /* The directory's time at the last full scan, or 0 to scan again. */
+    uint64_t scans, seconds, second;
+    size_t most_open, open, set_aside;
+    bool reconciled; /* The stored cursors have been compared with the spool. */
+    struct ls_census census;
+    struct ls_follower *followers;
+    size_t due_count;
+    int64_t due[SETTLE_BATCH]; /* Stalls that were over before this pass. */
+    struct ls_pass_state state;
+};
+
+int64_t ls_clock_offset_ns(void) {
+    return (int64_t)(ls_wall_ns() - ls_monotonic_ns());
+}
+
+static size_t descriptors_to_spare(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return SPARE_DESCRIPTORS;
+    return LS_MIN(limit.rlim_cur - LS_MIN(limit.rlim_cur / 2, 4 * SPARE_DESCRIPTORS),
+                  LS_COLLECTOR_MOST_LOOPS);
+}
+
+int ls_collector_open(const struct ls_collector_options *options, struct ls_collector **out,
+                      struct ls_error *err) {
+    struct ls_collector *collector = calloc(1, sizeof(*collector));
+    int rc = 0;
+    if (!collector || !(collector->state.stacks = ls_stacks_new()))
+        rc = ls_fail(err, -ENOMEM, "out of memory");
+    else if (!(collector->directory = opendir(options->spool)))
+        rc = ls_fail(err, -errno, "cannot read the spool %s: %s", options->spool, strerror(errno));
+    if (rc < 0) {
+        ls_collector_close(collector);
+        return rc;
+    }
+    collector->state.options = *options;
+    *out = collector;
+    return 0;
+}
+
+static void close_file(struct ls_collector *collector, struct ls_follower *follower) {
+    if (follower->fd >= 0) {
+        close(follower->fd);
+        collector->open--;
+    }
+    follower->fd = -1;
+}
+
+static void forget(struct ls_collector *collector, struct ls_follower *follower) {
+    /* The analyzer cannot see that the head of a uthash list has no predecessor. */
+    HASH_DEL(collector->followers, follower); /* NOLINT(clang-analyzer-unix.Malloc) */
+    close_file(collector, follower);
+    free(follower->booked);
+    free(follower);
+}
+
+static void forget_all(struct ls_collector *collector) {
+    struct ls_follower *follower, *next;
+    HASH_ITER (hh, collector->followers, follower, next)
+        forget(collector, follower);
+    collector->changed_ns = 0;
+    collector->reconciled = false;
+}
+
+void ls_collector_close(struct ls_collector *collector) {
+    if (!collector)
+        return;
+    forget_all(collector);
+    if (collector->directory)
+        closedir(collector->directory);
+    ls_stacks_free(collector->state.stacks);
+    free(collector);
+}
+
+static void complain(struct ls_collector *collector, const char *action, const char *name,
+                     const char *reason) {
+    const struct ls_collector_options *options = &collector->state.options;
+    char shown[NAME_MAX + 1];
+    struct ls_error line;
+    ls_utf8_repair(shown, sizeof(shown), name, strlen(name));
+    ls_fail(&line, 0, "%s %s/%s: %s", action, options->spool, shown, reason);
+    if (options->on_problem)
+        options->on_problem(options->context, line.message);
+}
+
+/* Returns `rc` unless it blames the file, which is then given up on. */
+static int judge(struct ls_collector *collector, struct ls_follower *follower, int rc,
+                 const struct ls_error *err) {
+    if (rc != -EBADMSG && rc != -EACCES)
+        return rc;
+    complain(collector, rc == -EACCES ? "skipped" : "set aside", follower->name, err->message);
+    ls_follower_abandon(&collector->state, follower);
+    /* Another user's collector may be able to read it. */
+    if (rc == -EACCES)
+        follower->state = LS_FOLLOWER_IGNORED;
+    return 0;
+}
+
+static bool ends_with(const char *name, const char *suffix) {
+    const char *dot = strrchr(name, '.');
+    return dot && strcmp(dot, suffix) == 0;
+}
+
+/* Looks before opening, since opening a device can have effects, and again after. */
+static int open_file(struct ls_collector *collector, struct ls_follower *follower,
+                     struct stat *status, struct ls_error *err) {
+    int directory = dirfd(collector->directory);
+    if (fstatat(directory, follower->name, status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -ENOENT;
+    if (S_ISREG(status->st_mode)) {
+        follower->fd = openat(directory, follower->name,
+                              O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+        if (follower->fd < 0 &&
+            (errno == ENOENT || errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+            return -ENOENT;
+        if (follower->fd < 0)
+            return ls_fail(err, -EACCES, "%s", strerror(errno));
+        collector->open++;
+    }
+    if (follower->fd < 0 || fstat(follower->fd, status) < 0 || !S_ISREG(status->st_mode))
+        return ls_fail(err, -EBADMSG, "it is not a regular file");
+    follower->owner = status->st_uid;
+    follower->group = status->st_gid;
+    return 0;
+}
+
+static int adopt(struct ls_collector *collector, const char *name, struct ls_error *err) {
+    size_t length = strlen(name);
+    struct ls_follower *follower = calloc(1, sizeof(*follower) + length + 1);
+    if (!follower)
+        return ls_fail(err, -ENOMEM, "out of memory");
+    follower->fd = -1;
+    follower->listed_in = collector->scans;
+    memcpy(follower->name, name, length + 1);
+    HASH_ADD_KEYPTR(hh, collector->followers, follower->name, length, follower);
+
+    struct ls_pass_state *state = &collector->state;
+    struct stat status;
+    int rc = open_file(collector, follower, &status, err);
+    if (rc == -ENOENT) {
+        forget(collector, follower);
+        collector->changed_ns = 0;
+        return 0;
+    }
+    if (rc == 0 && ends_with(name, LS_NOTE_SUFFIX)) {
+        rc = ls_note_ingest(state->options.store, state->options.run, follower->fd, name,
+                            ls_timespec_ns(&status.st_ctim), err);
+        follower->state = LS_FOLLOWER_DONE;
+    } else if (rc == 0) {
+        rc = ls_follower_attach(state, follower, err);
+    }
+    return judge(collector, follower, rc, err);
+}
+
+/* A process can be killed between creating its file and naming it. */
+static void remove_stale_draft(struct ls_collector *collector, const char *name) {
+    struct stat status;
+    int directory = dirfd(collector->directory);
+    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        ls_timespec_ns(&status.st_ctim) + 600 * LS_SECOND < ls_wall_ns())
+        unlinkat(directory, name, 0);
+}
+
+static int by_service(const struct ls_follower *a, const struct ls_follower *b) {
+    return strcmp(a->service, b->service);
+}
+
+/* A change within the same tick of the file system's clock would not move its time, so a recent
+ * time proves nothing. */
+static bool directory_may_have_changed(struct ls_collector *collector) {
+    struct stat status;
+    uint64_t changed_ns =
+        fstat(dirfd(collector->directory), &status) == 0 ? ls_timespec_ns(&status.st_mtim) : 0;
+    if (changed_ns && changed_ns == collector->changed_ns)
+        return false;
+    collector->changed_ns = changed_ns + 2 * LS_SECOND < ls_wall_ns() ? changed_ns : 0;
+    return true;
+}
+
+static int scan(struct ls_collector *collector, struct ls_error *err) {
+    collector->census.backlog = false;
+    if (!directory_may_have_changed(collector))
+        return 0;
+    collector->scans++;
+    collector->set_aside = 0;
+    collector->most_open = descriptors_to_spare();
+    size_t adopted = 0;
+    rewinddir(collector->directory);
+    for (struct dirent *entry; (entry = readdir(collector->directory));) {
+        const char *name = entry->d_name;
+        struct ls_follower *known;
+        HASH_FIND_STR(collector->followers, name, known);
+        if (known) {
+            known->listed_in = collector->scans;
+        } else if (ends_with(name, BAD_SUFFIX)) {
+            collector->set_aside++;
+        } else if (ends_with(name, DRAFT_SUFFIX)) {
+            remove_stale_draft(collector, name);
+        } else if (!ends_with(name, LS_SEGMENT_SUFFIX) && !ends_with(name, LS_NOTE_SUFFIX)) {
+            continue;
+        } else if (adopted == MOST_NEW_FILES || collector->open >= collector->most_open) {
+            collector->census.backlog = true;
+            collector->changed_ns = 0;
+        } else {
+            adopted++;
+            int rc = adopt(collector, name, err);
+            if (rc < 0)
+                return rc;
+        }
+    }
+    if (adopted)
+        HASH_SORT(collector->followers, by_service);
+    return 0;
+}
+
+static bool is_in_spool(void *context, const char *name) {
+    struct ls_collector *collector = context;
+    struct ls_follower *known;
+    HASH_FIND_STR(collector->followers, name, known);
+    return known || faccessat(dirfd(collector->directory), name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static int follow_all(struct ls_collector *collector, struct ls_error *err) {
+    struct ls_census *census = &collector->census;
+    census->live = 0;
+    census->traced = false;
+    int rc = 0;
+    for (struct ls_follower *follower = collector->followers; follower && rc == 0;
+         follower = follower->hh.next) {
+        if (follower->state == LS_FOLLOWER_LIVE)
+            rc =
+                judge(collector, follower, ls_follower_pass(&collector->state, follower, err), err);
+        census->live += follower->state == LS_FOLLOWER_LIVE;
+        census->traced |= follower->state == LS_FOLLOWER_LIVE && follower->traced;
+    }
+    ls_pass_flush_totals(&collector->state);
+    return rc;
+}
+
+static void list_due(struct ls_collector *collector) {
+    const struct ls_collector_options *options = &collector->state.options;
+    collector->due_count =
+        ls_store_list_unsettled(options->store, options->run, collector->due, SETTLE_BATCH);
+}
+
+static void settle_due(struct ls_collector *collector) {
+    const struct ls_collector_options *options = &collector->state.options;
+    for (size_t i = 0; i < collector->due_count; i++) {
+        if (options->on_settled)
+            options->on_settled(options->context, collector->due[i]);
+        ls_store_settle_stall(options->store, collector->due[i]);
+    }
+}
+
+static void begin_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns) {
+    struct ls_pass_state *state = &collector->state;
+    uint64_t now_ns = ls_monotonic_ns();
+    state->pass = pass;
+    state->offset_ns = offset_ns;
+    state->stacks_deadline_ns = state->options.frugal ? now_ns + STACKS_BUDGET_NS : UINT64_MAX;
+    /* As each cell of 10 s ends, so that the coarser tiers are exact. */
+    uint64_t second = ls_pass_wall_ns(state, now_ns) / LS_SECOND;
+    state->flush_waits =
+        !state->options.frugal || pass > LS_PASS_INTERVALS || second / 10 != collector->second / 10;
+    if (pass >= LS_PASS_INTERVALS)
+        collector->second = second;
+}
+
+static int collect(struct ls_collector *collector, struct ls_error *err) {
+    struct ls_pass_state *state = &collector->state;
+    const struct ls_collector_options *options = &state->options;
+    /* A stall's last samples and its victims follow its final record, so it settles a pass later.
+     */
+    collector->due_count = 0;
+    if (state->pass == LS_PASS_INTERVALS)
+        list_due(collector);
+
+    int rc = scan(collector, err);
+    if (rc < 0 || (rc = follow_all(collector, err)) < 0)
+        return rc;
+    if (!collector->reconciled)
+        ls_store_close_lost_loops(options->store, options->run, is_in_spool, collector);
+    collector->reconciled = true;
+
+    do {
+        if (state->pass == LS_PASS_LAST)
+            list_due(collector);
+        settle_due(collector);
+    } while (state->pass == LS_PASS_LAST && collector->due_count == SETTLE_BATCH);
+
+    uint64_t now_ns = ls_pass_wall_ns(state, ls_monotonic_ns());
+    if (state->pass >= LS_PASS_INTERVALS)
+        ls_store_touch_run(options->store, options->run, now_ns);
+    if (state->pass == LS_PASS_INTERVALS)
+        ls_store_roll_up(options->store, options->run, now_ns,
+                         (int)(collector->seconds++ % LS_ROLLUP_TURNS), options->top_tier);
+    return 0;
+}
+
+static bool remove_file(struct ls_collector *collector, const struct ls_follower *follower) {
+    int directory = dirfd(collector->directory);
+    char aside[NAME_MAX + sizeof(BAD_SUFFIX)];
+    snprintf(aside, sizeof(aside), "%s" BAD_SUFFIX, follower->name);
+    if (follower->state == LS_FOLLOWER_BAD && collector->set_aside < MOST_SET_ASIDE &&
+        renameat(directory, follower->name, directory, aside) == 0) {
+        collector->set_aside++;
+        return true;
+    }
+    return unlinkat(directory, follower->name, 0) == 0 || errno == ENOENT;
+}
+
+/* A cursor outlives its file: were it to go first, the file would be read again from its start. */
+static void retire(struct ls_collector *collector) {
+    struct ls_store *store = collector->state.options.store;
+    struct ls_follower *follower, *next;
+    bool writing = false;
+    HASH_ITER (hh, collector->followers, follower, next) {
+        if (follower->state == LS_FOLLOWER_LIVE)
+            continue;
+        bool gone = follower->state == LS_FOLLOWER_IGNORED ? follower->listed_in != collector->scans
+                                                           : remove_file(collector, follower);
+        if (!gone) {
+            close_file(collector, follower);
+            follower->state = LS_FOLLOWER_IGNORED;
+            continue;
+        }
+        if (follower->origin.loop) {
+            if (!writing)
+                ls_store_begin(store, LS_STORE_WRITE);
+            writing = true;
+            ls_store_delete_cursor(store, follower->origin.loop);
+        }
+        forget(collector, follower);
+    }
+    if (writing && ls_store_end(store, NULL) < 0)
+        collector->reconciled = false;
+}
+
+int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns,
+                      struct ls_error *err) {
+    struct ls_store *store = collector->state.options.store;
+    ls_store_begin(store, LS_STORE_WRITE);
+    if (ls_store_failed(store))
+        return ls_store_end(store, err);
+    begin_pass(collector, pass, offset_ns);
+    struct ls_error problem;
+    int rc = collect(collector, &problem);
+    if (rc < 0)
+        ls_store_abort(store, rc, &problem);
+    rc = ls_store_end(store, err);
+    /* Our cursors are now ahead of the stored ones. */
+    if (rc < 0)
+        forget_all(collector);
+    else
+        retire(collector);
+    return rc;
+}
+
+struct ls_census ls_collector_census(const struct ls_collector *collector) {
+    return collector->census;
+}

@@ -1,0 +1,62 @@
+/* Moves what the probes leave in a spool into one run of a store. `run` and `daemon` are this, on
+ * different schedules. A collector belongs to one thread, and a spool to one collector.
+ *
+ * Each pass is one transaction that also stores how far it read, so a collector can be killed at
+ * any moment and another carry on. Segments that cannot be right are renamed to NAME.bad. */
+#ifndef LS_COLLECTOR_H
+#define LS_COLLECTOR_H
+
+#include "store/store.h"
+
+/* More wait in the spool for their turn. */
+enum { LS_COLLECTOR_MOST_LOOPS = 20000 };
+
+struct ls_collector;
+
+struct ls_collector_options {
+    struct ls_store *store; /* Open for writing. Outlives the collector, as does `spool`. */
+    int64_t run;
+    const char *spool;
+    unsigned top_tier; /* The coarsest to roll up into. */
+
+    /* For a collector that is always on: a loop that only waits gets a row every 10 s, and each
+     * pass has a limit on the time spent on stacks. */
+    bool frugal;
+
+    /* All are optional and are called inside the transaction, which may yet fail. */
+    void *context;
+    void (*on_settled)(void *context, int64_t stall); /* Over and complete. Once for each. */
+    void (*on_long)(void *context, int64_t stall);    /* Has just passed 1 s. */
+    void (*on_problem)(void *context, const char *message);
+};
+
+enum ls_pass {
+    LS_PASS_RINGS,     /* New loops, ended loops, stalls, samples and iterations. */
+    LS_PASS_INTERVALS, /* Those, and an interval for each loop. Once a second, on the second. */
+    LS_PASS_PAUSE,     /* The same before a stop, holding nothing back. */
+    LS_PASS_LAST,      /* The same for a run's end: no stall is left to settle later. */
+};
+
+/* The wall clock minus the monotonic one. */
+int64_t ls_clock_offset_ns(void);
+
+int ls_collector_open(const struct ls_collector_options *options, struct ls_collector **out,
+                      struct ls_error *err);
+
+/* Accepts NULL. Writes nothing. */
+void ls_collector_close(struct ls_collector *collector);
+
+/* Stores times with `offset_ns` added. Call it outside a transaction. After a failure nothing has
+ * been stored or lost, and a later pass may succeed. */
+int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns,
+                      struct ls_error *err);
+
+struct ls_census {
+    size_t live;  /* Loops that were running at the last pass. */
+    bool traced;  /* One of them keeps every iteration, so passes should come often. */
+    bool backlog; /* Files in the spool are waiting for their turn. */
+};
+
+struct ls_census ls_collector_census(const struct ls_collector *collector);
+
+#endif

@@ -1,0 +1,259 @@
+#include "collector/follower.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "collector/differ.h"
+#include "core/clock.h"
+#include "core/spool.h"
+#include "core/utf8.h"
+
+#define REPAIR(to, from) ls_utf8_repair(to, sizeof(to), from, strnlen(from, sizeof(from)))
+
+static void clean_identity(const struct ls_identity *raw, struct ls_identity *clean) {
+    *clean = *raw;
+    REPAIR(clean->runtime, raw->runtime);
+    REPAIR(clean->program, raw->program);
+    REPAIR(clean->script, raw->script);
+    REPAIR(clean->service, raw->service);
+    const char *fallbacks[] = {basename(clean->script), basename(clean->program), "unknown"};
+    for (size_t i = 0; !*clean->service; i++)
+        ls_utf8_repair(clean->service, sizeof(clean->service), fallbacks[i], strlen(fallbacks[i]));
+}
+
+static int keep_booked(struct ls_follower *follower, struct ls_blob packed, struct ls_error *err) {
+    size_t size = (size_t)(packed.end - packed.at);
+    uint8_t *copy = realloc(follower->booked, size + 1);
+    if (!copy)
+        return ls_fail(err, -ENOMEM, "out of memory");
+    follower->booked = memcpy(copy, packed.at, size);
+    follower->booked_size = size;
+    return 0;
+}
+
+static void save_cursor(struct ls_pass_state *state, const struct ls_follower *follower) {
+    uint64_t numbers[LS_CURSOR_NUMBERS];
+    memcpy(numbers, &follower->cursor, sizeof(numbers));
+    uint8_t *end = ls_numbers_put(state->packed, numbers, LS_CURSOR_NUMBERS);
+    if (follower->booked)
+        end = mempcpy(end, follower->booked, follower->booked_size);
+    ls_store_put_cursor(state->options.store, follower->origin, follower->name,
+                        (struct ls_blob){state->packed, end});
+}
+
+static int load_cursor(struct ls_follower *follower, struct ls_blob position,
+                       struct ls_error *err) {
+    uint64_t numbers[LS_CURSOR_NUMBERS];
+    if (!ls_numbers_get(&position, numbers, LS_CURSOR_NUMBERS))
+        return ls_fail(err, -EBADMSG, "its cursor in the database is damaged");
+    memcpy(&follower->cursor, numbers, sizeof(numbers));
+    return keep_booked(follower, position, err);
+}
+
+int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower,
+                       struct ls_error *err) {
+    struct ls_store *store = state->options.store;
+    struct ls_stored_cursor stored;
+    int rc = 0;
+    follower->origin.run = state->options.run;
+    if (ls_store_find_cursor(store, follower->origin.run, follower->name, &stored)) {
+        follower->origin.loop = stored.loop;
+        if (stored.ended) {
+            follower->state = LS_FOLLOWER_DONE;
+            return 0;
+        }
+        rc = load_cursor(follower, stored.position, err);
+    }
+
+    struct ls_header header;
+    if (rc < 0 || (rc = ls_header_read(follower->fd, ls_monotonic_ns(), &header, err)) < 0)
+        return rc;
+    struct ls_identity identity;
+    clean_identity(&header.identity, &identity);
+    memcpy(follower->service, identity.service, sizeof(follower->service));
+    follower->traced = identity.traced;
+    if (!follower->origin.loop) {
+        identity.start_wall_ns = ls_pass_wall_ns(state, identity.start_ns);
+        follower->origin.loop =
+            ls_store_add_loop(store, follower->origin.run, &identity, follower->owner);
+        follower->cursor.segment_id = identity.id;
+        save_cursor(state, follower);
+    }
+    return 0;
+}
+
+static void update_measures(struct ls_pass_state *state, struct ls_follower *follower,
+                            const struct ls_status *status) {
+    unsigned hash;
+    HASH_VALUE(status->note, strnlen(status->note, sizeof(status->note)), hash);
+    if (status->measures == follower->measures && hash == follower->note_hash)
+        return;
+    char note[sizeof(status->note)];
+    REPAIR(note, status->note);
+    ls_store_set_measures(state->options.store, follower->origin.loop, status->measures, note);
+    follower->measures = status->measures;
+    follower->note_hash = hash;
+}
+
+void ls_pass_flush_totals(struct ls_pass_state *state) {
+    if (!state->totals_of)
+        return;
+    ls_store_add_totals(state->options.store, state->totals_of->service, state->totals_measures,
+                        &state->totals);
+    ls_interval_clear(&state->totals);
+    state->totals_of = NULL;
+    state->totals_measures = 0;
+}
+
+static void store_delta(struct ls_pass_state *state, const struct ls_follower *follower) {
+    struct ls_interval *delta = &state->delta;
+    bool empty =
+        delta->end_ns == delta->start_ns && !delta->counts.iterations && !delta->counts.callbacks;
+    for (unsigned i = 0; i < LS_METRIC_RECORDED; i++)
+        empty &= !delta->metrics[i].count;
+    if (empty)
+        return;
+    delta->start_ns = ls_pass_wall_ns(state, delta->start_ns);
+    delta->end_ns = ls_pass_wall_ns(state, delta->end_ns);
+    ls_store_add_interval(state->options.store, follower->origin, delta);
+
+    if (state->totals_of && strcmp(state->totals_of->service, follower->service) != 0)
+        ls_pass_flush_totals(state);
+    state->totals_of = follower;
+    state->totals_measures |= follower->measures;
+    ls_interval_merge(&state->totals, delta);
+}
+
+/* What the loop's process was doing at this pass. */
+struct sighting {
+    struct ls_header header;
+    uint64_t until_ns; /* Now, or the loop's end. */
+    bool ended, killed;
+    bool only_waited; /* Since the last interval. */
+};
+
+/* Leaves the differ's total in `state->booked`. */
+static int store_intervals(struct ls_pass_state *state, struct ls_follower *follower,
+                           const struct sighting *seen, struct ls_error *err) {
+    struct ls_interval *booked = &state->booked;
+    ls_interval_clear(booked);
+    if (!ls_interval_unpack(ls_blob_of(follower->booked, follower->booked_size), booked))
+        return ls_fail(err, -EBADMSG, "its cursor in the database is damaged");
+
+    /* In a row of its own, so that the work after a long wait is not averaged over it. */
+    if (follower->waited_to_ns) {
+        ls_differ_wait(seen->header.identity.start_ns, follower->waited_to_ns, booked,
+                       &state->delta);
+        store_delta(state, follower);
+        follower->waited_to_ns = 0;
+    }
+    if (!seen->only_waited) {
+        int rc = ls_differ_advance(follower->fd, &seen->header, seen->until_ns, seen->ended, booked,
+                                   &state->delta, err);
+        if (rc < 0)
+            return rc;
+        store_delta(state, follower);
+    }
+    return keep_booked(
+        follower, (struct ls_blob){state->packed, ls_interval_pack(state->packed, booked)}, err);
+}
+
+/* A busy loop's watchdog marks the time often. A waiting one's sleeps, so it ended between our last
+ * look and this one. */
+static uint64_t time_of_death_ns(const struct ls_follower *follower, const struct ls_header *header,
+                                 uint64_t now_ns) {
+    uint64_t heartbeat_ns = LS_MAX(header->status.seen_ns, header->activity.since_ns);
+    if (header->activity.phase != LS_PHASE_WAIT)
+        return heartbeat_ns;
+    if (now_ns - follower->seen_live_ns < 250 * LS_MS)
+        return now_ns;
+    return LS_MAX(heartbeat_ns, follower->seen_live_ns);
+}
+
+static uint64_t fingerprint_of(const struct ls_header *header) {
+    uint64_t fingerprint = header->activity.since_ns + header->activity.phase;
+    for (unsigned i = 0; i < LS_METRIC_RECORDED; i++)
+        fingerprint += header->summaries[i].sum_ns;
+    return fingerprint;
+}
+
+static int look(struct ls_follower *follower, struct sighting *seen, struct ls_error *err) {
+    /* In this order: a dead process's header is final, and no time is claimed beyond the read. */
+    uint64_t now_ns = ls_monotonic_ns();
+    bool live = ls_spool_segment_is_live(follower->fd);
+    struct ls_header *header = &seen->header;
+    int rc = ls_header_read(follower->fd, now_ns, header, err);
+    if (rc < 0)
+        return rc;
+    if (header->identity.id != follower->cursor.segment_id)
+        return ls_fail(err, -EBADMSG, "its identity has changed");
+
+    seen->ended = !live || header->status.end_ns;
+    seen->killed = !live && !header->status.end_ns;
+    seen->only_waited = !seen->ended && header->activity.phase == LS_PHASE_WAIT &&
+                        fingerprint_of(header) == follower->fingerprint;
+    if (seen->ended) {
+        seen->until_ns =
+            seen->killed ? time_of_death_ns(follower, header, now_ns) : header->status.end_ns;
+        return 0;
+    }
+    if (!seen->only_waited && now_ns > header->activity.since_ns + LS_MS)
+        ls_header_steady(follower->fd, header);
+    seen->until_ns = follower->seen_live_ns = now_ns;
+    return 0;
+}
+
+static void finish(struct ls_pass_state *state, struct ls_follower *follower,
+                   const struct sighting *seen) {
+    const struct ls_activity *activity = &seen->header.activity;
+    uint64_t end_ns = seen->header.identity.start_ns + ls_interval_wall_ns(&state->booked);
+    ls_store_cut_stalls(state->options.store, follower->origin,
+                        ls_pass_wall_ns(state, seen->until_ns),
+                        seen->killed ? activity->phase : LS_PHASE_WAIT, activity->queue);
+    ls_store_end_loop(state->options.store, follower->origin.loop, ls_pass_wall_ns(state, end_ns),
+                      seen->killed);
+    follower->state = LS_FOLLOWER_DONE;
+}
+
+int ls_follower_pass(struct ls_pass_state *state, struct ls_follower *follower,
+                     struct ls_error *err) {
+    struct sighting seen;
+    int rc = look(follower, &seen, err);
+    if (rc < 0)
+        return rc;
+    update_measures(state, follower, &seen.header.status);
+    int moved = ls_records_drain(state, follower, &seen.header, seen.ended, err);
+    if (moved < 0)
+        return moved;
+
+    bool due = state->pass >= LS_PASS_INTERVALS || seen.ended;
+    if (due && seen.only_waited) {
+        follower->waited_to_ns = seen.until_ns;
+        due = state->flush_waits;
+    }
+    if (due) {
+        if ((rc = store_intervals(state, follower, &seen, err)) < 0)
+            return rc;
+        follower->fingerprint = fingerprint_of(&seen.header);
+    }
+    if (seen.ended)
+        finish(state, follower, &seen);
+    else if (due || moved)
+        save_cursor(state, follower);
+    return 0;
+}
+
+void ls_follower_abandon(struct ls_pass_state *state, struct ls_follower *follower) {
+    struct ls_store *store = state->options.store;
+    follower->state = LS_FOLLOWER_BAD;
+    ls_store_add_drops(store, (struct ls_origin){state->options.run, follower->origin.loop},
+                       "segments", 1);
+    if (!follower->origin.loop)
+        return;
+    ls_store_cut_stalls(store, follower->origin, 0, LS_PHASE_WAIT, LS_QUEUE_CALLBACK);
+    ls_store_set_measures(store, follower->origin.loop, follower->measures,
+                          "Its segment was damaged, so nothing more was recorded.");
+    ls_store_end_loop(store, follower->origin.loop, ls_pass_wall_ns(state, ls_monotonic_ns()),
+                      true);
+}

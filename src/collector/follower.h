@@ -1,0 +1,97 @@
+/* One loop's share of a pass. For the files of this folder only. */
+#ifndef LS_COLLECTOR_FOLLOWER_H
+#define LS_COLLECTOR_FOLLOWER_H
+
+#include <sys/types.h>
+#include <uthash.h>
+
+#include "collector/collector.h"
+#include "collector/reader.h"
+#include "store/write.h"
+
+/* Stored with every pass that moves it. All members are uint64_t. */
+struct ls_cursor {
+    uint64_t segment_id;
+    uint64_t spans_end_ns;
+    struct ls_ring_cursor {
+        uint64_t position, sequence, refused;
+    } rings[LS_RING_COUNT];
+};
+
+enum { LS_CURSOR_NUMBERS = sizeof(struct ls_cursor) / sizeof(uint64_t) };
+
+enum ls_follower_state {
+    LS_FOLLOWER_LIVE,
+    LS_FOLLOWER_DONE,    /* The file is to be deleted once the pass has been committed. */
+    LS_FOLLOWER_BAD,     /* The same, to be set aside. */
+    LS_FOLLOWER_IGNORED, /* A file that can be neither read nor removed. */
+};
+
+struct ls_follower {
+    enum ls_follower_state state;
+    int fd; /* Or -1. */
+    uid_t owner;
+    gid_t group;
+    struct ls_origin origin;
+    char service[sizeof(((struct ls_identity *)0)->service)];
+    struct ls_cursor cursor;
+    uint8_t *booked; /* The differ's, packed. */
+    size_t booked_size;
+
+    uint32_t measures;
+    unsigned note_hash;
+    bool traced;
+    uint64_t seen_live_ns; /* The last pass that found it running. */
+    uint64_t fingerprint;  /* Changes when the loop does anything but wait. */
+    uint64_t waited_to_ns; /* It has only waited from the last interval until this; or 0. */
+    uint64_t long_stall;   /* The probe's id for the last stall given to `on_long`. */
+    uint64_t listed_in;    /* The last scan that found the file. */
+    UT_hash_handle hh;
+    char name[]; /* In the spool. */
+};
+
+struct ls_stack_cache;
+
+/* What the followers share during a pass. */
+struct ls_pass_state {
+    struct ls_collector_options options;
+    enum ls_pass pass;
+    int64_t offset_ns;
+    bool flush_waits;            /* Loops that only wait get their row in this pass. */
+    uint64_t stacks_deadline_ns; /* After this each loop may resolve only a few more stacks. */
+    struct ls_stack_cache *stacks;
+
+    /* The intervals of neighbouring followers of one service, to be added to its totals at once. */
+    const struct ls_follower *totals_of;
+    uint32_t totals_measures;
+    struct ls_interval totals;
+
+    struct ls_interval booked, delta;
+    uint8_t packed[LS_CURSOR_NUMBERS * LS_VARINT_MOST_BYTES + LS_INTERVAL_MOST_BYTES];
+};
+
+static inline uint64_t ls_pass_wall_ns(const struct ls_pass_state *state, uint64_t monotonic_ns) {
+    return monotonic_ns + (uint64_t)state->offset_ns;
+}
+
+/* These three fail with -EBADMSG when the segment cannot be right, or with -ENOMEM. */
+
+/* Finds where an earlier collector stopped, or adds the loop. `fd` and the owner must be set. */
+int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower,
+                       struct ls_error *err);
+
+int ls_follower_pass(struct ls_pass_state *state, struct ls_follower *follower,
+                     struct ls_error *err);
+
+/* Stores the new records of all rings. With `final`, no more will come. Returns 1 if the cursor
+ * moved. */
+int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
+                     const struct ls_header *header, bool final, struct ls_error *err);
+
+/* Ends a loop whose segment has gone bad, keeping what it gave before. */
+void ls_follower_abandon(struct ls_pass_state *state, struct ls_follower *follower);
+
+/* Call after the last follower of a pass. */
+void ls_pass_flush_totals(struct ls_pass_state *state);
+
+#endif

@@ -1,0 +1,11 @@
+/* The notes that processes leave when they cannot be probed. */
+#ifndef LS_COLLECTOR_NOTES_H
+#define LS_COLLECTOR_NOTES_H
+
+#include "store/store.h"
+
+/* Stores the note that is open as `fd`, inside a write transaction. Fails with -EBADMSG. */
+int ls_note_ingest(struct ls_store *store, int64_t run, int fd, const char *name, uint64_t time_ns,
+                   struct ls_error *err);
+
+#endif
