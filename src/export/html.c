@@ -1,0 +1,163 @@
+#include "export/html.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "core/metric.h"
+#include "query/query.h"
+#include "store/store.h"
+
+enum {
+    MOST_BYTES = 6 << 20,   /* Past this, no further stall, service or loop is added. */
+    MOST_LISTED = 1000,     /* Stalls in the list of the whole selection. */
+    MOST_LISTED_PART = 100, /* The same for one service or loop. */
+    MOST_OPENED = 200,      /* Stalls in full, besides those that findings name. */
+    MOST_PARTS = 10,        /* Of services, and of loops. */
+};
+
+/* All of the page but its data, which follows. */
+static const unsigned char page[] = {
+#include "web/report.html.inc"
+};
+
+struct bundle {
+    struct ls_store *store;
+    json_t *documents; /* By the names that dashboards/web/js/source.js gives them. */
+    size_t bytes;
+    int rc; /* The first failure, after which nothing is added. */
+    struct ls_error *err;
+};
+
+/* Adds the document "NAME PART" unless it is there, and returns it, borrowed. */
+static json_t *add(struct bundle *bundle, ls_query_fn *query, const struct ls_selector *selector,
+                   const char *name, const char *part) {
+    char key[400];
+    snprintf(key, sizeof(key), "%s %s", name, part);
+    json_t *document = json_object_get(bundle->documents, key);
+    if (document || bundle->rc < 0)
+        return document;
+    if ((bundle->rc = query(bundle->store, selector, &document, bundle->err)) < 0)
+        return NULL;
+    bundle->bytes += json_dumpb(document, NULL, 0, JSON_COMPACT | LS_JSON_FLAGS);
+    if (json_object_set_new(bundle->documents, key, document) == 0)
+        return document;
+    bundle->rc = ls_fail(bundle->err, -ENOMEM, "out of memory");
+    return NULL;
+}
+
+static json_int_t integer_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+/* Adds in full the stalls that the first `most` of `items` name under `key`, while there is room.
+ */
+static void add_stalls(struct bundle *bundle, const json_t *items, const char *key, size_t most) {
+    for (size_t i = 0; i < LS_MIN(json_array_size(items), most) && bundle->bytes < MOST_BYTES;
+         i++) {
+        struct ls_selector selector = {.stall = integer_at(json_array_get(items, i), key)};
+        char name[40];
+        snprintf(name, sizeof(name), "stalls/%lld", (long long)selector.stall);
+        if (selector.stall)
+            add(bundle, ls_query_stall, &selector, name, "");
+    }
+}
+
+static void add_metric(struct bundle *bundle, struct ls_selector selector, unsigned metric,
+                       const char *part) {
+    char name[64];
+    selector.has_metric = true;
+    selector.metric = metric;
+    snprintf(name, sizeof(name), "histogram/%s", ls_metrics[metric].name);
+    add(bundle, ls_query_histogram, &selector, name, part);
+    snprintf(name, sizeof(name), "heatmap/%s", ls_metrics[metric].name);
+    add(bundle, ls_query_heatmap, &selector, name, part);
+}
+
+/* What the views show of the whole selection, whose `part` is "", or of one service or loop. */
+static void add_views(struct bundle *bundle, struct ls_selector selector, const char *part) {
+    const json_t *report = add(bundle, ls_query_report, &selector, "report", part);
+    add(bundle, ls_query_loops, &selector, "loops", part);
+    add(bundle, ls_query_series, &selector, "series", part);
+    add(bundle, ls_query_flame, &selector, "flame", part);
+    for (unsigned metric = 0; metric < LS_METRIC_COUNT; metric++) {
+        if (!*part || metric == LS_METRIC_LAG || metric == LS_METRIC_BUSY)
+            add_metric(bundle, selector, metric, part);
+    }
+    selector.limit = *part ? MOST_LISTED_PART : MOST_LISTED;
+    add(bundle, ls_query_stalls, &selector, "stalls", part);
+    add_stalls(bundle, json_object_get(report, "findings"), "stall", SIZE_MAX);
+}
+
+/* Adds the views of the worst `items`, whose `key` is a value for the selector's `field`. */
+static void add_parts(struct bundle *bundle, const struct ls_selector *whole, const json_t *items,
+                      const char *key, const char *field) {
+    size_t count = json_array_size(items) > 1 ? LS_MIN(json_array_size(items), MOST_PARTS) : 0;
+    for (size_t i = 0; i < count && bundle->bytes < MOST_BYTES; i++) {
+        const json_t *item = json_array_get(items, i);
+        const char *value = json_string_value(json_object_get(item, key));
+        char part[300];
+        if (value)
+            snprintf(part, sizeof(part), "%s=%s", field, value);
+        else
+            snprintf(part, sizeof(part), "%s=%lld", field, (long long)integer_at(item, key));
+        struct ls_selector selector = *whole;
+        if (ls_selector_set(&selector, field, part + strlen(field) + 1, NULL) == 0)
+            add_views(bundle, selector, part);
+    }
+}
+
+/* "15 minutes ago" must be the same instant in every document. */
+static struct ls_instant pin(struct ls_instant instant, uint64_t now_ns) {
+    if (instant.anchor != LS_ANCHOR_NOW)
+        return instant;
+    return (struct ls_instant){LS_ANCHOR_EPOCH, ls_minus(now_ns, instant.ns)};
+}
+
+static void add_all(struct bundle *bundle, const struct ls_selector *selector) {
+    uint64_t now_ns = ls_wall_ns();
+    struct ls_selector whole = {.run = selector->run,
+                                .loop = selector->loop,
+                                .since = pin(selector->since, now_ns),
+                                .until = pin(selector->until, now_ns)};
+    memcpy(whole.service, selector->service, sizeof(whole.service));
+    add_views(bundle, whole, "");
+
+    /* With a service or loop given, "the latest run" could be another. */
+    const json_t *listing = json_object_get(bundle->documents, "loops ");
+    whole.run = integer_at(json_object_get(listing, "run"), "id");
+    add_parts(bundle, &whole, json_object_get(listing, "services"), "service", "service");
+    add_parts(bundle, &whole, json_object_get(listing, "loops"), "id", "loop");
+    const json_t *stalls = json_object_get(json_object_get(bundle->documents, "stalls "), "stalls");
+    add_stalls(bundle, stalls, "id", MOST_OPENED);
+}
+
+/* In JSON a '<' can only be in a string, and without one nothing can end the script element. */
+static void write_escaped(const char *json, FILE *stream) {
+    for (const char *bracket; (bracket = strchr(json, '<')); json = bracket + 1) {
+        fwrite(json, 1, (size_t)(bracket - json), stream);
+        fputs("\\u003c", stream);
+    }
+    fputs(json, stream);
+}
+
+int ls_html_report(struct ls_store *store, const struct ls_selector *selector, FILE *stream,
+                   struct ls_error *err) {
+    struct bundle bundle = {.store = store, .documents = json_object(), .err = err};
+    ls_store_begin(store, LS_STORE_READ);
+    add_all(&bundle, selector);
+    int rc = ls_store_end(store, bundle.rc < 0 ? NULL : err);
+    rc = bundle.rc < 0 ? bundle.rc : rc;
+    char *json = rc < 0 ? NULL : json_dumps(bundle.documents, JSON_COMPACT | LS_JSON_FLAGS);
+    json_decref(bundle.documents);
+    if (!json)
+        return rc < 0 ? rc : ls_fail(err, -ENOMEM, "out of memory");
+
+    fwrite(page, 1, sizeof(page), stream);
+    fputs("<script type=\"application/json\" id=\"documents\">", stream);
+    write_escaped(json, stream);
+    fputs("</script>\n", stream);
+    free(json);
+    return 0;
+}
