@@ -24,7 +24,7 @@ struct ls_outcome {
     int64_t run;    /* 0 if the command was not started. */
     int status;     /* The command's; 128 + `signal`; 127, 126 or 1 if it could not be started. */
     int signal;     /* What killed it, or 0. */
-    bool timed_out; /* `duration_ns` ended it. `status` and `signal` are then 0. */
+    bool timed_out; /* `duration_ns` ended it. Dying of that counts as a status of 0. */
 };
 
 /* Runs the command to its end with this process's descriptors, passing signals on to it, and then

@@ -72,8 +72,11 @@ void ls_store_close_abandoned(struct ls_store *store, bool (*is_collected)(const
     }
 }
 
-bool ls_store_run_has_loops(struct ls_store *store, int64_t run) {
-    return LS_RUN(store, "SELECT 1 FROM loops WHERE run_id = ? LIMIT 1", LS_INT(run));
+bool ls_store_run_is_empty(struct ls_store *store, int64_t run) {
+    return LS_RUN(store,
+                  "SELECT NOT EXISTS (SELECT 1 FROM loops WHERE run_id = ?1)"
+                  " AND NOT EXISTS (SELECT 1 FROM notes WHERE run_id = ?1)",
+                  LS_INT(run));
 }
 
 int64_t ls_store_add_loop(struct ls_store *store, int64_t run, const struct ls_identity *identity,

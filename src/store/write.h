@@ -28,7 +28,8 @@ void ls_store_close_run(struct ls_store *store, int64_t run, uint64_t now_ns);
  * stalls, where they were last seen. */
 void ls_store_close_abandoned(struct ls_store *store, bool (*is_collected)(const char *spool));
 
-bool ls_store_run_has_loops(struct ls_store *store, int64_t run);
+/* Whether it has neither a loop nor a note. */
+bool ls_store_run_is_empty(struct ls_store *store, int64_t run);
 
 /* `identity->start_wall_ns` is its start. */
 int64_t ls_store_add_loop(struct ls_store *store, int64_t run, const struct ls_identity *identity,

@@ -1,0 +1,26 @@
+/* The environment that makes a program, and all its descendants, load the probes. */
+#ifndef LS_LAUNCH_ENVIRONMENT_H
+#define LS_LAUNCH_ENVIRONMENT_H
+
+#include "core/error.h"
+
+/* What is 0 or NULL is left as this process's environment has it. */
+struct ls_probe_settings {
+    const char *spool;
+    const char *service;
+    uint64_t threshold_ns;
+    uint32_t sample_hz;
+    bool trace;
+    char *const *extra; /* NAME=VALUE, ending with NULL. */
+};
+
+/* This process's environment with the probes added to what LD_PRELOAD and NODE_OPTIONS already
+ * hold. Fails with -EINVAL for a setting in it that the probes would refuse, and with -ENOENT if
+ * they are not installed. */
+int ls_environment_make(const struct ls_probe_settings *settings, char ***out,
+                        struct ls_error *err);
+
+/* Accepts NULL. */
+void ls_environment_free(char **environment);
+
+#endif
