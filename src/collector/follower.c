@@ -73,6 +73,7 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     clean_identity(&header.identity, &identity);
     memcpy(follower->service, identity.service, sizeof(follower->service));
     follower->traced = identity.traced;
+    follower->start_wall_ns = identity.start_wall_ns;
     if (!follower->origin.loop) {
         identity.start_wall_ns = ls_pass_wall_ns(state, identity.start_ns);
         follower->origin.loop =

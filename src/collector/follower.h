@@ -32,6 +32,7 @@ struct ls_follower {
     int fd; /* Or -1. */
     uid_t owner;
     gid_t group;
+    uint64_t start_wall_ns;
     struct ls_origin origin;
     char service[sizeof(((struct ls_identity *)0)->service)];
     struct ls_cursor cursor;

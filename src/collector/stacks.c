@@ -60,6 +60,7 @@ static int64_t resolve(struct ls_pass_state *state, const struct ls_follower *fo
         .maps = fetch(ring, key.maps, LS_RECORD_MAPS, &cache->maps),
         .owner = follower->owner,
         .group = follower->group,
+        .start_wall_ns = follower->start_wall_ns,
     };
     /* Native frames without the script frames around them would point at the wrong code. */
     if (key.frames != LS_NO_RECORD ? !capture.frames.data : !capture.snapshot.data)

@@ -52,7 +52,7 @@ static bool create_in(const char *place, struct ls_private_spool *spool) {
         getrandom(secret, sizeof(secret), 0) == sizeof(secret) &&
         ls_path_format(spool->path, "%s/%016" PRIx64 "%016" PRIx64, spool->home, secret[0],
                        secret[1]) &&
-        mkdir(spool->path, 0700) == 0 && chmod(spool->path, S_ISGID | S_ISVTX | 0733) == 0)
+        mkdir(spool->path, 0700) == 0 && chmod(spool->path, S_ISVTX | 0733) == 0)
         return true;
     int cause = errno;
     ls_private_spool_remove(spool);
