@@ -19,7 +19,7 @@ static const struct {
     struct ls_option option;
 } shared[SHARED_COUNT] = {
     [RUN] = {LS_TAKES_SELECTOR,
-             {"run", "Only this run, or `all` (default: the latest)", LS_OPTION_SELECTOR,
+             {"run", "This run, or `previous` (default: the latest)", LS_OPTION_SELECTOR,
               .value_name = "ID"}},
     [LOOP] = {LS_TAKES_SELECTOR,
               {"loop", "Only this loop", LS_OPTION_SELECTOR, .value_name = "ID"}},

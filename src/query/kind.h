@@ -19,13 +19,11 @@ enum ls_kind {
 struct ls_kind_info {
     const char *name;
     const char *title;
-    bool note;          /* Shown under the verdict, and fails no budget that does not name it. */
-    const char *advice; /* For when the stack suggests nothing more specific. */
+    bool note; /* Shown under the verdict, and fails no budget that does not name it. */
+    /* For when the stack suggests nothing more specific: for Node, and for other programs. */
+    const char *advice, *native_advice;
 };
 
 extern const struct ls_kind_info ls_kinds[LS_KIND_COUNT];
-
-/* Ignores letter case. Returns -1 for an unknown name. */
-int ls_kind_find(const char *name);
 
 #endif

@@ -13,7 +13,7 @@
 
 struct ls_store;
 
-/* For json_dump*: enough digits for epoch milliseconds to the microsecond, and no float noise. */
+/* For json_dump*: as many digits as a double holds without showing its rounding. */
 #define LS_JSON_FLAGS JSON_REAL_PRECISION(15)
 
 typedef int ls_query_fn(struct ls_store *store, const struct ls_selector *selector, json_t **out,
@@ -42,6 +42,10 @@ ls_query_fn ls_query_stalls;
 
 /* The stall `stall` in full, with its flame tree and the iterations around it. */
 ls_query_fn ls_query_stall;
+
+/* One stall as a flat object, to be logged as a line. `kind` is the name of its kind, and `counts`
+ * is false for time on the way out of a program, which is no finding. */
+int ls_query_stall_summary(struct ls_store *store, int64_t id, json_t **out, struct ls_error *err);
 
 /* The flame tree of the window, or of `stall`. Uses `phase`. */
 ls_query_fn ls_query_flame;

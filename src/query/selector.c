@@ -60,10 +60,11 @@ static const char *order_name(unsigned order) {
 static int set_run(struct ls_selector *selector, const char *value, struct ls_error *err) {
     if (strcasecmp(value, "latest") == 0)
         selector->run = 0;
-    else if (strcasecmp(value, "all") == 0)
-        selector->run = LS_RUN_ALL;
+    else if (strcasecmp(value, "previous") == 0)
+        selector->run = LS_RUN_PREVIOUS;
     else if (parse_id("run", value, &selector->run, NULL) < 0)
-        return ls_fail(err, -EINVAL, "run must be a run's number, latest or all, not '%s'", value);
+        return ls_fail(err, -EINVAL, "run must be a run's number, latest or previous, not '%s'",
+                       value);
     return 0;
 }
 

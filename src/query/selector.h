@@ -18,7 +18,7 @@ struct ls_instant {
 
 enum ls_order { LS_ORDER_WORST, LS_ORDER_NEWEST, LS_ORDER_OLDEST };
 
-enum { LS_RUN_ALL = -1, LS_MOST_LIMIT = 10000 };
+enum { LS_RUN_PREVIOUS = -1, LS_MOST_LIMIT = 10000 };
 
 /* Zero-initialised, it selects the latest run, or the last 15 minutes of a daemon's data. It owns
  * no memory and may be copied. */
@@ -40,7 +40,7 @@ struct ls_selector {
 
 /* Sets the field called `name`. Fails with -EINVAL for an unknown name or a bad value.
  *
- *   run            a number, `latest` or `all`
+ *   run            a number, `latest` or `previous`
  *   loop, stall    a number
  *   service        a name
  *   since, until   `15m` (ago), `+2s` (into the run), `now`, `10:00`, `2027-01-02T10:00[:00][Z]`,

@@ -1,0 +1,87 @@
+#include "cli/reader.h"
+
+#include <math.h>
+
+#include "store/store.h"
+
+static const struct ls_text unknown = {"?"};
+
+int ls_read_document(const struct ls_args *args, const struct ls_selector *selector,
+                     ls_query_fn *query, json_t **document, struct ls_error *err) {
+    struct ls_store *store;
+    int rc = ls_store_open(args->db, LS_STORE_READ, &store, err);
+    if (rc < 0)
+        return rc;
+    rc = query(store, selector, document, err);
+    ls_store_close(store);
+    return rc;
+}
+
+void ls_show_document(const struct ls_args *args, json_t *document, ls_render_fn *render) {
+    struct ls_terminal out = ls_terminal_of(stdout);
+    if (args->json) {
+        json_dumpf(document, stdout, LS_JSON_FLAGS | JSON_INDENT(2));
+        putchar('\n');
+    } else {
+        render(&out, document);
+    }
+    json_decref(document);
+}
+
+int ls_read_and_show(const struct ls_args *args, const struct ls_selector *selector,
+                     ls_query_fn *query, ls_render_fn *render) {
+    json_t *document;
+    struct ls_error err;
+    int rc = ls_read_document(args, selector, query, &document, &err);
+    if (rc < 0)
+        return ls_command_fail(rc, &err);
+    ls_show_document(args, document, render);
+    return 0;
+}
+
+const json_t *ls_get(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+const char *ls_get_text(const json_t *object, const char *key) {
+    const char *text = json_string_value(ls_get(object, key));
+    return text ? text : "";
+}
+
+double ls_get_number(const json_t *object, const char *key) {
+    const json_t *value = ls_get(object, key);
+    return value ? json_number_value(value) : NAN;
+}
+
+uint64_t ls_get_count(const json_t *object, const char *key) {
+    return (uint64_t)json_integer_value(ls_get(object, key));
+}
+
+bool ls_get_flag(const json_t *object, const char *key) {
+    return json_is_true(ls_get(object, key));
+}
+
+struct ls_text ls_show_ms(const json_t *object, const char *key) {
+    return ls_get(object, key) ? ls_format_ms(ls_get_number(object, key)) : unknown;
+}
+
+struct ls_text ls_show_count(const json_t *object, const char *key) {
+    return ls_get(object, key) ? ls_format_count(ls_get_count(object, key)) : unknown;
+}
+
+struct ls_text ls_show_share(const json_t *object, const char *key) {
+    return ls_get(object, key) ? ls_format_share(ls_get_number(object, key)) : unknown;
+}
+
+struct ls_text ls_show_time(const json_t *object, const char *key) {
+    double ms = ls_get_number(object, key);
+    return ms > 0 && ms < 1e13 ? ls_format_time((uint64_t)ms * LS_MS) : unknown;
+}
+
+struct ls_text ls_show_id(const json_t *object, const char *key) {
+    struct ls_text id = unknown;
+    if (ls_get(object, key))
+        snprintf(id.text, sizeof(id.text), "%llu", (unsigned long long)ls_get_count(object, key));
+    return id;
+}

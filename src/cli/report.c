@@ -1,0 +1,243 @@
+#include "cli/report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/view.h"
+
+enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };
+
+static void print_heading(struct ls_terminal *out, const json_t *report) {
+    const json_t *total = ls_get(report, "total"), *window = ls_get(report, "window");
+    const json_t *lag = ls_get(total, "lag");
+    uint64_t loops = ls_get_count(total, "loops");
+    struct ls_phrase facts = {""}, lags = {""};
+    ls_phrase_add(
+        &facts, "   %s   %s loop%s",
+        ls_format_ms(ls_get_number(window, "until_ms") - ls_get_number(window, "since_ms")).text,
+        ls_format_count(loops).text, ls_plural(loops));
+    if (ls_get(total, "busy_share")) {
+        ls_phrase_add(&facts, "   %s busy", ls_show_share(total, "busy_share").text);
+        ls_phrase_add(&lags, "lag p50 %s  p99 %s  max %s", ls_show_ms(lag, "p50_ms").text,
+                      ls_show_ms(lag, "p99_ms").text, ls_show_ms(lag, "max_ms").text);
+    }
+    unsigned room = LS_COLUMNS - ls_text_width(facts.text);
+    ls_print(out, LS_BOLD, "%s", ls_clip(ls_view_subject(report).text, room, LS_KEEP_START).text);
+    ls_print(out, LS_PLAIN, "%s", facts.text);
+    if (*lags.text && out->column + 3 + ls_text_width(lags.text) > LS_COLUMNS)
+        ls_print(out, LS_PLAIN, "\n%s", lags.text);
+    else if (*lags.text)
+        ls_print(out, LS_PLAIN, "   %s", lags.text);
+    ls_print(out, LS_PLAIN, "\n");
+}
+
+/* The workers of a cluster share their faults, which are printed once. */
+static bool is_same_fault(const json_t *a, const json_t *b) {
+    static const char *const keys[] = {"title", "note", "service"};
+    static const char *const culprit_keys[] = {"function", "file", "line"};
+    bool same = ls_get_count(a, "loop") != ls_get_count(b, "loop");
+    for (size_t i = 0; i < LS_COUNTOF(keys); i++)
+        same &= json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i]));
+    const json_t *a_culprit = ls_get(a, "culprit"), *b_culprit = ls_get(b, "culprit");
+    if (ls_get_flag(a, "note") || (!a_culprit && !b_culprit))
+        return same;
+    size_t compared = LS_COUNTOF(culprit_keys) - (ls_get_text(a_culprit, "function")[0] != '(');
+    for (size_t i = 0; i < compared; i++)
+        same &= json_equal(json_object_get(a_culprit, culprit_keys[i]),
+                           json_object_get(b_culprit, culprit_keys[i]));
+    return same;
+}
+
+static bool repeats_earlier(const json_t *findings, size_t index) {
+    for (size_t i = 0; i < index; i++) {
+        if (is_same_fault(json_array_get(findings, i), json_array_get(findings, index)))
+            return true;
+    }
+    return false;
+}
+
+static void print_loops_of(struct ls_terminal *out, const json_t *findings, const json_t *finding) {
+    uint64_t others = 0, times = 0;
+    LS_EACH(other, findings) {
+        bool same = is_same_fault(finding, other);
+        others += same;
+        times += same ? ls_get_count(other, "count") : 0;
+    }
+    struct ls_phrase line = {""};
+    ls_phrase_add(&line, "Loop %s: %s", ls_show_id(finding, "loop").text,
+                  ls_view_process(finding).text);
+    if (others)
+        ls_phrase_add(&line, "; also %s time%s in other loops", ls_format_count(times).text,
+                      ls_plural(times));
+    ls_paragraph(out, LS_PLAIN, INDENT, "%s", line.text);
+}
+
+static void print_finding(struct ls_terminal *out, const json_t *report, const json_t *finding,
+                          unsigned number) {
+    bool note = ls_get_flag(finding, "note");
+    struct ls_phrase line = ls_view_headline(finding, "max_ms");
+    if (ls_get_count(finding, "count") > 1)
+        ls_phrase_add(&line, ", %s times (%s in all)", ls_show_count(finding, "count").text,
+                      ls_show_ms(finding, "total_ms").text);
+    if (note)
+        ls_print(out, LS_WARNING, "\nNote: ");
+    else
+        ls_print(out, LS_BAD, "\n%u. ", number);
+    ls_paragraph(out, note ? LS_BOLD : LS_BAD, INDENT, "%s", line.text);
+    if (ls_get_count(ls_get(report, "total"), "loops") > 1)
+        print_loops_of(out, ls_get(report, "findings"), finding);
+    ls_view_diagnosis(out, finding, INDENT);
+}
+
+static void print_findings(struct ls_terminal *out, const json_t *report, bool notes) {
+    const json_t *findings = ls_get(report, "findings");
+    uint64_t left = ls_get_count(ls_get(report, "total"), notes ? "notes" : "findings");
+    unsigned shown = 0;
+    LS_EACH(finding, findings) {
+        if (ls_get_flag(finding, "note") != notes)
+            continue;
+        if (repeats_earlier(findings, finding_index)) {
+            left--;
+        } else if (shown < (notes ? SHOWN_NOTES : SHOWN_FAULTS)) {
+            print_finding(out, report, finding, ++shown);
+            left--;
+        }
+    }
+    if (left)
+        ls_print(out, LS_PLAIN,
+                 "\nAnd %s more %s%s: see --json, or narrow with --service or --loop.\n",
+                 ls_format_count(left).text, notes ? "note" : "finding", ls_plural(left));
+}
+
+static int compare_lag(const void *left, const void *right) {
+    double a = json_number_value(ls_get(ls_get(*(json_t *const *)left, "lag"), "max_ms"));
+    double b = json_number_value(ls_get(ls_get(*(json_t *const *)right, "lag"), "max_ms"));
+    return (a < b) - (a > b);
+}
+
+static void print_worst_loops(struct ls_terminal *out, const json_t *report) {
+    const json_t *loops = ls_get(report, "loops");
+    size_t count = json_array_size(loops);
+    json_t **sorted = count > 1 ? calloc(count, sizeof(json_t *)) : NULL;
+    if (!sorted)
+        return;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = json_array_get(loops, i);
+    qsort(sorted, count, sizeof(json_t *), compare_lag);
+    json_t *worst = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(worst, sorted[i]);
+    ls_print(out, LS_PLAIN, "\n");
+    ls_view_loops(out, worst, SHOWN_LOOPS);
+    uint64_t left = ls_minus(ls_get_count(ls_get(report, "total"), "loops"), SHOWN_LOOPS);
+    if (left)
+        ls_print(out, LS_DIM, "and %s more: loopscope list\n", ls_format_count(left).text);
+    json_decref(worst);
+    free(sorted);
+}
+
+/* Counts the lines about what was not measured, so that they get a blank line and a limit. */
+static bool begin_gap(struct ls_terminal *out, unsigned *gaps) {
+    if (*gaps == 0)
+        ls_print(out, LS_PLAIN, "\n");
+    if (*gaps == SHOWN_GAPS)
+        ls_print(out, LS_PLAIN, "More was not measured: see --json.\n");
+    return ++*gaps <= SHOWN_GAPS;
+}
+
+static void print_gaps(struct ls_terminal *out, const json_t *report) {
+    unsigned gaps = 0;
+    const char *what, *said = "";
+    json_t *count;
+    json_object_foreach ((json_t *)ls_get(report, "drops"), what, count) {
+        if (begin_gap(out, &gaps)) {
+            ls_print(out, LS_WARNING, "Lost: ");
+            ls_paragraph(out, LS_PLAIN, INDENT, "%s %s, which did not fit or could not be read.",
+                         ls_format_count((uint64_t)json_integer_value(count)).text, what);
+        }
+    }
+    LS_EACH(process, ls_get(report, "unprobed")) {
+        struct ls_phrase who = {""};
+        if (ls_get_count(process, "count") > 1)
+            ls_phrase_add(&who, " (%s processes)", ls_show_count(process, "count").text);
+        else if (ls_get(process, "pid"))
+            ls_phrase_add(&who, " (pid %s)", ls_show_id(process, "pid").text);
+        if (begin_gap(out, &gaps)) {
+            ls_print(out, LS_WARNING, "Not measured: ");
+            ls_paragraph(out, LS_PLAIN, INDENT, "%s%s: %s", ls_get_text(process, "program"),
+                         who.text, ls_get_text(process, "reason"));
+        }
+    }
+    LS_EACH(loop, ls_get(report, "loops")) {
+        const char *note = ls_get_text(loop, "note");
+        if (*note && strcmp(note, said) != 0 && begin_gap(out, &gaps)) {
+            ls_print(out, LS_WARNING, "Partly measured: ");
+            ls_paragraph(out, LS_PLAIN, INDENT, "%s: %s", ls_view_process(loop).text, said = note);
+        }
+    }
+}
+
+static void render_report(struct ls_terminal *out, const json_t *report) {
+    const json_t *verdict = ls_get(report, "verdict"), *total = ls_get(report, "total");
+    print_heading(out, report);
+    if (ls_get_count(total, "findings") == 0) {
+        bool healthy = strcmp(ls_get_text(verdict, "status"), "healthy") == 0;
+        ls_print(out, LS_PLAIN, "\n");
+        ls_paragraph(out, healthy ? LS_GOOD : LS_WARNING, 0, "%s", ls_get_text(verdict, "text"));
+    }
+    print_findings(out, report, false);
+    print_findings(out, report, true);
+    print_gaps(out, report);
+    if (ls_get_number(total, "wall_ms") > ls_get_number(total, "wait_ms")) {
+        ls_print(out, LS_PLAIN, "\n");
+        ls_view_phases(out, ls_get(total, "phases"), true);
+    }
+    print_worst_loops(out, report);
+
+    const json_t *first = json_array_get(ls_get(report, "findings"), 0);
+    if (ls_get(first, "stall") && !ls_get_flag(first, "note"))
+        ls_print(out, LS_DIM, "\nThe first finding's worst stall in full: loopscope stall %s\n",
+                 ls_show_id(first, "stall").text);
+}
+
+int ls_print_report(struct ls_store *store, int64_t run, FILE *stream, struct ls_error *err) {
+    json_t *report;
+    int rc = ls_query_report(store, &(struct ls_selector){.run = run}, &report, err);
+    if (rc < 0)
+        return rc;
+    struct ls_terminal out = ls_terminal_of(stream);
+    render_report(&out, report);
+    json_decref(report);
+    return 0;
+}
+
+int ls_print_stall_line(struct ls_store *store, int64_t id, FILE *stream, struct ls_error *err) {
+    json_t *stall;
+    int rc = ls_query_stall_summary(store, id, &stall, err);
+    if (rc < 0)
+        return rc;
+    struct ls_phrase line = ls_view_headline(stall, "duration_ms");
+    if (ls_get(stall, "culprit"))
+        ls_phrase_add(&line, ", in %s", ls_view_brief_culprit(ls_get(stall, "culprit")).text);
+    /* One write, so that the line stays whole beside the program's own output. */
+    fprintf(stream, "loopscope: %s [pid %s]\n", ls_clip(line.text, 200, LS_KEEP_START).text,
+            ls_show_id(stall, "pid").text);
+    json_decref(stall);
+    return 0;
+}
+
+static int run_report(const struct ls_args *args) {
+    return ls_read_and_show(args, &args->selector, ls_query_report, render_report);
+}
+
+const struct ls_command ls_cmd_report = {
+    .name = "report",
+    .summary = "Show what held the loop, then where its time went",
+    .description = "Reads the latest run, or the last 15 minutes of a daemon's data. Stalls are "
+                   "grouped by kind and culprit, the worst total first. In the table, - is none "
+                   "and ? is not measured.",
+    .example = "loopscope report\n"
+               "loopscope report --service api --since 1h --json",
+    .takes = LS_TAKES_SELECTOR | LS_TAKES_JSON,
+    .run = run_report,
+};

@@ -1,0 +1,18 @@
+/* A blamed stall as JSON. */
+#ifndef LS_DESCRIBE_H
+#define LS_DESCRIBE_H
+
+#include <jansson.h>
+
+#include "query/judge.h"
+
+/* What a list shows: when, how long, the kind and the culprit. */
+json_t *ls_describe(const struct ls_judged *judged);
+
+/* The same with the source line, stack, victims, explanation and advice. */
+json_t *ls_describe_fully(const struct ls_judged *judged);
+
+/* One frame of a trace. */
+json_t *ls_describe_frame(const struct ls_trace *trace, size_t index);
+
+#endif

@@ -1,0 +1,13 @@
+/* What happened in a stall and who suffered, in a sentence or two. */
+#ifndef LS_EXPLAIN_H
+#define LS_EXPLAIN_H
+
+#include "query/judge.h"
+
+struct ls_explanation {
+    char text[512];
+};
+
+struct ls_explanation ls_explain(const struct ls_judged *judged);
+
+#endif

@@ -1,0 +1,18 @@
+/* Whose code a frame is. */
+#ifndef LS_ROLE_H
+#define LS_ROLE_H
+
+#include "core/stack.h"
+
+/* In rising order of how useful the frame is as a culprit. */
+enum ls_role { LS_ROLE_RUNTIME, LS_ROLE_DEPENDENCY, LS_ROLE_APPLICATION, LS_ROLE_COUNT };
+
+/* `scripted` says that the loop is Node's, whose native code is never the application. */
+enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted);
+
+const char *ls_role_name(enum ls_role role);
+
+/* Whether the frame runs the loop, so that its callers are on every stack and explain nothing. */
+bool ls_frame_runs_loop(const struct ls_frame *frame);
+
+#endif

@@ -1,0 +1,64 @@
+/* Intervals and iterations. */
+#include "store/read-filter.h"
+
+#define IN_PIECE " AND time_ns >= ?3 AND time_ns < ?4"
+#define KEYS_WHERE(condition)                                                                      \
+    "SELECT id, loop_id, time_ns FROM intervals WHERE " condition " AND tier = ?5" IN_PIECE        \
+    " UNION ALL SELECT interval_id, loop_id, time_ns FROM unrolled"                                \
+    " WHERE run_id = ?1 AND tier IN (0, 1, 2, 3) AND tier < ?5" IN_PIECE                           \
+    " AND (?2 = 0 OR loop_id = ?2)"
+
+struct ls_rows ls_read_interval_keys(struct ls_store *store, const struct ls_filter *filter,
+                                     const struct ls_piece *piece) {
+    const char *sql = filter->loop && piece->tier > 0
+                          ? KEYS_WHERE("loop_id = ?2 AND tier > 0")
+                          : KEYS_WHERE("run_id = ?1 AND (?2 = 0 OR loop_id = ?2)");
+    struct ls_filter within = {filter->run, filter->loop, NULL, piece->from_ns, piece->to_ns};
+    return ls_read_filtered(store, sql, &within, LS_INT(piece->tier));
+}
+
+bool ls_next_interval_key(struct ls_rows *rows, struct ls_interval_key *key) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (row)
+        *key = (struct ls_interval_key){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                        ls_sql_u64(row, 2)};
+    return row;
+}
+
+void ls_read_interval(struct ls_store *store, int64_t id, unsigned metrics,
+                      struct ls_interval *into) {
+    sqlite3_stmt *row = LS_SQL(store, "SELECT * FROM intervals WHERE id = ?", LS_INT(id));
+    if (ls_sql_row(store, row))
+        ls_row_add_interval(store, row, metrics, into);
+}
+
+bool ls_read_load(struct ls_store *store, int64_t id, struct ls_load_row *load) {
+    sqlite3_stmt *row = LS_SQL(
+        store,
+        "SELECT start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns FROM intervals WHERE id = ?",
+        LS_INT(id));
+    if (!ls_sql_row(store, row))
+        return false;
+    *load = (struct ls_load_row){ls_sql_u64(row, 0), ls_sql_u64(row, 1), ls_sql_u64(row, 2),
+                                 ls_sql_u64(row, 3), ls_sql_u64(row, 4)};
+    return true;
+}
+
+struct ls_rows ls_read_iterations(struct ls_store *store, const struct ls_filter *filter,
+                                  unsigned before) {
+    return ls_read_filtered(
+        store,
+        "SELECT number, start_ns, end_ns, spans FROM iterations WHERE loop_id = ?2"
+        " AND start_ns >= (SELECT coalesce(min(start_ns), ?3) FROM (SELECT start_ns FROM iterations"
+        "  WHERE loop_id = ?2 AND start_ns < ?3 ORDER BY start_ns DESC LIMIT ?5))"
+        " AND start_ns < ?4 ORDER BY start_ns",
+        filter, LS_INT(before));
+}
+
+bool ls_next_iteration(struct ls_rows *rows, struct ls_iteration_row *iteration) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (row)
+        *iteration = (struct ls_iteration_row){ls_sql_u64(row, 0), ls_sql_u64(row, 1),
+                                               ls_sql_u64(row, 2), ls_sql_blob(row, 3)};
+    return row;
+}

@@ -1,0 +1,112 @@
+/* Stalls, samples and stacks. */
+#include "store/read-filter.h"
+
+#define STALLS_WHERE(index, condition)                                                             \
+    "SELECT id FROM stalls " index " WHERE " condition " AND (?2 = 0 OR loop_id = ?2)"             \
+    " AND start_ns < ?4 AND (start_ns + duration_ns > ?3 OR state = 0) AND duration_ns >= ?5"
+#define BY_TIME                                                                                    \
+    STALLS_WHERE("INDEXED BY stalls_by_time",                                                      \
+                 "run_id = ?1 AND start_ns >= ?3 - 2000000000 -"                                   \
+                 " (SELECT max(duration_ns) FROM stalls WHERE run_id = ?1)")
+#define BY_DURATION STALLS_WHERE("INDEXED BY stalls_by_duration", "run_id = ?1")
+
+static const char *stall_sql(const struct ls_filter *filter, enum ls_stall_set set,
+                             uint64_t least_ns) {
+    /* The index of durations has them in order, but a window may be a small part of it. */
+    bool whole = filter->since_ns == 0 || least_ns >= LS_SECOND;
+    switch (set) {
+    case LS_STALLS_OLDEST_FIRST:
+        return BY_TIME " ORDER BY start_ns";
+    case LS_STALLS_NEWEST_FIRST:
+        return BY_TIME " ORDER BY start_ns DESC";
+    case LS_STALLS_LONGEST_FIRST:
+        return whole ? BY_DURATION " ORDER BY duration_ns DESC"
+                     : BY_TIME " ORDER BY duration_ns DESC, id DESC";
+    case LS_STALLS_OPEN:
+        return STALLS_WHERE("INDEXED BY stalls_unsettled",
+                            "run_id = ?1 AND settled = 0 AND state = 0");
+    default:
+        return STALLS_WHERE("", "loop_id = ?2 AND state = 2");
+    }
+}
+
+struct ls_rows ls_read_stalls(struct ls_store *store, const struct ls_filter *filter,
+                              enum ls_stall_set set, uint64_t least_ns) {
+    return ls_read_filtered(store, stall_sql(filter, set, least_ns), filter, LS_INT(least_ns));
+}
+
+bool ls_next_stall(struct ls_rows *rows, struct ls_stall_row *stall) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    return row && ls_read_stall(rows->store, sqlite3_column_int64(row, 0), stall);
+}
+
+bool ls_read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *stall) {
+    sqlite3_stmt *row = LS_SQL(store, "SELECT * FROM stalls WHERE id = ?", LS_INT(id));
+    if (!ls_sql_row(store, row))
+        return false;
+    ls_row_stall(store, row, &stall->stall);
+    stall->run = sqlite3_column_int64(row, LS_STALL_ROW_RUN);
+    stall->loop = sqlite3_column_int64(row, LS_STALL_ROW_LOOP);
+    bool known = sqlite3_column_type(row, LS_STALL_ROW_IO_EVENTS) != SQLITE_NULL;
+    stall->io_events = known ? ls_sql_u64(row, LS_STALL_ROW_IO_EVENTS) : LS_UNKNOWN;
+    return true;
+}
+
+#define SAMPLE_COLUMNS "SELECT stack_id, phase, queue, state, syscall, count, weight_ns"
+
+struct ls_rows ls_read_stall_samples(struct ls_store *store, int64_t stall) {
+    return (struct ls_rows){
+        store,
+        LS_SQL(store, SAMPLE_COLUMNS ", 0 FROM stall_samples WHERE stall_id = ?", LS_INT(stall))};
+}
+
+struct ls_rows ls_read_profile_samples(struct ls_store *store, const struct ls_filter *filter) {
+    return ls_read_filtered(store,
+                            SAMPLE_COLUMNS ", loop_id FROM profile_samples WHERE run_id = ?1"
+                                           " AND time_ns > ?3 - ?5 AND time_ns < ?4"
+                                           " AND (?2 = 0 OR loop_id = ?2)",
+                            filter, LS_INT(LS_SECOND));
+}
+
+bool ls_next_sample(struct ls_rows *rows, struct ls_sample_row *sample) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (!row)
+        return false;
+    *sample = (struct ls_sample_row){
+        .stack = sqlite3_column_int64(row, 0),
+        .phase = (unsigned)ls_sql_u64(row, 1),
+        .queue = (unsigned)ls_sql_u64(row, 2),
+        .state = (unsigned)ls_sql_u64(row, 3),
+        .count = ls_sql_u64(row, 5),
+        .weight_ns = ls_sql_u64(row, 6),
+        .loop = sqlite3_column_int64(row, 7),
+    };
+    sample->syscall = sample->state == LS_STATE_BLOCKED ? ls_sql_text(row, 4) : "";
+    if (sample->phase > LS_PHASE_WAIT || sample->queue >= LS_QUEUE_COUNT)
+        ls_sql_fail(rows->store, SQLITE_CORRUPT);
+    return !ls_store_failed(rows->store);
+}
+
+size_t ls_read_stack(struct ls_store *store, int64_t id, int64_t frames[LS_STACK_MOST_FRAMES]) {
+    sqlite3_stmt *row = LS_SQL(store, "SELECT frames FROM stacks WHERE id = ?", LS_INT(id));
+    return ls_sql_row(store, row) ? ls_row_frame_ids(ls_sql_text(row, 0), frames) : 0;
+}
+
+bool ls_read_frame(struct ls_store *store, int64_t id, struct ls_frame *frame) {
+    sqlite3_stmt *row = LS_SQL(
+        store,
+        "SELECT kind, function, file, module, line, col, approximate FROM frames WHERE id = ?",
+        LS_INT(id));
+    if (!ls_sql_row(store, row) || ls_sql_u64(row, 0) >= LS_FRAME_KIND_COUNT)
+        return false;
+    *frame = (struct ls_frame){
+        .kind = (enum ls_frame_kind)ls_sql_u64(row, 0),
+        .function = ls_sql_text(row, 1),
+        .file = ls_sql_text(row, 2),
+        .module = ls_sql_text(row, 3),
+        .line = (uint32_t)ls_sql_u64(row, 4),
+        .column = (uint32_t)ls_sql_u64(row, 5),
+        .approximate = ls_sql_u64(row, 6),
+    };
+    return true;
+}
