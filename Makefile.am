@@ -43,3 +43,19 @@ include src/loop/loop.am
 include src/http/http.am
 include src/export/export.am
 include dashboards/web/web.am
+
+# For tools/test. `unit-check` leaves out the probes, which cannot be built with sanitizers.
+.PHONY: test-programs unit-check fuzzers
+test-programs: all $(check_PROGRAMS)
+
+unit-check: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) $(unit_tests)
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS="$(unit_tests)"
+
+fuzzers: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) libapp.a
+	$(MKDIR_P) tests/fuzz
+	for source in $(srcdir)/tests/fuzz/fuzz-*.c; do \
+		$(COMPILE) -fsanitize=fuzzer -o tests/fuzz/$$(basename $$source .c) $$source \
+			libapp.a $(app_libs) || exit; \
+	done

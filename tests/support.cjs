@@ -90,4 +90,27 @@ function nodeVersion(major) {
   return fs.existsSync(node) ? node : undefined;
 }
 
-module.exports = { root, build, bin, scratch, write, run, start, loopscope, json, record, until, near, nodeVersion };
+/** The oldest, this and the newest Node, as [name, path]; LOOPSCOPE_TEST_NODES="18 22" picks others. */
+function nodes() {
+  const majors = (process.env.LOOPSCOPE_TEST_NODES ?? '18 26').split(' ').filter(nodeVersion);
+  return [['this Node', process.execPath], ...majors.map((major) => [`Node ${major}`, nodeVersion(major)])];
+}
+
+/** `record` for tests that run side by side. */
+async function recordAsync(t, command, { flags = [], ...options } = {}) {
+  const db = path.join(scratch(t), 'run.db');
+  const result = await start(t, bin, ['run', '--db', db, '--quiet', ...flags, '--', ...command], options).exited;
+  return { ...result, db, report: json(db, 'report') };
+}
+
+/** A report's findings without its notes on start-up and on a busy machine, longest first. */
+function faults(report) {
+  return report.findings
+    .filter(({ kind, phase }) => kind !== 'suspended' && phase !== 'startup')
+    .sort((a, b) => b.max_ms - a.max_ms);
+}
+
+module.exports = {
+  root, build, bin, scratch, write, run, start, loopscope, json, record, recordAsync, faults, until, near,
+  nodeVersion, nodes,
+};

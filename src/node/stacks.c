@@ -49,6 +49,7 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     if (node->recorder->ledger.queue == LS_QUEUE_TICK)
         LS_STORE(stacks->async_id, (uint64_t)(int64_t)ls_v8.execution_async_id(isolate));
     stacks->answered = moment_of(node);
+    stacks->answered_cpu_ns = ls_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     ls_trace_take(node, &stacks->answer);
     stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
     /* Pairs with the watchdog's load in collect_answer. */
@@ -58,11 +59,12 @@ static void answer(void *isolate, void *data LS_UNUSED) {
 static void ask(struct ls_node *node) {
     struct ls_stacks *stacks = &node->stacks;
     stacks->asked = moment_of(node);
-    stacks->was_native = stacks->has_pause = false;
+    stacks->was_native = stacks->has_pause = stacks->in_doubt = false;
     stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
     /* Pairs with the first load in answer. */
     LS_RELEASE(stacks->request, ASKED);
     ls_v8.request_interrupt(node->isolate, answer, NULL);
+    stacks->asked_cpu_ns = ls_clock_ns(node->recorder->thread.cpu_clock);
 }
 
 /* A GC pause has no readable stack of its own, and takes the next one that is found. */
@@ -105,6 +107,11 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     LS_STORE(stacks->request, IDLE);
     ls_thread_cancel_stack(&node->recorder->native.request);
     sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
+    if (stacks->in_doubt && !stacks->was_native &&
+        stacks->answered_cpu_ns > stacks->asked_cpu_ns + SHORT_CALL_NS) {
+        stacks->was_native = true;
+        submit_frames(node, stacks->asked, stacks->rough_position);
+    }
     if (stacks->was_native) {
         refine(node);
         return false;
@@ -184,7 +191,7 @@ static void request_snapshot(struct ls_node *node) {
 
 /* The thread is in C++, and `walk_start` holds its stack. */
 static void sample_call(struct ls_node *node, const struct ls_thread_status *status,
-                        struct ls_moment moment, uint64_t gc_before, bool is_long) {
+                        struct ls_moment moment, uint64_t gc_before) {
     struct ls_stacks *stacks = &node->stacks;
     uintptr_t exit_frame = walk_start.frame;
     stacks->was_native = true;
@@ -193,7 +200,7 @@ static void sample_call(struct ls_node *node, const struct ls_thread_status *sta
     if (status->state != LS_STATE_RUNNING) {
         if (ls_thread_copy_blocked(&node->recorder->thread, status, &stack_copy))
             keep_snapshot(node, exit_frame);
-    } else if (is_long) {
+    } else {
         if (collect_snapshot(node))
             keep_snapshot(node, exit_frame);
         if (stacks->snapshot_position == LS_NO_RECORD ||
@@ -216,7 +223,7 @@ static void sample_elsewhere(struct ls_node *node, const struct ls_thread_status
         submit_rough(node, moment, status);
         return;
     }
-    stacks->was_native |= status->cpu_ns - stacks->asked_cpu_ns > PROMPT_NS && !stacks->has_pause &&
+    stacks->was_native |= status->cpu_ns > stacks->asked_cpu_ns + PROMPT_NS && !stacks->has_pause &&
                           gc_count(node) == stacks->asked_gc_count;
     if (collect_snapshot(node)) {
         stacks->rough_position = LS_NO_RECORD;
@@ -240,7 +247,7 @@ static void sample_unanswered(struct ls_node *node, const struct ls_thread_statu
         stacks->has_pause = true;
     } else if (ls_walk_start_in_call(node->isolate, &walk_start)) {
         if (LS_ACQUIRE(stacks->request) == ASKED)
-            sample_call(node, status, moment, gc_before, true);
+            sample_call(node, status, moment, gc_before);
     } else {
         sample_elsewhere(node, status, moment);
     }
@@ -259,7 +266,7 @@ static bool begin_sample(struct ls_node *node, const struct ls_thread_status *st
     uint64_t gc_before = gc_count(node);
     bool in_call = gc_before % 2 == 0 && ls_walk_start_in_call(node->isolate, &walk_start);
     stacks->retries = 0;
-    stacks->asked_cpu_ns = status->cpu_ns;
+
     stacks->asked_gc_count = gc_before;
     ask(node);
     if (gc_before % 2) {
@@ -267,10 +274,13 @@ static bool begin_sample(struct ls_node *node, const struct ls_thread_status *st
         stacks->has_pause = true;
         return false;
     }
-    if (in_call && (status->state != LS_STATE_RUNNING || !answer_comes_soon(stacks))) {
-        sample_call(node, status, stacks->asked, gc_before, false);
+    if (in_call && status->state != LS_STATE_RUNNING) {
+        sample_call(node, status, stacks->asked, gc_before);
         return false;
     }
+    /* The thread may only have been off the CPU, so its CPU time until the answer decides. */
+    if (in_call && !answer_comes_soon(stacks))
+        stacks->in_doubt = read_rough(node, gc_before);
     return is_draining(&stacks->asked);
 }
 
@@ -294,6 +304,9 @@ bool ls_stacks_sample(struct ls_recorder *recorder, const struct ls_thread_statu
 void ls_stacks_settle(struct ls_recorder *recorder) {
     struct ls_node *node = recorder->data;
     collect_answer(node, false);
+    if (node->stacks.in_doubt && !node->stacks.was_native && LS_LOAD(node->stacks.request) != IDLE)
+        submit_frames(node, node->stacks.asked, node->stacks.rough_position);
+    node->stacks.in_doubt = false;
     if (node->stacks.has_pause)
         submit_frames(node, node->stacks.pause, LS_NO_RECORD);
     node->stacks.rough_position = LS_NO_RECORD;

@@ -13,13 +13,14 @@ struct ls_stacks {
      */
     uint32_t request;
     struct ls_moment asked, answered;
-    uint64_t asked_cpu_ns, asked_gc_count, answer_cost_ns;
+    uint64_t asked_cpu_ns, asked_gc_count, answered_cpu_ns, answer_cost_ns;
     uint64_t async_id; /* As of the last answer. It tells one tick from the next. */
     unsigned retries;
     size_t limit_index; /* Of the word in the isolate that shows a pending interrupt, plus 1. */
 
     /* While one request is unanswered: */
     bool was_native; /* The thread has been seen in native code, so the answer comes late. */
+    bool in_doubt;   /* It was in a call when asked, which may or may not turn out long. */
     bool has_pause;  /* `pause` is a moment in GC that no sample stands for yet. */
     struct ls_moment pause;
     uint64_t rough_position; /* Of `rough` in the ring, or LS_NO_RECORD. */

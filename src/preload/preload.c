@@ -1,6 +1,7 @@
 /* The probe for unmodified libuv programs. LD_PRELOAD puts it in front of libuv's uv_run.
  *
  * A series is one loop on one thread. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -64,20 +65,14 @@ static struct ls_recorder *open_recorder(const struct ls_libuv_calls *calls, uv_
         return NULL;
     self.opened++;
     pthread_setspecific(exit_key, &self);
-    struct ls_recorder *recorder = ls_recorder_open(calls->library, &options);
-    if (recorder)
-        ls_recorder_watch(recorder);
-    return recorder;
+    return ls_recorder_open(calls->library, &options);
 }
 
 static struct ls_recorder *recorder_for(const struct ls_libuv_calls *calls, uv_loop_t *loop) {
     struct series *series = find(loop);
     if (!series && (series = find(NULL)))
         series->loop = loop;
-    if (series && series->recorder && series->recorder->forked) {
-        forget(series);
-        series = NULL;
-    }
+
     if (!series && self.count < MOST_SERIES_PER_THREAD) {
         series = &self.series[self.count++];
         *series = (struct series){loop, open_recorder(calls, loop)};

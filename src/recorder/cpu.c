@@ -28,7 +28,7 @@ static void add_interval(struct ls_cpu_use *use, uint64_t now, uint64_t cpu_ns,
     if (state == LS_STATE_PAUSED)
         use->frozen_ns += elapsed_ns - used_ns;
     else if (state == LS_STATE_BLOCKED)
-        use->blocked_ns += elapsed_ns - used_ns;
+        use->blocked_ns += elapsed_ns; /* Makes up for the short sleeps that fall between looks. */
     else if (late_ns > FROZEN_AFTER_NS && used_ns < elapsed_ns / 2)
         use->frozen_ns += LS_MIN(late_ns, elapsed_ns - used_ns);
 }
@@ -61,9 +61,10 @@ void ls_cpu_describe(const struct ls_cpu_use *use, uint64_t cpu_ns, uint64_t thr
     stall->cpu_ns = LS_MIN(copy.cpu_ns, stall->duration_ns);
     stall->blocked_ns = LS_MIN(copy.blocked_ns, stall->duration_ns - stall->cpu_ns);
 
-    /* Work that shares its CPU is still work. Waiting for a CPU excuses a stall only if it is most
-     * of it, and there would have been no stall without it. */
+    /* Work that shares its CPU is still work. Waiting for a CPU excuses a stall only if it is two
+     * thirds of it, and there would have been no stall without it. */
     uint64_t own_ns = stall->cpu_ns + stall->blocked_ns, away_ns = stall->duration_ns - own_ns;
-    bool starved = own_ns < threshold_ns && away_ns >= own_ns && stall->blocked_ns < away_ns / 4;
+    bool starved =
+        own_ns < threshold_ns && away_ns >= 2 * own_ns && stall->blocked_ns < away_ns / 4;
     stall->suspended_ns = starved ? away_ns : LS_MIN(copy.frozen_ns, away_ns);
 }

@@ -56,8 +56,6 @@ void ls_hosted_close(struct ls_recorder *recorder) {
 }
 
 int ls_hosted_run(struct ls_recorder *recorder, uv_loop_t *loop, uv_run_mode mode) {
-    if (recorder)
-        ls_recorder_watch(recorder);
     return ls_phases_run(recorder, unwrapped_run(), loop, mode);
 }
 

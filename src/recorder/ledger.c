@@ -6,8 +6,7 @@
 #define SPANS_REMEMBERED (LS_RECENT_SPANS - 1)
 
 void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment) {
-    ledger->segment = segment;
-    ledger->since_ns = segment->identity.start_ns;
+    *ledger = (struct ls_ledger){.segment = segment, .since_ns = segment->identity.start_ns};
     ledger->threshold_ns = segment->identity.threshold_ns;
     ledger->notable_ns = ledger->threshold_ns / 16;
     ledger->flush_at = segment->identity.traced ? 0 : UINT64_MAX;

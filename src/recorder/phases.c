@@ -431,6 +431,8 @@ static inline struct ls_recorder *poller(int fd, uintptr_t frame) {
             return NULL;
         recorder->phases.poll_frame = frame;
     }
+    if (LS_UNLIKELY(recorder->forked))
+        ls_recorder_watch(recorder);
     return recorder;
 }
 
@@ -607,6 +609,7 @@ int ls_phases_run(struct ls_recorder *recorder, __typeof__(uv_run) *run, uv_loop
         return run_nested(run, loop, mode);
 
     struct ls_phases *phases = &recorder->phases;
+    ls_recorder_watch(recorder);
     current = outermost = recorder;
     LS_STORE(phases->loop, loop);
     phases->timers_end.loop = loop;

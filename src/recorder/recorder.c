@@ -44,18 +44,34 @@ static void set_up_process(void) {
 static void identify(struct ls_identity *identity, const struct ls_recorder_options *options) {
     *identity = common;
     identity->source = options->source;
-    identity->pid = (uint32_t)getpid();
-    identity->parent_pid = (uint32_t)getppid();
-    identity->tid = (uint32_t)gettid();
-    identity->thread = identity->tid == identity->pid ? LS_THREAD_MAIN : LS_THREAD_WORKER;
     copy_text(identity->runtime, sizeof(identity->runtime), options->runtime);
     copy_text(identity->script, sizeof(identity->script), options->script);
     /* Each overrides the one before. */
     copy_text(identity->service, sizeof(identity->service), getenv("OTEL_SERVICE_NAME"));
     copy_text(identity->service, sizeof(identity->service), options->service);
     copy_text(identity->service, sizeof(identity->service), getenv(LS_ENV_SERVICE));
-    identity->start_ns = ls_monotonic_ns();
-    identity->start_wall_ns = ls_wall_ns();
+}
+
+/* Gives the recorder a new segment, for this thread from now on. */
+static bool begin_series(struct ls_recorder *recorder, struct ls_identity identity) {
+    identity.pid = (uint32_t)getpid();
+    identity.parent_pid = (uint32_t)getppid();
+    identity.tid = (uint32_t)gettid();
+    identity.thread = identity.tid == identity.pid ? LS_THREAD_MAIN : LS_THREAD_WORKER;
+    identity.start_ns = ls_monotonic_ns();
+    identity.start_wall_ns = ls_wall_ns();
+    struct ls_segment *segment = ls_segment_create(&identity);
+    if (!segment) {
+        char reason[160], cause[96];
+        snprintf(reason, sizeof(reason), "it could not create a file in the spool: %s",
+                 strerror_r(errno, cause, sizeof(cause)));
+        ls_segment_leave_note(reason);
+        return false;
+    }
+    ls_ledger_init(&recorder->ledger, segment);
+    ls_ring_writer_init(&recorder->stall_ring, segment, LS_RING_STALLS);
+    ls_sampler_init(&recorder->sampler, segment);
+    return true;
 }
 
 static struct ls_recorder *create(void *library, const struct ls_recorder_options *options) {
@@ -68,11 +84,7 @@ static struct ls_recorder *create(void *library, const struct ls_recorder_option
     struct ls_identity identity;
     identify(&identity, options);
     struct ls_recorder *recorder = calloc(1, sizeof(*recorder));
-    struct ls_segment *segment = recorder ? ls_segment_create(&identity) : NULL;
-    if (!segment) {
-        char reason[128];
-        snprintf(reason, sizeof(reason), "it could not create a file in the spool: %m");
-        ls_segment_leave_note(reason);
+    if (!recorder || !begin_series(recorder, identity)) {
         free(recorder);
         return NULL;
     }
@@ -83,11 +95,9 @@ static struct ls_recorder *create(void *library, const struct ls_recorder_option
     recorder->engine = options->engine;
     recorder->data = options->data;
     recorder->native.jobs = options->jobs;
-    segment->status.measures = options->measures | LS_MEASURES_PHASES | LS_MEASURES_TIMERS |
-                               LS_MEASURES_THREADPOOL | LS_MEASURES_STACKS;
-    ls_ledger_init(&recorder->ledger, segment);
-    ls_ring_writer_init(&recorder->stall_ring, segment, LS_RING_STALLS);
-    ls_sampler_init(&recorder->sampler, segment);
+    recorder->ledger.segment->status.measures = options->measures | LS_MEASURES_PHASES |
+                                                LS_MEASURES_TIMERS | LS_MEASURES_THREADPOOL |
+                                                LS_MEASURES_STACKS;
     ls_phases_init(recorder, options->loop, options->source);
     if (ls_libuv.limitation) {
         unsigned lost = LS_MEASURES_PHASES | LS_MEASURES_THREADPOOL;
@@ -106,10 +116,28 @@ struct ls_recorder *ls_recorder_open(void *library, const struct ls_recorder_opt
     return recorder;
 }
 
+/* A forked child that goes on to run the loop gets a series of its own. */
+static bool renew(struct ls_recorder *recorder) {
+    struct ls_segment *inherited = recorder->ledger.segment;
+    recorder->forked = false;
+    recorder->native.request = (struct ls_stack_request){0};
+    recorder->pool = (struct ls_pool_waits){0};
+    if (!begin_series(recorder, inherited->identity))
+        return false;
+    recorder->ledger.segment->status.measures = inherited->status.measures;
+    ls_recorder_give_up(recorder, 0, inherited->status.note);
+    ls_segment_unmap(inherited);
+    ls_recorder_cross(recorder, recorder->loop_phase, ls_recorder_now(recorder));
+    ls_pool_add(recorder);
+    return true;
+}
+
 void ls_recorder_watch(struct ls_recorder *recorder) {
+    if ((recorder->watched && pthread_equal(recorder->owner, pthread_self())) ||
+        recorder->ledger.segment->status.end_ns)
+        return;
     int saved_errno = errno;
-    if (!recorder->forked &&
-        !(recorder->watched && pthread_equal(recorder->owner, pthread_self()))) {
+    if (!recorder->forked || renew(recorder)) {
         ls_watchdog_remove(recorder);
         ls_watchdog_add(recorder);
     }

@@ -29,7 +29,7 @@ struct ls_recorder {
     struct ls_stopwatch stopwatch;
     bool starting; /* Until the source says so, every phase is booked as startup. */
     bool watch_outside;
-    bool forked;         /* This is a child's copy, which records nowhere. */
+    bool forked; /* This is a child's copy, which records nowhere until it is watched again. */
     uint32_t loop_phase; /* Where the loop is, startup or not. */
     uint64_t last_stall_id;
     uint64_t victims_of; /* A stall that ended at the latest poll, or 0. */
@@ -53,7 +53,7 @@ struct ls_recorder {
 struct ls_recorder *ls_recorder_open(void *library, const struct ls_recorder_options *options);
 
 /* Has the watchdog watch the loop on the calling thread, from which point it may call the engine.
- * Cheap to repeat before each run of a loop that may move between threads. */
+ * Cheap to repeat before each run of a loop that may move between threads or be forked. */
 void ls_recorder_watch(struct ls_recorder *recorder);
 
 /* Ends the series. A stall in progress is recorded as cut. Safe to repeat, and the loop may go on

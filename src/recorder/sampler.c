@@ -11,6 +11,7 @@
 #define COST_FACTOR 200
 
 void ls_sampler_init(struct ls_sampler *sampler, struct ls_segment *segment) {
+    *sampler = (struct ls_sampler){0};
     ls_sample_ring_init(&sampler->ring, segment);
 }
 

@@ -1,0 +1,50 @@
+'use strict';
+// Every program in tests/faults gets the verdict that truth.json gives it, on each Node version.
+const assert = require('node:assert/strict');
+const path = require('node:path');
+const { describe, it } = require('node:test');
+
+const { faults, near, nodes, recordAsync, root } = require('../support.cjs');
+
+const folder = path.join(root, 'tests', 'faults');
+const truths = require('../faults/truth.json');
+
+function assertCulprit({ culprit }, truth) {
+  if (truth.culprit) assert.equal(culprit?.function, truth.culprit);
+  if (truth.file) assert.match(culprit.file, new RegExp(truth.file));
+  if (truth.lines) assert.ok(culprit.line >= truth.lines[0] && culprit.line <= truth.lines[1], `line ${culprit.line}`);
+}
+
+function assertDuration(finding, truth, { stdout, stderr }) {
+  if (truth.duration) return assert.ok(finding.max_ms > 500, `a hang of ${finding.max_ms} ms`);
+  const [, measured] = /"fault_ms":([\d.]+)/.exec(stdout) ?? /^ms ([\d.]+)/m.exec(stderr);
+  // Twice what an idle machine needs: two programs run at once.
+  near(finding.max_ms, Number(measured), 30 + measured * 2 * (truth.tolerance ?? 0.05), 'the duration');
+}
+
+async function check(t, node, name, truth) {
+  const flags = truth.duration ? ['--duration', truth.duration] : [];
+  const result = await recordAsync(t, [node, path.join(folder, name)], { flags, env: { CASE_TRUTH: '1' } });
+  const { report } = result;
+  if (!truth.duration) assert.equal(result.status, 0, result.stderr);
+  if (truth.stdout) assert.equal(result.stdout, truth.stdout);
+  assert.ok(report.loops.some((loop) => loop.iterations > 0));
+  if (truth.kind === null) return assert.deepEqual(faults(report), []);
+
+  const [finding] = faults(report);
+  assert.ok(finding, `nothing was found: ${JSON.stringify(report.findings)}`);
+  assert.ok([truth.kind].flat().includes(finding.kind), `the kind is ${finding.kind}`);
+  for (const field of ['phase', 'queue', 'on_cpu'].filter((key) => key in truth)) {
+    assert.equal(finding[field], truth[field], field);
+  }
+  assert.equal(finding.ended, truth.ended ?? true);
+  assert.equal(report.loops.find(({ id }) => id === finding.loop).thread, truth.thread ?? 'main');
+  assertCulprit(finding, truth);
+  assertDuration(finding, truth, result);
+}
+
+for (const [version, node] of nodes()) {
+  describe(`known faults on ${version}`, { concurrency: 2 }, () => {
+    for (const [name, truth] of Object.entries(truths)) it(name, (t) => check(t, node, name, truth));
+  });
+}
