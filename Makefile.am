@@ -46,7 +46,8 @@ include dashboards/web/web.am
 
 # For tools/test. `unit-check` leaves out the probes, which cannot be built with sanitizers.
 .PHONY: test-programs unit-check fuzzers
-test-programs: all $(check_PROGRAMS)
+test-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
 unit-check: $(BUILT_SOURCES)
 	$(MAKE) $(AM_MAKEFLAGS) $(unit_tests)
