@@ -1,0 +1,63 @@
+/* One request, and the ways to answer it. For the files of this folder only. A request belongs to
+ * its connection's thread. */
+#ifndef LS_HTTP_REQUEST_H
+#define LS_HTTP_REQUEST_H
+
+#include <jansson.h>
+#include <microhttpd.h>
+
+#include "http/access.h"
+#include "http/health.h"
+#include "http/readers.h"
+
+/* Each has its own readers, so that a dashboard or a download cannot hold up a scrape. */
+enum ls_lane { LS_LANE_QUERIES, LS_LANE_EXPORTS, LS_LANE_SCRAPES, LS_LANE_COUNT };
+
+/* What all requests share. */
+struct ls_backend {
+    struct ls_access access;
+    struct ls_health health;
+    struct ls_readers lanes[LS_LANE_COUNT];
+};
+
+struct ls_request {
+    struct ls_backend *backend;
+    struct MHD_Connection *connection;
+    const char *path;
+    bool admitted; /* It has the token, or none is needed. */
+};
+
+/* A NULL response closes the connection. */
+struct ls_reply {
+    unsigned status;
+    struct MHD_Response *response;
+};
+
+/* NULL if it was not sent. */
+const char *ls_request_header(const struct ls_request *request, const char *name);
+
+/* Takes `response`, which may be NULL. */
+struct ls_reply ls_reply_of(unsigned status, const char *type, struct MHD_Response *response);
+
+/* Takes `bytes`, which came from malloc. */
+struct ls_reply ls_reply_bytes(unsigned status, const char *type, void *bytes, size_t size);
+
+/* Takes `document`, which may be NULL. */
+struct ls_reply ls_reply_json(unsigned status, json_t *document);
+
+/* {"error": the message}. */
+struct ls_reply ls_reply_error(unsigned status, const char *format, ...) LS_PRINTF(2, 3);
+
+/* The same for a negative errno of a query or a store. */
+struct ls_reply ls_reply_failure(int code, const struct ls_error *err);
+
+/* Returns the reply, with one more header. */
+struct ls_reply ls_reply_with(struct ls_reply reply, const char *name, const char *value);
+
+/* Adds the headers that every reply has, queues it and lets go of it. */
+enum MHD_Result ls_reply_send(const struct ls_request *request, struct ls_reply reply);
+
+/* A message as a JSON string, whatever bytes it quotes. */
+json_t *ls_message_json(const struct ls_error *err);
+
+#endif
