@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/daemon-claim.h"
 #include "cli/run-options.h"
 #include "cli/terminal.h"
 #include "launch/environment.h"
-#include "launch/files.h"
 #include "launch/program.h"
 
 enum { SPOOL = LS_PROBE_OPTION_COUNT };
@@ -19,16 +19,16 @@ static const struct ls_option options[] = {
 
 /* The program must start whether or not it can be measured, so this only warns. */
 static bool choose_spool(const char *given, char spool[PATH_MAX]) {
-    char found[PATH_MAX];
-    int rc = given ? 0 : ls_spool_find(found, sizeof(found));
-    const char *path = given ? given : found;
-    bool named = ls_path_absolute(spool, path);
-    if (rc == 0 && named)
-        mkdir(spool, 0700);
-    if (rc < 0 || !named || access(spool, W_OK | X_OK) < 0)
-        ls_complain("the program will not be recorded: cannot write to the spool %s: %s", path,
-                    strerror(rc < 0 ? -rc : errno));
-    return named;
+    struct ls_error err;
+    if (ls_spool_choose(given, spool, &err) < 0) {
+        ls_complain("the program will not be recorded: %s", err.message);
+        return false;
+    }
+    /* A daemon that starts later will find it there. */
+    if ((mkdir(spool, 0700) < 0 && errno != EEXIST) || access(spool, W_OK | X_OK) < 0)
+        ls_complain("the program will not be recorded: cannot write to the spool %s: %s", spool,
+                    strerror(errno));
+    return true;
 }
 
 static int run(const struct ls_args *args) {
