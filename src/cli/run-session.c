@@ -15,8 +15,6 @@
 #include "store/tiers.h"
 #include "store/write.h"
 
-#pragma weak ls_print_report
-#pragma weak ls_print_stall_line
 #define RINGS_PERIOD_NS (100 * LS_MS)
 #define TRACED_RINGS_PERIOD_NS (10 * LS_MS)
 
@@ -95,7 +93,7 @@ static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_er
     int rc = session->run ? 0 : add_run(session, err);
     if (rc == 0 && session->collector)
         rc = ls_collector_pass(session->collector, pass, session->offset_ns, err);
-    for (size_t i = 0; ls_print_stall_line && rc == 0 && i < session->alert_count; i++)
+    for (size_t i = 0; rc == 0 && i < session->alert_count; i++)
         ls_print_stall_line(session->store, session->alerts[i], stderr, NULL);
     session->alert_count = 0;
     schedule(session);
@@ -151,7 +149,7 @@ int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls
     if (!session->unfinished)
         ls_store_close_run(session->store, session->run, wall_ns(session));
     rc = ls_store_end(session->store, err);
-    if (rc < 0 || session->recording->quiet || !ls_print_report)
+    if (rc < 0 || session->recording->quiet)
         return rc;
 
     fputc('\n', stderr);
