@@ -5,6 +5,7 @@
 
 json_t *ls_tally_stall(struct ls_store *store, int64_t stall) {
     json_t *summary;
+    if (ls_query_stall_summary(store, stall, &summary, NULL) < 0)
         return NULL;
     const char *kind = json_string_value(json_object_get(summary, "kind"));
     if (!kind || json_is_false(json_object_get(summary, "counts"))) {

@@ -24,6 +24,7 @@ struct ls_store {
     struct ls_statement *statements;
     struct ls_workspace *workspace; /* A writer's buffers. */
     unsigned depth;                 /* Of ls_store_begin. */
+    uint64_t created_ns;            /* When this connection made the database, or 0. */
     uint64_t timeout_ns, deadline_ns;
     int failure;
     struct ls_error error;

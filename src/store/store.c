@@ -15,6 +15,10 @@
 #define STRING_OF(macro) QUOTED(macro)
 #define QUOTED(text) #text
 
+/* Entering or leaving WAL mode changes two bytes of one sector, which needs no journal on disk and
+ * none of its syncs. */
+#define WITHOUT_LOG "PRAGMA journal_mode = MEMORY"
+
 static const char schema[] = {
 #include "store/schema.inc"
     0};
@@ -133,6 +137,8 @@ static int open_to_read(struct ls_store *store, struct ls_error *err) {
 /* A write-ahead log lets a report read while a collector writes. Changing the mode fails at once,
  * without the busy handler, when another process is doing the same. */
 static int start_log(struct ls_store *store, struct ls_error *err) {
+    if (!has_log(store))
+        sqlite3_exec(store->db, WITHOUT_LOG, NULL, NULL, NULL);
     uint64_t deadline_ns = ls_monotonic_ns() + LS_LOCK_WAIT_MS * LS_MS;
     for (;;) {
         ls_sql_script(store, "PRAGMA journal_mode = WAL; SELECT 1 FROM sqlite_schema LIMIT 1");
@@ -164,6 +170,7 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
     if (version == 0)
         ls_sql_script(store, "PRAGMA synchronous = OFF; PRAGMA page_size = 8192;"
                              "PRAGMA auto_vacuum = INCREMENTAL");
+    store->created_ns = version == 0 ? ls_monotonic_ns() : 0;
     int rc = start_log(store, err);
     if (rc == 0 && version < LS_STORE_VERSION)
         rc = migrate(store, err);
@@ -205,9 +212,12 @@ void ls_store_close(struct ls_store *store) {
     if (!store)
         return;
     if (store->mode == LS_STORE_WRITE) {
+        /* Syncing would cost more than the rest of a short run, and protect nothing older. */
+        if (store->created_ns && ls_monotonic_ns() - store->created_ns < LS_SECOND)
+            sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
         /* Fails harmlessly while anyone else has the database open. */
         sqlite3_busy_timeout(store->db, 0);
-        sqlite3_exec(store->db, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+        sqlite3_exec(store->db, WITHOUT_LOG, NULL, NULL, NULL);
     }
     destroy(store);
 }
