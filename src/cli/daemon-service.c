@@ -1,7 +1,6 @@
 #include "cli/daemon-service.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,8 +32,6 @@ struct ls_daemon {
     uint64_t second; /* Of the last pass that took intervals. */
     json_t *settled; /* The stalls of this pass, to be logged once it is committed. */
     unsigned problems;
-
-    pthread_mutex_t lock; /* Of the two below. */
     int failure;
     struct ls_error reason;
 };
@@ -113,8 +110,7 @@ int ls_daemon_open(const struct ls_daemon_options *options, struct ls_daemon **o
                                  .spool_claim = -1,
                                  .database_claim = -1,
                                  .offset_ns = ls_clock_offset_ns(),
-                                 .settled = json_array(),
-                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+                                 .settled = json_array()};
     int rc = ls_spool_choose(options->spool, daemon->spool, err);
     if (rc < 0 || (rc = claim_spool(daemon, err)) < 0 || (rc = open_database(daemon, err)) < 0) {
         ls_daemon_close(daemon);
@@ -158,18 +154,12 @@ static int collect(struct ls_daemon *daemon, enum ls_pass pass, struct ls_error 
 static void set_health(struct ls_daemon *daemon, int failure, const struct ls_error *reason) {
     if (failure != daemon->failure)
         ls_complain("%s", failure ? reason->message : "collecting normally again");
-    pthread_mutex_lock(&daemon->lock);
     daemon->failure = failure;
     daemon->reason = *reason;
-    pthread_mutex_unlock(&daemon->lock);
 }
 
-int ls_daemon_health(struct ls_daemon *daemon, struct ls_error *err) {
-    pthread_mutex_lock(&daemon->lock);
-    int failure = daemon->failure;
-    *err = daemon->reason;
-    pthread_mutex_unlock(&daemon->lock);
-    return failure;
+const char *ls_daemon_problem(const struct ls_daemon *daemon) {
+    return daemon->failure ? daemon->reason.message : NULL;
 }
 
 uint64_t ls_daemon_tick(struct ls_daemon *daemon) {

@@ -24,8 +24,8 @@ const char *ls_daemon_spool(const struct ls_daemon *daemon);
  * failure is logged when it starts and when it ends, and is retried. */
 uint64_t ls_daemon_tick(struct ls_daemon *daemon);
 
-/* Returns 0, or the failure that stands now. Any thread may call it. */
-int ls_daemon_health(struct ls_daemon *daemon, struct ls_error *err);
+/* The failure that stands now, or NULL. */
+const char *ls_daemon_problem(const struct ls_daemon *daemon);
 
 /* Stores what is left and closes. No other store may be open in this process. Accepts NULL. */
 void ls_daemon_close(struct ls_daemon *daemon);

@@ -3,13 +3,14 @@
 
 #include "cli/command.h"
 #include "cli/daemon-service.h"
+#include "cli/listen.h"
 #include "cli/terminal.h"
 #include "core/size.h"
 #include "launch/files.h"
 
 #define LEAST_SIZE_BYTES UINT64_C(1000000)
 
-enum { SPOOL, SHARED, RETAIN, MAX_SIZE, QUIET };
+enum { SPOOL, SHARED, RETAIN, MAX_SIZE, QUIET, LISTEN };
 
 static const struct ls_option options[] = {
     [SPOOL] = {"spool",
@@ -22,18 +23,23 @@ static const struct ls_option options[] = {
     [MAX_SIZE] = {"max-size", "Keep the database below this, giving up detail first",
                   LS_OPTION_TEXT, .value_name = "SIZE", .fallback = "2GB"},
     [QUIET] = {"quiet", "Do not log stalls on stdout", .letter = 'q'},
+    [LISTEN] = LS_LISTEN_OPTIONS(LS_DEFAULT_ADDRESS),
 };
 
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
 struct handles {
+    struct ls_daemon *daemon;
+    struct ls_server *server;
     uv_loop_t loop;
     uv_timer_t timer;
     uv_signal_t signals[LS_COUNTOF(stop_signals)];
 };
 
 static void on_timer(uv_timer_t *timer) {
-    uint64_t wait_ms = ls_daemon_tick(timer->data);
+    struct handles *handles = LS_CONTAINER_OF(timer, struct handles, timer);
+    uint64_t wait_ms = ls_daemon_tick(handles->daemon);
+    ls_server_set_health(handles->server, ls_daemon_problem(handles->daemon));
     uv_update_time(timer->loop);
     uv_timer_start(timer, on_timer, wait_ms, 0);
 }
@@ -68,17 +74,18 @@ static void close_handles(struct handles *handles) {
 }
 
 static int serve(struct handles *handles, const struct ls_daemon_options *settings,
-                 struct ls_error *err) {
-    struct ls_daemon *daemon;
-    int rc = ls_daemon_open(settings, &daemon, err);
-    if (rc < 0)
-        return rc;
-    handles->timer.data = daemon;
-    on_timer(&handles->timer);
-    ls_complain("collecting from %s into %s", ls_daemon_spool(daemon), settings->db);
-    uv_run(&handles->loop, UV_RUN_DEFAULT);
-    ls_daemon_close(daemon);
-    return 0;
+                 const struct ls_value *listen, struct ls_error *err) {
+    int rc = ls_daemon_open(settings, &handles->daemon, err);
+    if (rc == 0)
+        rc = ls_listen(listen, settings->db, &handles->server, err);
+    if (rc == 0) {
+        on_timer(&handles->timer);
+        ls_complain("collecting from %s into %s", ls_daemon_spool(handles->daemon), settings->db);
+        uv_run(&handles->loop, UV_RUN_DEFAULT);
+    }
+    ls_server_stop(handles->server);
+    ls_daemon_close(handles->daemon);
+    return rc;
 }
 
 static int run(const struct ls_args *args) {
@@ -97,10 +104,10 @@ static int run(const struct ls_args *args) {
         return ls_usage_error(args, "--max-size must be at least 1MB");
 
     ls_raise_file_limit();
-    struct handles handles;
+    struct handles handles = {0};
     int rc = open_handles(&handles, &err);
     if (rc == 0) {
-        rc = serve(&handles, &settings, &err);
+        rc = serve(&handles, &settings, &values[LISTEN], &err);
         close_handles(&handles);
     }
     return rc < 0 ? ls_command_fail(rc, &err) : 0;
@@ -108,7 +115,7 @@ static int run(const struct ls_args *args) {
 
 const struct ls_command ls_cmd_daemon = {
     .name = "daemon",
-    .summary = "Collect from every probed process on this host, always on",
+    .summary = "Collect from every probed process, always on, and serve",
     .description =
         "Collects the programs that were started with `loopscope exec`, `--require "
         "loopscope/register` or libloopscope, before or after it. It logs each stall on stdout as "

@@ -145,7 +145,7 @@ int ls_record_command(const struct ls_recording *recording, struct ls_outcome *o
     if (rc == 0)
         rc = launch(&self, outcome, err);
     if (rc == 0) {
-        ls_session_begin(&self.session);
+        ls_session_collect(&self.session, LS_PASS_INTERVALS);
         supervise(&self);
         rc = ls_session_finish(&self.session, exit_of(&self), err);
         *outcome = outcome_of(self.session.run, exit_of(&self));

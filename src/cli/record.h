@@ -4,6 +4,8 @@
 
 #include "core/error.h"
 
+struct ls_value;
+
 /* Only `db` and `argv` are required. */
 struct ls_recording {
     const char *db;
@@ -12,9 +14,9 @@ struct ls_recording {
     const char *kind;         /* "run" unless given. */
     const char *label;        /* Stored in place of the executable's and the script's names. */
     const char *service;
-    const char *listen;    /* Serves the API there while the command runs. */
-    uint64_t threshold_ns; /* 0 leaves it to LOOPSCOPE_THRESHOLD or the default. */
-    uint64_t duration_ns;  /* Ends the process tree after this long; 0 for no limit. */
+    const struct ls_value *listen; /* The values of LS_LISTEN_OPTIONS, to serve meanwhile. */
+    uint64_t threshold_ns;         /* 0 leaves it to LOOPSCOPE_THRESHOLD or the default. */
+    uint64_t duration_ns;          /* Ends the process tree after this long; 0 for no limit. */
     uint32_t sample_hz;
     bool trace;
     bool quiet; /* Says nothing about long stalls, and prints no report. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/listen.h"
 #include "cli/report.h"
 #include "cli/tally.h"
 #include "cli/terminal.h"
@@ -56,6 +57,8 @@ int ls_session_open(struct ls_session *session, const struct ls_recording *recor
     if (!ls_path_absolute(session->db, recording->db))
         return ls_fail(err, -errno, "cannot open %s: %s", recording->db, strerror(errno));
     int rc = ls_store_open(recording->db, LS_STORE_WRITE, &session->store, err);
+    if (rc == 0 && recording->listen)
+        rc = ls_listen(recording->listen, session->db, &session->server, err);
     if (rc < 0)
         return rc;
     /* Without a spool the command still runs, unprobed, and the report says why. */
@@ -93,6 +96,7 @@ static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_er
     int rc = session->run ? 0 : add_run(session, err);
     if (rc == 0 && session->collector)
         rc = ls_collector_pass(session->collector, pass, session->offset_ns, err);
+    ls_server_set_health(session->server, rc < 0 ? err->message : NULL);
     for (size_t i = 0; rc == 0 && i < session->alert_count; i++)
         ls_print_stall_line(session->store, session->alerts[i], stderr, NULL);
     session->alert_count = 0;
@@ -100,23 +104,20 @@ static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_er
     return rc;
 }
 
-void ls_session_begin(struct ls_session *session) {
-    pass_once(session, LS_PASS_INTERVALS, NULL);
-}
-
 static struct ls_census census_of(const struct ls_session *session) {
     return session->collector ? ls_collector_census(session->collector) : (struct ls_census){0};
 }
 
 size_t ls_session_collect(struct ls_session *session, enum ls_pass pass) {
-    pass_once(session, pass, NULL);
+    struct ls_error err;
+    pass_once(session, pass, &err);
     return census_of(session).live;
 }
 
 void ls_session_collect_if_due(struct ls_session *session) {
     if (ls_monotonic_ns() >= session->due_ns)
-        pass_once(session,
-                  wall_ns(session) >= session->second_ns ? LS_PASS_INTERVALS : LS_PASS_RINGS, NULL);
+        ls_session_collect(session, wall_ns(session) >= session->second_ns ? LS_PASS_INTERVALS
+                                                                           : LS_PASS_RINGS);
 }
 
 static int last_pass(struct ls_session *session, struct ls_error *err) {
@@ -162,6 +163,8 @@ int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls
 }
 
 void ls_session_close(struct ls_session *session) {
+    ls_server_stop(session->server);
+    session->server = NULL;
     ls_collector_close(session->collector);
     ls_store_close(session->store);
     session->collector = NULL;
@@ -190,7 +193,7 @@ void ls_session_finish_alone(struct ls_session *session) {
             if (census_of(session).live)
                 probed_ns = ls_monotonic_ns();
         }
-        last_pass(session, NULL);
+        last_pass(session, &(struct ls_error){""});
         ls_store_begin(session->store, LS_STORE_WRITE);
         ls_store_close_run(session->store, session->run, wall_ns(session));
         ls_store_end(session->store, NULL);

@@ -22,6 +22,7 @@ struct ls_session {
     char db[PATH_MAX];
     struct ls_store *store;
     struct ls_collector *collector;
+    struct ls_server *server;
     int64_t offset_ns; /* Fixed, so that a step of the clock does not tear the run. */
     uint64_t start_ns, second_ns;
     struct ls_error no_spool;
@@ -38,17 +39,15 @@ struct ls_exit {
 int ls_session_open(struct ls_session *session, const struct ls_recording *recording,
                     struct ls_error *err);
 
-/* The command has started. From here on a failure to store is retried, never fatal. */
-void ls_session_begin(struct ls_session *session);
-
-/* Returns how many loops are running. */
+/* For once the command has started: the first call adds the run. A failure to store is retried by
+ * the next. Returns how many loops are running. */
 size_t ls_session_collect(struct ls_session *session, enum ls_pass pass);
 void ls_session_collect_if_due(struct ls_session *session);
 
 /* Stores the rest, and prints the report. */
 int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls_error *err);
 
-/* Closes the database, so that the process may fork. Leaves the spool. */
+/* Stops serving and closes the database, so that the process may fork. Leaves the spool. */
 void ls_session_close(struct ls_session *session);
 
 /* After that, in the background: collects until the last loop ends or SIGTERM comes, which must be

@@ -1,13 +1,15 @@
+#include "cli/listen.h"
 #include "cli/record.h"
 #include "cli/run-options.h"
 
-enum { DURATION = LS_PROBE_OPTION_COUNT, QUIET };
+enum { DURATION = LS_PROBE_OPTION_COUNT, QUIET, LISTEN };
 
 static const struct ls_option options[] = {
     LS_PROBE_OPTIONS,
     [DURATION] = {"duration", "End the program after this long: SIGTERM, then SIGKILL",
                   LS_OPTION_DURATION, .value_name = "D", .least = LS_MS},
     [QUIET] = {"quiet", "Print neither long stalls nor the report", .letter = 'q'},
+    [LISTEN] = LS_LISTEN_OPTIONS(NULL),
 };
 
 static int run(const struct ls_args *args) {
@@ -16,6 +18,7 @@ static int run(const struct ls_args *args) {
         .db = args->db,
         .argv = args->operands,
         .service = values[LS_PROBE_SERVICE].text,
+        .listen = &values[LISTEN],
         .threshold_ns = values[LS_PROBE_THRESHOLD].number,
         .duration_ns = values[DURATION].number,
         .sample_hz = (uint32_t)values[LS_PROBE_SAMPLE_HZ].number,

@@ -60,9 +60,11 @@ static uint64_t horizon_ns(struct ls_store *store, const struct ls_retention *re
                            uint64_t age_ns) {
     int64_t horizon =
         LS_RUN(store,
-               "SELECT min(wall_ns + iif(uptime_ns > ?1 AND uptime_ns > 0, 0, ?1 - uptime_ns))"
-               " FROM clock_marks WHERE uptime_ns >="
-               " coalesce((SELECT max(uptime_ns) FROM clock_marks WHERE uptime_ns <= ?1), 0)",
+               "WITH base (ns) AS (SELECT coalesce("
+               "  (SELECT max(uptime_ns) FROM clock_marks WHERE uptime_ns <= ?1),"
+               "  (SELECT min(uptime_ns) FROM clock_marks)))"
+               " SELECT min(wall_ns + iif(uptime_ns = ns, ?1 - ns, 0)) FROM base, clock_marks"
+               " WHERE uptime_ns >= ns",
                LS_INT((int64_t)retention->uptime_ns - (int64_t)age_ns));
     return (uint64_t)LS_MAX(horizon, 0);
 }
