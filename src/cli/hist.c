@@ -34,7 +34,7 @@ static void print_chart(struct ls_terminal *out, const json_t *histogram) {
         first = LS_MIN(first, row);
     }
 
-    bool timed = strcmp(ls_get_text(histogram, "weighted_by"), "time") == 0;
+    bool timed = ls_says(histogram, "weighted_by", "time");
     double total = ls_get_number(histogram, "count");
     ls_print(out, LS_DIM, "\n%10s  %13s  %7s\n", "up to", timed ? "time" : "count", "share");
     for (unsigned i = first; i <= row; i++) {

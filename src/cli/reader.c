@@ -1,6 +1,7 @@
 #include "cli/reader.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "store/store.h"
 
@@ -62,6 +63,10 @@ bool ls_get_flag(const json_t *object, const char *key) {
     return json_is_true(ls_get(object, key));
 }
 
+bool ls_says(const json_t *object, const char *key, const char *text) {
+    return strcmp(ls_get_text(object, key), text) == 0;
+}
+
 struct ls_text ls_show_ms(const json_t *object, const char *key) {
     return ls_get(object, key) ? ls_format_ms(ls_get_number(object, key)) : unknown;
 }
@@ -77,6 +82,21 @@ struct ls_text ls_show_share(const json_t *object, const char *key) {
 struct ls_text ls_show_time(const json_t *object, const char *key) {
     double ms = ls_get_number(object, key);
     return ms > 0 && ms < 1e13 ? ls_format_time((uint64_t)ms * LS_MS) : unknown;
+}
+
+struct ls_text ls_show_clock(const json_t *object, const char *key) {
+    struct ls_text time = ls_show_time(object, key);
+    const char *space = strchr(time.text, ' ');
+    if (space)
+        memmove(time.text, space + 1, strlen(space));
+    return time;
+}
+
+struct ls_text ls_show_amount(const json_t *object, const char *key) {
+    const char *unit = ls_get_text(object, "unit");
+    if (strcmp(unit, "ms") == 0)
+        return ls_show_ms(object, key);
+    return strcmp(unit, "share") == 0 ? ls_show_share(object, key) : ls_show_count(object, key);
 }
 
 struct ls_text ls_show_id(const json_t *object, const char *key) {

@@ -27,11 +27,17 @@ double ls_get_number(const json_t *object, const char *key);
 uint64_t ls_get_count(const json_t *object, const char *key);
 bool ls_get_flag(const json_t *object, const char *key);
 
+/* Whether the text under `key` is `text`. */
+bool ls_says(const json_t *object, const char *key, const char *text);
+
 /* These format a value, and give "?" for one that is unknown. */
 struct ls_text ls_show_ms(const json_t *object, const char *key);
 struct ls_text ls_show_count(const json_t *object, const char *key);
 struct ls_text ls_show_share(const json_t *object, const char *key);
 struct ls_text ls_show_time(const json_t *object, const char *key);
+struct ls_text ls_show_clock(const json_t *object, const char *key); /* Without the date. */
+/* By the object's `unit`: ms, share or count. */
+struct ls_text ls_show_amount(const json_t *object, const char *key);
 struct ls_text ls_show_id(const json_t *object, const char *key); /* Without separators. */
 
 /* Like json_array_foreach, for a document that is not to be changed. */

@@ -181,7 +181,7 @@ static void render_report(struct ls_terminal *out, const json_t *report) {
     const json_t *verdict = ls_get(report, "verdict"), *total = ls_get(report, "total");
     print_heading(out, report);
     if (ls_get_count(total, "findings") == 0) {
-        bool healthy = strcmp(ls_get_text(verdict, "status"), "healthy") == 0;
+        bool healthy = ls_says(verdict, "status", "healthy");
         ls_print(out, LS_PLAIN, "\n");
         ls_paragraph(out, healthy ? LS_GOOD : LS_WARNING, 0, "%s", ls_get_text(verdict, "text"));
     }
@@ -200,15 +200,30 @@ static void render_report(struct ls_terminal *out, const json_t *report) {
                  ls_show_id(first, "stall").text);
 }
 
-int ls_print_report(struct ls_store *store, int64_t run, FILE *stream, struct ls_error *err) {
+static void render_faults(struct ls_terminal *out, const json_t *report) {
+    print_findings(out, report, false);
+    print_gaps(out, report);
+}
+
+static int print_with(ls_render_fn *render, struct ls_store *store,
+                      const struct ls_selector *selector, FILE *stream, struct ls_error *err) {
     json_t *report;
-    int rc = ls_query_report(store, &(struct ls_selector){.run = run}, &report, err);
+    int rc = ls_query_report(store, selector, &report, err);
     if (rc < 0)
         return rc;
     struct ls_terminal out = ls_terminal_of(stream);
-    render_report(&out, report);
+    render(&out, report);
     json_decref(report);
     return 0;
+}
+
+int ls_print_report(struct ls_store *store, int64_t run, FILE *stream, struct ls_error *err) {
+    return print_with(render_report, store, &(struct ls_selector){.run = run}, stream, err);
+}
+
+int ls_print_findings(struct ls_store *store, const struct ls_selector *selector, FILE *stream,
+                      struct ls_error *err) {
+    return print_with(render_faults, store, selector, stream, err);
 }
 
 int ls_print_stall_line(struct ls_store *store, int64_t id, FILE *stream, struct ls_error *err) {

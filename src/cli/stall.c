@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "cli/table.h"
 #include "cli/view.h"
 
@@ -22,9 +20,7 @@ static void render_page(struct ls_terminal *out, const json_t *page) {
         struct ls_phrase length = {""};
         ls_phrase_add(&length, "%s%s", ls_get_flag(stall, "ended") ? "" : ">",
                       ls_show_ms(stall, "duration_ms").text);
-        struct ls_text started = ls_show_time(stall, "start_ms");
-        const char *clock = strchr(started.text, ' ');
-        LS_ROW(table, ls_show_id(stall, "id").text, clock ? clock + 1 : started.text, length.text,
+        LS_ROW(table, ls_show_id(stall, "id").text, ls_show_clock(stall, "start_ms").text, length.text,
                ls_get_text(stall, "kind"), ls_get_text(stall, "phase"),
                ls_view_brief_culprit(ls_get(stall, "culprit")).text);
     }
@@ -40,12 +36,12 @@ static void print_stack(struct ls_terminal *out, const json_t *stack) {
     if (count)
         ls_print(out, LS_DIM, "\nheaviest stack, innermost first\n");
     LS_EACH(frame, stack) {
-        bool own = strcmp(ls_get_text(frame, "role"), "application") == 0;
+        bool own = ls_says(frame, "role", "application");
         if (count > SHOWN_FRAMES && frame_index == SHOWN_FRAMES / 2)
             ls_print(out, LS_DIM, "  (%zu more frames: see --json)\n", count - SHOWN_FRAMES);
         if (frame_index >= SHOWN_FRAMES / 2 && frame_index + SHOWN_FRAMES / 2 < count)
             continue;
-        bool queuer = strcmp(ls_get_text(frame, "kind"), "queued-by") == 0;
+        bool queuer = ls_says(frame, "kind", "queued-by");
         ls_print(out, own ? LS_BOLD : LS_PLAIN, "%s %s%s", own ? "*" : " ",
                  queuer ? "queued by " : "",
                  ls_clip(ls_get_text(frame, "function"), queuer ? 34 : 44, LS_KEEP_START).text);

@@ -15,10 +15,6 @@ void ls_phrase_add(struct ls_phrase *phrase, const char *format, ...) {
     va_end(args);
 }
 
-static bool says(const json_t *object, const char *key, const char *text) {
-    return strcmp(ls_get_text(object, key), text) == 0;
-}
-
 static const char *shorten(const char *path) {
     for (const char *inner; (inner = strstr(path, "/node_modules/"));)
         path = inner + 1;
@@ -53,14 +49,14 @@ struct ls_phrase ls_view_brief_culprit(const json_t *culprit) {
 
 struct ls_phrase ls_view_headline(const json_t *stall, const char *length_key) {
     struct ls_phrase line = {""};
-    const char *wait = says(stall, "kind", "threadpool") ? "a wait of " : "";
+    const char *wait = ls_says(stall, "kind", "threadpool") ? "a wait of " : "";
     ls_phrase_add(&line, "%s: %s%s%s", ls_get_text(stall, "title"), wait,
                   ls_show_ms(stall, length_key).text, ls_get_flag(stall, "open") ? " so far" : "");
-    if (says(stall, "phase", "outside"))
+    if (ls_says(stall, "phase", "outside"))
         ls_phrase_add(&line, " outside the loop");
-    else if (says(stall, "phase", "startup") && !ls_get_flag(stall, "note"))
+    else if (ls_says(stall, "phase", "startup") && !ls_get_flag(stall, "note"))
         ls_phrase_add(&line, " during start-up");
-    else if (ls_get(stall, "phase") && !says(stall, "phase", "startup"))
+    else if (ls_get(stall, "phase") && !ls_says(stall, "phase", "startup"))
         ls_phrase_add(&line, " in the %s phase", ls_get_text(stall, "phase"));
     if (!ls_get_flag(stall, "ended") && !ls_get_flag(stall, "open") && !ls_get_flag(stall, "note"))
         ls_phrase_add(&line, ", never finished");
@@ -70,14 +66,14 @@ struct ls_phrase ls_view_headline(const json_t *stall, const char *length_key) {
 struct ls_phrase ls_view_process(const json_t *loop) {
     struct ls_phrase process = {""};
     ls_phrase_add(&process, "%s (pid %s%s)", ls_get_text(loop, "service"),
-                  ls_show_id(loop, "pid").text, says(loop, "thread", "worker") ? ", worker" : "");
+                  ls_show_id(loop, "pid").text, ls_says(loop, "thread", "worker") ? ", worker" : "");
     return process;
 }
 
 struct ls_phrase ls_view_subject(const json_t *document) {
     struct ls_phrase subject = {""};
     const json_t *run = ls_get(document, "run");
-    if (says(run, "kind", "daemon"))
+    if (ls_says(run, "kind", "daemon"))
         ls_phrase_add(&subject, "%s from %s", ls_get_text(run, "host"),
                       ls_show_time(ls_get(document, "window"), "since_ms").text);
     else
@@ -102,7 +98,7 @@ static struct ls_phrase evidence_of(const json_t *stall) {
 static void print_frame(struct ls_terminal *out, const json_t *frame, unsigned indent,
                         enum ls_style style, unsigned reserve) {
     struct ls_phrase name = {""};
-    if (says(frame, "function", "(anonymous)") && ls_get(frame, "caller"))
+    if (ls_says(frame, "function", "(anonymous)") && ls_get(frame, "caller"))
         ls_phrase_add(&name, "(anonymous, from %s)", ls_get_text(frame, "caller"));
     else
         ls_phrase_add(&name, "%s", ls_get_text(frame, "function"));
@@ -138,8 +134,8 @@ static void print_culprit(struct ls_terminal *out, const json_t *stall, unsigned
 }
 
 static bool same_frame(const json_t *a, const json_t *b) {
-    return b && says(a, "function", ls_get_text(b, "function")) &&
-           says(a, "file", ls_get_text(b, "file")) &&
+    return b && ls_says(a, "function", ls_get_text(b, "function")) &&
+           ls_says(a, "file", ls_get_text(b, "file")) &&
            ls_get_count(a, "line") == ls_get_count(b, "line");
 }
 
@@ -163,20 +159,20 @@ static void print_neighbours(struct ls_terminal *out, const json_t *stall, unsig
             inside = false;
         else if (inside && named)
             callee = frame;
-        else if (!inside && !caller && says(frame, "role", "application") &&
-                 !says(frame, "function", ls_get_text(culprit, "function")))
+        else if (!inside && !caller && ls_says(frame, "role", "application") &&
+                 !ls_says(frame, "function", ls_get_text(culprit, "function")))
             caller = frame;
-        if (inside && named && !native && says(frame, "kind", "native"))
+        if (inside && named && !native && ls_says(frame, "kind", "native"))
             native = frame;
     }
     /* Between short jobs, what one sample was calling is chance. */
-    if (says(stall, "kind", "blocked-callback")) {
+    if (ls_says(stall, "kind", "blocked-callback")) {
         print_related(out, "calling", culprit ? callee : NULL, indent);
         print_related(out, "inside", culprit && native == callee ? NULL : native, indent);
     }
-    if (!says(caller, "kind", "task") && !says(caller, "kind", "queued-by"))
+    if (!ls_says(caller, "kind", "task") && !ls_says(caller, "kind", "queued-by"))
         print_related(out, "called by", caller, indent);
-    if (!says(ls_get(stall, "task"), "function", ls_get_text(culprit, "function")))
+    if (!ls_says(ls_get(stall, "task"), "function", ls_get_text(culprit, "function")))
         print_related(out, "in task", ls_get(stall, "task"), indent);
     print_related(out, "queued by", ls_get(stall, "queued_by"), indent);
 }
@@ -193,8 +189,8 @@ static void print_pool_jobs(struct ls_terminal *out, const json_t *jobs, unsigne
 }
 
 void ls_view_diagnosis(struct ls_terminal *out, const json_t *stall, unsigned indent) {
-    bool blames = !says(stall, "kind", "threadpool") && !says(stall, "kind", "suspended") &&
-                  (!says(stall, "kind", "saturated") || ls_get(stall, "culprit"));
+    bool blames = !ls_says(stall, "kind", "threadpool") && !ls_says(stall, "kind", "suspended") &&
+                  (!ls_says(stall, "kind", "saturated") || ls_get(stall, "culprit"));
     if (blames) {
         print_culprit(out, stall, indent);
         print_neighbours(out, stall, indent + 2);

@@ -150,6 +150,11 @@ json_t *ls_json_loop(const struct ls_loop_row *loop) {
     return object;
 }
 
+json_t *ls_document_begin(const struct ls_scope *scope) {
+    return json_pack("{so s{so so}}", "run", ls_json_run(&scope->run), "window", "since_ms",
+                     ls_json_instant(scope->from_ns), "until_ms", ls_json_instant(scope->to_ns));
+}
+
 int ls_document_finish(json_t *document, int rc, json_t **out, struct ls_error *err) {
     if (rc == 0 && !document)
         rc = ls_fail(err, -ENOMEM, "out of memory");
@@ -166,9 +171,7 @@ int ls_document(struct ls_store *store, const struct ls_selector *selector, ls_b
     int rc = ls_scope_open(store, selector, &scope, err);
     if (rc < 0)
         return rc;
-    json_t *document =
-        json_pack("{so s{so so}}", "run", ls_json_run(&scope.run), "window", "since_ms",
-                  ls_json_instant(scope.from_ns), "until_ms", ls_json_instant(scope.to_ns));
+    json_t *document = ls_document_begin(&scope);
     rc = build(&scope, selector, document, err);
     int failure = ls_scope_close(&scope, err);
     return ls_document_finish(document, failure < 0 ? failure : rc, out, err);

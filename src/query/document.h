@@ -47,7 +47,10 @@ void ls_put_counts(json_t *object, const struct ls_counts *counts, unsigned meas
 json_t *ls_json_run(const struct ls_run_row *run);
 json_t *ls_json_loop(const struct ls_loop_row *loop);
 
-/* Opens a scope, has `build` add to a document that holds its run and window, and closes it. */
+/* The start of a document: the scope's run and window. */
+json_t *ls_document_begin(const struct ls_scope *scope);
+
+/* Opens a scope, has `build` add to its document, and closes it. */
 typedef int ls_build_fn(struct ls_scope *scope, const struct ls_selector *selector,
                         json_t *document, struct ls_error *err);
 int ls_document(struct ls_store *store, const struct ls_selector *selector, ls_build_fn *build,

@@ -91,6 +91,17 @@ void ls_findings_free(struct ls_finding *findings) {
     HASH_CLEAR(hh, findings);
 }
 
+bool ls_stalls_were_lost(struct ls_scope *scope, const struct ls_overview *overview) {
+    struct ls_rows rows = ls_read_drops(scope->store, scope->run.id);
+    for (struct ls_drop_row drop; ls_next_drop(&rows, &drop);) {
+        const struct ls_loop_row *loop = ls_scope_loop(scope, drop.loop);
+        if (loop && strcmp(drop.what, "stalls") == 0 &&
+            overview->loops[loop - ls_scope_loops(scope)].lag.max_ns >= (double)loop->threshold_ns)
+            return true;
+    }
+    return false;
+}
+
 /* Only samples taken at `sample_hz` cover it, and only the first minutes of those are read. */
 static void blame_saturation(struct ls_scope *scope, const struct ls_finding *finding,
                              struct ls_judged *judged) {

@@ -28,6 +28,9 @@ struct ls_finding {
 struct ls_finding *ls_findings(struct ls_scope *scope, const struct ls_overview *overview);
 void ls_findings_free(struct ls_finding *findings);
 
+/* Whether the store counts records of stalls as lost, in a window in which a loop did stall. */
+bool ls_stalls_were_lost(struct ls_scope *scope, const struct ls_overview *overview);
+
 /* Its totals with a full description of its worst stall. */
 json_t *ls_finding_json(struct ls_scope *scope, const struct ls_finding *finding);
 

@@ -22,6 +22,7 @@ struct ls_kind_info {
     bool note; /* Shown under the verdict, and fails no budget that does not name it. */
     /* For when the stack suggests nothing more specific: for Node, and for other programs. */
     const char *advice, *native_advice;
+    unsigned needs; /* The `enum ls_measure` bits without which it cannot be recognised. */
 };
 
 extern const struct ls_kind_info ls_kinds[LS_KIND_COUNT];

@@ -24,7 +24,7 @@ bool ls_overview(struct ls_scope *scope, unsigned metrics, struct ls_overview *o
         overview->loops[i] =
             (struct ls_loop_view){loop, {.measures = loop->measures}, {NAN, NAN, NAN, NAN}};
     }
-    struct ls_sweep sweep = {.metrics = metrics | 1U << LS_METRIC_LAG,
+    struct ls_sweep sweep = {.metrics = metrics | overview->each | 1U << LS_METRIC_LAG,
                              .running = metrics,
                              .visit = add_loop,
                              .context = overview};

@@ -17,12 +17,13 @@ struct ls_overview {
     struct ls_lag lag;
     const struct ls_histogram *metrics; /* By `enum ls_metric`; those asked for are filled. */
 
-    /* If set, also sees each loop that has data. */
+    /* If set, also sees each loop that has data, with its own histograms of the `each` metrics. */
+    unsigned each;
     void (*visit)(const struct ls_group *group, void *context);
     void *context;
 };
 
-/* Fills an overview that is zero but for `visit` and `context`. `metrics` has a bit for each wanted
+/* Fills an overview that is zero but for its last three fields. `metrics` has a bit for each wanted
  * histogram other than busy and lag. The scope owns the memory. False if there was none. */
 bool ls_overview(struct ls_scope *scope, unsigned metrics, struct ls_overview *overview);
 

@@ -11,6 +11,7 @@
 
 #include "query/selector.h"
 
+struct ls_budgets;
 struct ls_store;
 
 /* For json_dump*: as many digits as a double holds without showing its rounding. */
@@ -53,5 +54,9 @@ ls_query_fn ls_query_flame;
 /* What changed from `a` to `b`. The two stores may be the same one. */
 int ls_query_diff(struct ls_store *store_a, const struct ls_selector *a, struct ls_store *store_b,
                   const struct ls_selector *b, json_t **out, struct ls_error *err);
+
+/* Whether the selection keeps within each budget. */
+int ls_query_check(struct ls_store *store, const struct ls_selector *selector,
+                   const struct ls_budgets *budgets, json_t **out, struct ls_error *err);
 
 #endif

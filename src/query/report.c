@@ -7,7 +7,7 @@
 enum { DEFAULT_FINDINGS = 100, MOST_LOOPS = 1000, EVERY_PHASE = (1 << LS_PHASE_COUNT) - 1 };
 
 struct tally {
-    uint64_t faults, stalls, notes, lost_stalls;
+    uint64_t faults, stalls, notes;
 };
 
 /* Notes have their own limit, so that many faults do not hide them. Marks the loops they name. */
@@ -78,7 +78,7 @@ static json_t *unprobed_json(struct ls_scope *scope) {
 }
 
 /* An object of counts, by what was lost. */
-static json_t *drops_json(struct ls_scope *scope, struct tally *tally) {
+static json_t *drops_json(struct ls_scope *scope) {
     json_t *drops = json_object();
     struct ls_rows rows = ls_read_drops(scope->store, scope->run.id);
     for (struct ls_drop_row drop; ls_next_drop(&rows, &drop);) {
@@ -86,7 +86,6 @@ static json_t *drops_json(struct ls_scope *scope, struct tally *tally) {
             continue;
         uint64_t before = (uint64_t)json_integer_value(json_object_get(drops, drop.what));
         json_object_set_new(drops, drop.what, ls_json_count(before + drop.count));
-        tally->lost_stalls += strcmp(drop.what, "stalls") == 0 ? drop.count : 0;
     }
     return drops;
 }
@@ -120,16 +119,7 @@ static json_t *verdict_without_data(const struct ls_scope *scope, const json_t *
     return verdict("unknown", json_string(text));
 }
 
-/* A loop that was busy for its threshold has stalled, even if no record of that is left. */
-static bool stalls_are_missing(const struct ls_overview *overview, const struct tally *tally) {
-    bool long_iteration = false;
-    for (size_t i = 0; i < overview->count; i++)
-        long_iteration |=
-            overview->loops[i].lag.max_ns >= (double)overview->loops[i].loop->threshold_ns;
-    return long_iteration && tally->lost_stalls > 0;
-}
-
-static json_t *verdict_json(const struct ls_scope *scope, const struct ls_overview *overview,
+static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *overview,
                             const struct tally *tally, const json_t *unprobed) {
     if (tally->faults)
         return verdict("unhealthy",
@@ -139,7 +129,7 @@ static json_t *verdict_json(const struct ls_scope *scope, const struct ls_overvi
                                       ls_plural(tally->stalls)));
     if (ls_usage_wall_ns(&overview->usage) == 0)
         return verdict_without_data(scope, unprobed);
-    if (stalls_are_missing(overview, tally))
+    if (ls_stalls_were_lost(scope, overview))
         return verdict("unknown", json_string("A loop stalled, but the record of it was lost."));
     if (overview->usage.counts.iterations == 0 && overview->usage.wait_ns == 0)
         return verdict("healthy", json_string("No stalls: the program never waited for an event."));
@@ -161,7 +151,7 @@ static int build_report(struct ls_scope *scope, const struct ls_selector *select
     struct tally tally = {0};
     uint64_t limit = selector->limit ? selector->limit : DEFAULT_FINDINGS;
     json_t *findings = findings_json(scope, &overview, limit, named, &tally);
-    json_t *unprobed = unprobed_json(scope), *drops = drops_json(scope, &tally);
+    json_t *unprobed = unprobed_json(scope), *drops = drops_json(scope);
     ls_put(document, "verdict", verdict_json(scope, &overview, &tally, unprobed));
     ls_put(document, "findings", findings);
     ls_put(document, "total", total_json(&overview, &tally));
