@@ -20,8 +20,8 @@ static void render_page(struct ls_terminal *out, const json_t *page) {
         struct ls_phrase length = {""};
         ls_phrase_add(&length, "%s%s", ls_get_flag(stall, "ended") ? "" : ">",
                       ls_show_ms(stall, "duration_ms").text);
-        LS_ROW(table, ls_show_id(stall, "id").text, ls_show_clock(stall, "start_ms").text, length.text,
-               ls_get_text(stall, "kind"), ls_get_text(stall, "phase"),
+        LS_ROW(table, ls_show_id(stall, "id").text, ls_show_clock(stall, "start_ms").text,
+               length.text, ls_get_text(stall, "kind"), ls_get_text(stall, "phase"),
                ls_view_brief_culprit(ls_get(stall, "culprit")).text);
     }
     ls_table_print(out, table);

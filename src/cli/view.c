@@ -66,7 +66,8 @@ struct ls_phrase ls_view_headline(const json_t *stall, const char *length_key) {
 struct ls_phrase ls_view_process(const json_t *loop) {
     struct ls_phrase process = {""};
     ls_phrase_add(&process, "%s (pid %s%s)", ls_get_text(loop, "service"),
-                  ls_show_id(loop, "pid").text, ls_says(loop, "thread", "worker") ? ", worker" : "");
+                  ls_show_id(loop, "pid").text,
+                  ls_says(loop, "thread", "worker") ? ", worker" : "");
     return process;
 }
 

@@ -19,9 +19,14 @@ static const struct {
     const char *text;
     unsigned allowed;
 } relations[] = {
-    {"<=", LS_LESS | LS_EQUAL},     {">=", LS_GREATER | LS_EQUAL},     {"==", LS_EQUAL},
-    {"\u2264", LS_LESS | LS_EQUAL}, {"\u2265", LS_GREATER | LS_EQUAL}, {"<", LS_LESS},
-    {">", LS_GREATER},              {"=", LS_EQUAL},
+    {"<=", LS_LESS | LS_EQUAL},
+    {">=", LS_GREATER | LS_EQUAL},
+    {"==", LS_EQUAL},
+    {"\u2264", LS_LESS | LS_EQUAL},
+    {"\u2265", LS_GREATER | LS_EQUAL},
+    {"<", LS_LESS},
+    {">", LS_GREATER},
+    {"=", LS_EQUAL},
 };
 
 static bool is(const char *text, const char *word) {
@@ -58,7 +63,8 @@ static int parse_statistic(const char *name, struct ls_budget *budget, struct ls
     else if (is(name, "mean") && metric)
         budget->statistic = LS_STAT_MEAN;
     else if (!is(name, "max") &&
-             !(metric && (is(name, "median") || (*name == 'p' && read_quantile(name + 1, &budget->q)))))
+             !(metric &&
+               (is(name, "median") || (*name == 'p' && read_quantile(name + 1, &budget->q)))))
         return ls_fail(err, -EINVAL, "'%s' is not one of %s", name,
                        lag      ? "p50, p99, p99.9 and the like, max or mean"
                        : metric ? "p50, p99, p99.9 and the like, max, mean, total or count"
@@ -144,7 +150,8 @@ static int normalize(const char *text, struct ls_budget *budget, struct ls_error
             gap = true;
             continue;
         }
-        if (gap && length && isdigit((unsigned char)*text) && isdigit((unsigned char)budget->text[length - 1]))
+        if (gap && length && isdigit((unsigned char)*text) &&
+            isdigit((unsigned char)budget->text[length - 1]))
             return ls_fail(err, -EINVAL, "it has a blank inside a number");
         if (length == sizeof(budget->text) - 1)
             return ls_fail(err, -EINVAL, "it is longer than %zu characters", length);
@@ -172,7 +179,8 @@ static int parse(const char *typed, struct ls_budget *budget, struct ls_error *e
         rc = parse_subject(text, limit, budget, err);
         return rc < 0 ? rc : parse_limit(limit, budget, err);
     }
-    return ls_fail(err, -EINVAL, "it needs a limit, as in 'lag.p99<20ms'; in a shell, keep the quotes");
+    return ls_fail(err, -EINVAL,
+                   "it needs a limit, as in 'lag.p99<20ms'; in a shell, keep the quotes");
 }
 
 int ls_budgets_add(struct ls_budgets *budgets, const char *text, struct ls_error *err) {
@@ -192,7 +200,8 @@ static bool read_line(FILE *file, char line[MOST_LINE_BYTES], const char **probl
     int c;
     while ((c = getc(file)) != EOF && c != '\n' && c != '\r') {
         if (c == '\0' || length == MOST_LINE_BYTES - 1) {
-            *problem = c ? "the line is too long" : "this is not UTF-8 text; was it saved as UTF-16?";
+            *problem =
+                c ? "the line is too long" : "this is not UTF-8 text; was it saved as UTF-16?";
             return false;
         }
         line[length++] = (char)c;
@@ -205,7 +214,8 @@ static bool read_line(FILE *file, char line[MOST_LINE_BYTES], const char **probl
     return !*problem && (c != EOF || length > 0);
 }
 
-int ls_budgets_read(struct ls_budgets *budgets, FILE *file, const char *name, struct ls_error *err) {
+int ls_budgets_read(struct ls_budgets *budgets, FILE *file, const char *name,
+                    struct ls_error *err) {
     size_t before = budgets->count;
     unsigned number = 1;
     const char *problem = NULL;

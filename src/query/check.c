@@ -82,7 +82,8 @@ static double metric_value(const struct audit *audit, const struct ls_budget *bu
     if (values.histogram) {
         whole = *values.histogram;
         values.histogram = &whole;
-        for (const struct unfinished *entry = NULL; (entry = utarray_next(&audit->unfinished, entry));) {
+        for (const struct unfinished *entry = NULL;
+             (entry = utarray_next(&audit->unfinished, entry));) {
             if (entry->loop == group->loop && unfinished_ns(entry, budget->which))
                 ls_histogram_add(&whole, unfinished_ns(entry, budget->which));
         }
@@ -127,7 +128,8 @@ static bool covers(const struct ls_budget *budget, const struct ls_finding_key *
 }
 
 static bool could_see(const struct ls_budget *budget, unsigned measures) {
-    return budget->subject != LS_SUBJECT_KIND || (measures & ls_kinds[budget->which].needs) == ls_kinds[budget->which].needs;
+    return budget->subject != LS_SUBJECT_KIND ||
+           (measures & ls_kinds[budget->which].needs) == ls_kinds[budget->which].needs;
 }
 
 static void read_findings(struct ls_scope *scope, const struct ls_overview *overview,
@@ -193,12 +195,15 @@ static void put_results(json_t *document, const struct audit *audit, bool any_da
         json_t *result = json_object();
         ls_put(result, "budget", ls_json_text(budget->text));
         ls_put(result, "status", json_string(status_names[status]));
-        ls_put(result, "unit", json_string(budget->statistic == LS_STAT_COUNT   ? "count"
-                                           : budget->statistic == LS_STAT_SHARE ? "share" : "ms"));
+        ls_put(result, "unit",
+               json_string(budget->statistic == LS_STAT_COUNT   ? "count"
+                           : budget->statistic == LS_STAT_SHARE ? "share"
+                                                                : "ms"));
         ls_put(result, "value", amount_json(budget, reading->value));
         ls_put(result, "limit", amount_json(budget, budget->limit));
         ls_put(result, "loop", reading->loop ? ls_json_loop(reading->loop) : json_null());
-        ls_put(result, "reason", ls_json_text(status == UNKNOWN ? reason_for(budget, reading, any_data) : NULL));
+        ls_put(result, "reason",
+               ls_json_text(status == UNKNOWN ? reason_for(budget, reading, any_data) : NULL));
         ls_append(results, result);
     }
     ls_put(document, "status", json_string(status_names[overall]));

@@ -48,11 +48,14 @@ static void add_figure(json_t *figures, struct sides totals, const char *group, 
                  : type == SHARE  ? direction(a, b, FLOOR_SHARE)
                  : type == COUNT  ? amount_direction(totals, a, b, 0)
                                   : amount_direction(totals, a, b, 5 * FLOOR_MS);
-    ls_append(figures, json_pack("{so ss sO? sO? so}", "name",
-                                 ls_json_format("%s%s%s", group, *name ? "." : "", name), "unit",
-                                 type == SHARE ? "share" : type == COUNT ? "count" : "ms", "a",
-                                 json_object_get(objects.a, key), "b", json_object_get(objects.b, key),
-                                 "change", isnan(a) || isnan(b) ? json_null() : change_json(change)));
+    ls_append(figures,
+              json_pack("{so ss sO? sO? so}", "name",
+                        ls_json_format("%s%s%s", group, *name ? "." : "", name), "unit",
+                        type == SHARE   ? "share"
+                        : type == COUNT ? "count"
+                                        : "ms",
+                        "a", json_object_get(objects.a, key), "b", json_object_get(objects.b, key),
+                        "change", isnan(a) || isnan(b) ? json_null() : change_json(change)));
 }
 
 static struct sides within(struct sides sides, const char *key) {
@@ -90,8 +93,8 @@ static json_t *entry_for(json_t *entries, const json_t *finding) {
     static const char *const copied[] = {"kind", "title", "note", "phase", "service", "culprit"};
     const json_t *culprit = json_object_get(finding, "culprit");
     char key[LS_FRAME_MOST_NAME + LS_FRAME_MOST_PATH + 64];
-    snprintf(key, sizeof(key), "%s\n%s\n%s", text_at(finding, "title"), text_at(culprit, "function"),
-             basename(text_at(culprit, "file")));
+    snprintf(key, sizeof(key), "%s\n%s\n%s", text_at(finding, "title"),
+             text_at(culprit, "function"), basename(text_at(culprit, "file")));
     json_t *entry = json_object_get(entries, key);
     if (entry)
         return entry;
@@ -105,14 +108,16 @@ static json_t *entry_for(json_t *entries, const json_t *finding) {
 static void add_findings(json_t *entries, const char *side, const json_t *report) {
     size_t index;
     json_t *finding;
-    json_array_foreach(json_object_get(report, "findings"), index, finding) {
+    json_array_foreach (json_object_get(report, "findings"), index, finding) {
         json_t *entry = entry_for(entries, finding), *sum = json_object_get(entry, side);
         if (json_is_null(sum)) {
-            ls_put(entry, side, json_pack("{si si si sn}", "count", 0, "total_ms", 0, "max_ms", 0, "stall"));
+            ls_put(entry, side,
+                   json_pack("{si si si sn}", "count", 0, "total_ms", 0, "max_ms", 0, "stall"));
             sum = json_object_get(entry, side);
         }
         double total_ms = number_at(sum, "total_ms") + number_at(finding, "total_ms");
-        ls_put(sum, "count", ls_json_count((uint64_t)(number_at(sum, "count") + number_at(finding, "count"))));
+        ls_put(sum, "count",
+               ls_json_count((uint64_t)(number_at(sum, "count") + number_at(finding, "count"))));
         ls_put(sum, "total_ms", ls_json_ms(total_ms * (double)LS_MS));
         if (number_at(finding, "max_ms") >= number_at(sum, "max_ms")) {
             json_object_set(sum, "max_ms", json_object_get(finding, "max_ms"));
@@ -125,8 +130,10 @@ static json_t *finding_change(struct sides totals, const json_t *entry) {
     const json_t *a = json_object_get(entry, "a"), *b = json_object_get(entry, "b");
     if (json_is_null(a) || json_is_null(b))
         return json_string(json_is_null(a) ? "new" : "vanished");
-    int change = amount_direction(totals, number_at(a, "total_ms"), number_at(b, "total_ms"), FLOOR_MS);
-    return change_json(change ? change : direction(number_at(a, "max_ms"), number_at(b, "max_ms"), FLOOR_MS));
+    int change =
+        amount_direction(totals, number_at(a, "total_ms"), number_at(b, "total_ms"), FLOOR_MS);
+    return change_json(
+        change ? change : direction(number_at(a, "max_ms"), number_at(b, "max_ms"), FLOOR_MS));
 }
 
 static json_t *findings_json(struct sides reports) {
@@ -135,11 +142,11 @@ static json_t *findings_json(struct sides reports) {
     const char *key;
     add_findings(entries, "b", reports.b);
     add_findings(entries, "a", reports.a);
-    json_object_foreach(entries, key, entry) {
+    json_object_foreach (entries, key, entry) {
         ls_put(entry, "change", finding_change(within(reports, "total"), entry));
     }
     for (size_t i = 0; i < LS_COUNTOF(order); i++) {
-        json_object_foreach(entries, key, entry) {
+        json_object_foreach (entries, key, entry) {
             if (strcmp(text_at(entry, "change"), order[i]) == 0)
                 json_array_append(findings, entry);
         }
@@ -150,8 +157,8 @@ static json_t *findings_json(struct sides reports) {
 
 static json_t *side_json(const json_t *report) {
     return json_pack("{sO sO sO sO}", "run", json_object_get(report, "run"), "window",
-                     json_object_get(report, "window"), "verdict", json_object_get(report, "verdict"),
-                     "total", json_object_get(report, "total"));
+                     json_object_get(report, "window"), "verdict",
+                     json_object_get(report, "verdict"), "total", json_object_get(report, "total"));
 }
 
 static int read_side(struct ls_store *store, struct ls_selector selector, json_t **report,
