@@ -212,8 +212,12 @@ size_t ls_debug_info_lines(struct ls_debug_info *info, uint64_t address,
 bool ls_debug_info_declaration(struct ls_debug_info *info, uint64_t address,
                                struct ls_source_line *line) {
     struct scopes scopes;
-    if (!find_scopes(info, address, &scopes) || scopes.count == 0)
+    if (!find_scopes(info, address, &scopes))
         return false;
-    *line = place_of(&scopes.functions[0], DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+    /* A build with only line tables has no declarations. */
+    if (scopes.count > 0 && number_of(&scopes.functions[0], DW_AT_decl_line) > 0)
+        *line = place_of(&scopes.functions[0], DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column);
+    else
+        *line = line_at(&scopes.unit, address);
     return line->file;
 }

@@ -19,7 +19,15 @@ static void collect(const char *text, size_t size, void *context) {
     out->size += size;
 }
 
+static struct ls_text without_parameters(struct ls_text name) {
+    const char *open = memrchr(name.data, '(', name.size);
+    return open ? ls_text_between(name.data, open) : name;
+}
+
 static struct ls_text shorten(struct ls_text name, char buffer[LS_FRAME_MOST_NAME]) {
+    /* A thunk's target keeps its parameters. */
+    if (ls_text_skip(&name, "non-virtual thunk to ") || ls_text_skip(&name, "virtual thunk to "))
+        name = without_parameters(name);
     bool fold = name.size > READABLE_BYTES && !ls_text_starts_with(name, "<");
     size_t used = 0, depth = 0;
     while (name.size > 0 && used < LS_FRAME_MOST_NAME - 1) {

@@ -286,6 +286,7 @@ static void symbols_read_as_their_authors_wrote_them(LS_UNUSED void **state) {
          "ESt4lessIS5_"
          "ESaIS5_EE4findERKS5_",
          "std::_Rb_tree<>::find"},
+        {"_ZThn56_N4node3Job3RunEi", "node::Job::Run"},
         {"parse.constprop.0.cold", "parse"},
         {"memcpy@@GLIBC_2.14", "memcpy"},
         {"main.serve", "main.serve"},
