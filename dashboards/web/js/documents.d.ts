@@ -1,0 +1,221 @@
+// The parts of the API's documents that the page reads. docs/json.md describes them.
+
+/** Null is "not measured". */
+type Maybe = number | null | undefined;
+
+interface Run {
+  id: number;
+  kind: string;
+  command: string;
+  host: string;
+  start_ms: number;
+  seen_ms: number;
+  end_ms: number | null;
+  exit_status: Maybe;
+  exit_signal: Maybe;
+  timed_out: boolean;
+}
+
+interface TimeWindow {
+  since_ms: number;
+  until_ms: number;
+}
+
+interface Scoped {
+  run: Run;
+  window: TimeWindow;
+}
+
+interface Split {
+  total_ms: number;
+  callback_ms: Maybe;
+  tick_ms: Maybe;
+  microtask_ms: Maybe;
+  gc_ms: Maybe;
+}
+
+interface PhaseFigures extends Split {
+  p99_ms?: Maybe;
+  max_ms?: Maybe;
+}
+
+interface Usage {
+  wall_ms: number;
+  busy_share: Maybe;
+  lag: { p50_ms: Maybe; p99_ms: Maybe; max_ms: Maybe };
+  phases: Record<string, PhaseFigures | null>;
+}
+
+interface Frame {
+  function: string | null;
+  file?: string | null;
+  line?: Maybe;
+  column?: Maybe;
+  module?: string | null;
+  kind: string;
+  role?: string;
+  approximate?: boolean;
+}
+
+interface Culprit extends Frame {
+  caller: string | null;
+  share: Maybe;
+  source?: string | null;
+}
+
+interface FlameNode extends Frame {
+  total_ms: number;
+  self_ms: number;
+  children: FlameNode[];
+}
+
+/** What a stall and a finding share. */
+interface Incident {
+  kind: string;
+  title: string;
+  note: boolean;
+  loop: number;
+  service: string;
+  pid: number;
+  thread: string;
+  start_ms: number;
+  phase: string | null;
+  ended: boolean;
+  open: boolean;
+  on_cpu: boolean | null;
+  syscall: string | null;
+  culprit: Culprit | null;
+}
+
+interface Stall extends Incident {
+  id: number;
+  duration_ms: number;
+  suspended_ms: Maybe;
+}
+
+interface Explained {
+  explanation: string;
+  advice: string | null;
+  stack: Frame[];
+  task: Frame | null;
+  queued_by: Frame | null;
+  pool_jobs: { name: string; share: number }[];
+  victims: { timer_late_ms: Maybe; timer_late_exact: boolean; io_events: Maybe };
+}
+
+interface Finding extends Incident, Explained {
+  stall: number | null;
+  count: number;
+  total_ms: number;
+  max_ms: number;
+}
+
+interface Span extends Split {
+  phase: string;
+  offset_ms: number;
+}
+
+interface Iteration {
+  number: number;
+  offset_ms: number;
+  stalled: boolean;
+  spans: Span[];
+}
+
+interface FullStall extends Scoped, Stall, Explained {
+  runtime: string | null;
+  cpu_ms: Maybe;
+  blocked_ms: Maybe;
+  callbacks: Maybe;
+  ticks: Maybe;
+  microtasks: Maybe;
+  yields: Maybe;
+  longest: { callback_ms: Maybe; drain_ms: Maybe; job_ms: Maybe; gc_ms: Maybe };
+  phases: Record<string, Split>;
+  iterations: Iteration[];
+  flame: FlameNode;
+}
+
+interface StallPage extends Scoped {
+  stalls: Stall[];
+  next_offset: number | null;
+  /** Added by the page: how many a one-file report lists, if that is not all. */
+  kept?: number;
+}
+
+interface Loop extends Usage {
+  id: number;
+  service: string;
+  pid: number;
+  thread: string;
+  runtime: string | null;
+  killed: boolean;
+  note: string | null;
+}
+
+interface Listing extends Scoped {
+  services: (Usage & { service: string; loops: number; stalled: number })[];
+  loops: (Loop & { stall: Stall | null })[];
+  total: number;
+}
+
+interface Metric {
+  name: string;
+  measured: boolean;
+}
+
+interface ReportDocument extends Scoped {
+  verdict: { status: string; text: string };
+  findings: Finding[];
+  total: Usage & { loops: number; findings: number; notes: number };
+  loops: Loop[];
+  metrics: Metric[];
+  unprobed: { program: string | null; reason: string }[];
+  drops: Record<string, number>;
+}
+
+interface Histogram extends Scoped {
+  metric: string;
+  summary: string;
+  weighted_by: string;
+  lower_bound: boolean;
+  count: number | null;
+  p50_ms: Maybe;
+  p90_ms: Maybe;
+  p99_ms: Maybe;
+  p999_ms: Maybe;
+  max_ms: Maybe;
+  buckets: { le_ms: number; count: number }[];
+}
+
+interface Steps extends Scoped {
+  step_ms: number;
+  time_ms: number[];
+}
+
+interface Series extends Steps {
+  wall_ms: Maybe[];
+  lag: { p99_ms: Maybe[] };
+  phases: Record<string, Record<keyof Split, Maybe[] | null>>;
+}
+
+interface Heatmap extends Steps {
+  metric: string;
+  weighted_by: string;
+  le_ms: number[];
+  counts: (number[] | null)[];
+  p99_ms: Maybe[];
+  max_ms: Maybe[];
+}
+
+interface Documents {
+  runs: { runs: Run[]; total: number };
+  loops: Listing;
+  report: ReportDocument;
+  histogram: Histogram;
+  series: Series;
+  heatmap: Heatmap;
+  stalls: StallPage;
+  stall: FullStall;
+  flame: Scoped & { source: string; flame: FlameNode };
+}

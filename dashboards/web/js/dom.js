@@ -1,0 +1,76 @@
+// Builds and updates the page. Strings only ever become text nodes or attribute values.
+
+/** @typedef {Node | string | null | undefined | false | ChildList} Child */
+/** @typedef {Child[]} ChildList */
+/** @typedef {string | number | boolean | null | undefined} AttributeValue */
+/** @typedef {Record<string, AttributeValue | Record<string, string> | ((event: any) => void)>} Attributes */
+
+const HANDLERS = /** @type {const} */ (['onclick', 'onchange', 'onsubmit']);
+
+/** @param {Child} child @returns {(Node | string)[]} */
+function flatten(child) {
+  return Array.isArray(child) ? child.flatMap(flatten) : child ? [child] : [];
+}
+
+/**
+ * An element. `style` is an object of properties, since the page's policy forbids the attribute.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {Attributes | string} attributes A string is the class.
+ * @param {Child[]} children
+ */
+export function el(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(typeof attributes === 'string' ? { class: attributes } : attributes)) {
+    if (value == null || value === false || value === '') continue;
+    if (typeof value === 'function') Object.assign(element, { [name]: value });
+    else if (typeof value === 'object') Object.entries(value).forEach((pair) => element.style.setProperty(...pair));
+    else element.setAttribute(name, value === true ? '' : String(value));
+  }
+  element.append(...flatten(children));
+  return element;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** @param {HTMLElement} old @param {HTMLElement} fresh */
+function patchElement(old, fresh) {
+  for (const name of old.getAttributeNames()) {
+    // Whether a <details> is open is the reader's to say.
+    if (!fresh.hasAttribute(name) && name !== 'open') old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    if (name === 'style') old.style.cssText = value;
+    else old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) old[name] = /** @type {any} */ (fresh[name]);
+  const chosen = fresh instanceof HTMLSelectElement && fresh.value;
+  patch(old, [...fresh.childNodes]);
+  if (old instanceof HTMLSelectElement && chosen !== false && old.value !== chosen) old.value = chosen;
+}
+
+/**
+ * Makes the content of `parent` equal to `children`, keeping the nodes it can, so that a live
+ * update leaves focus, scrolling and a click under way alone.
+ * @param {Element} parent @param {Child[]} children New nodes, which are used up.
+ */
+export function patch(parent, ...children) {
+  const nodes = flatten(children).map((child) => (typeof child === 'string' ? new Text(child) : child));
+  const present = [...parent.childNodes];
+  nodes.forEach((fresh, i) => {
+    const old = present[i];
+    if (!old) parent.append(fresh);
+    else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
+    else if (old instanceof HTMLElement) patchElement(old, /** @type {HTMLElement} */ (fresh));
+    else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  });
+  present.slice(nodes.length).forEach((old) => old.remove());
+}
+
+/** A fraction as a CSS length. @param {number} fraction */
+export function percent(fraction) {
+  return `${(fraction * 100).toFixed(3)}%`;
+}

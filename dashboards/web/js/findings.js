@@ -1,0 +1,110 @@
+// The verdict and the findings, which come first on the overview.
+import { el } from './dom.js';
+import { formatCount, formatMs, formatShare, formatWindow, loopName, plural, runName } from './format.js';
+import { panel } from './panel.js';
+import { load } from './source.js';
+import { SELECTORS, linkTo, linkToView, pick } from './state.js';
+import { footnote, frameLabel, link, prose, stallHref, tiles } from './widgets.js';
+
+const FIRST_FINDINGS = 3;
+
+/** @param {import('./state.js').State} state */
+export function loadReport(state) {
+  return load('report', pick(state, SELECTORS));
+}
+
+/** @param {Run} run */
+function outcome(run) {
+  if (run.timed_out) return 'ended by --duration';
+  if (run.exit_signal) return `killed by signal ${run.exit_signal}`;
+  return run.exit_status ? `exit status ${run.exit_status}` : null;
+}
+
+/** What the figures leave out. @param {ReportDocument} report */
+function gaps({ loops, unprobed, drops }) {
+  const lost = Object.entries(drops).map(([what, count]) => `${formatCount(count)} ${what}`);
+  const lines = [
+    ...(lost.length ? [`Lost while recording: ${lost.join(', ')}.`] : []),
+    ...unprobed.map(({ program, reason }) => `Not measured: ${program ?? 'a process'}: ${reason}`),
+    ...new Set(loops.flatMap(({ service, note }) => (note ? [`${service}: ${note}`] : []))),
+  ];
+  if (lines.length === 0) return null;
+  const list = el('ul', {}, lines.map((line) => el('li', {}, line)));
+  return el('details', { class: 'gaps', open: loops.length === 0 }, el('summary', {}, `${plural(lines.length, 'gap')} in what was measured`), list);
+}
+
+export function verdictPanel() {
+  return panel({
+    class: 'verdict',
+    load: loadReport,
+    draw(report) {
+      const { verdict, run, total, window: span } = report;
+      const facts = [runName(run), formatWindow(span), formatMs(span.until_ms - span.since_ms), plural(total.loops, 'loop'), outcome(run)];
+      const figures = tiles([
+        ['lag p50', formatMs(total.lag.p50_ms)],
+        ['lag p99', formatMs(total.lag.p99_ms)],
+        ['lag max', formatMs(total.lag.max_ms)],
+        ['busy', formatShare(total.busy_share)],
+      ]);
+      const heading = el('h1', `status ${verdict.status}`, el('span', {}, prose(verdict.text)));
+      return { body: [el('div', 'headline', heading, el('p', 'muted', facts.filter(Boolean).join(' · '))), total.wall_ms > 0 && figures, gaps(report)] };
+    },
+  });
+}
+
+/** "412 ms in the poll phase". @param {Maybe} ms @param {string | null} phase */
+export function lengthInPhase(ms, phase) {
+  const place = { startup: ' during start-up', outside: ' outside the loop' }[phase ?? ''] ?? ` in the ${phase} phase`;
+  return formatMs(ms) + (phase ? place : '');
+}
+
+/** How sure the blame is, and what the thread was doing. @param {Incident} incident */
+export function evidence({ culprit, on_cpu, syscall }) {
+  const activity = on_cpu === null ? null : on_cpu ? 'on CPU' : syscall ? `blocked in ${syscall}` : 'blocked';
+  const share = culprit?.share != null && `${formatShare(culprit.share)} of samples`;
+  return [culprit?.caller && !culprit.function && `inside ${culprit.caller}`, share, activity].filter(Boolean).join(', ');
+}
+
+/** The culprit's line of code, if its file could be read. @param {Culprit | null} culprit */
+export function sourceLine(culprit) {
+  return culprit?.source && el('pre', 'source', el('span', 'muted', String(culprit.line)), el('code', {}, culprit.source));
+}
+
+/** @param {Finding} finding @param {boolean} manyLoops */
+export function findingCard(finding, manyLoops) {
+  const { culprit, count, note } = finding;
+  const href = finding.stall ? stallHref(finding.stall) : linkToView('flame');
+  const times = count > 1 ? `, ${formatCount(count)} times (${formatMs(finding.total_ms)} in all)` : '';
+  return el(
+    'li',
+    note ? 'finding note' : 'finding',
+    el('h3', {}, link(href, finding.title), note && el('span', 'tag', 'note'), !finding.ended && el('span', 'tag alarm', finding.open ? 'in progress' : 'never ended')),
+    el('p', 'muted', lengthInPhase(finding.max_ms, finding.phase) + times, manyLoops && [' · ', el('bdi', {}, loopName(finding))]),
+    (culprit || !note) && el('p', 'culprit', frameLabel(culprit), ' ', el('span', 'muted', evidence(finding))),
+    sourceLine(culprit),
+    el('p', {}, finding.explanation),
+    finding.advice && el('p', 'advice', prose(finding.advice)),
+  );
+}
+
+export function findingsPanel() {
+  return panel({
+    title: 'Findings',
+    class: 'card findings',
+    load: loadReport,
+    draw({ findings, total }, state) {
+      if (findings.length === 0) return null;
+      const all = state.findings === 'all';
+      const shown = all ? findings : findings.slice(0, FIRST_FINDINGS);
+      const unlisted = total.findings + total.notes - findings.length;
+      const toggle = link(linkTo({ findings: all ? null : 'all' }), all ? 'Show fewer' : `Show ${findings.length - FIRST_FINDINGS} more`);
+      return {
+        controls: findings.length > FIRST_FINDINGS && toggle,
+        body: [
+          el('ol', {}, shown.map((finding) => findingCard(finding, total.loops > 1))),
+          all && unlisted > 0 && footnote(`${plural(unlisted, 'smaller finding')} not shown. Choose a service or a shorter window.`),
+        ],
+      };
+    },
+  });
+}

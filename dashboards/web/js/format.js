@@ -1,0 +1,98 @@
+// Quantities as people read them, in the terminal's notation. What was not measured reads as unknown.
+
+export const UNKNOWN = 'unknown';
+
+/** @param {number} count @param {string} large @param {number} ratio @param {string} small */
+function twoUnits(count, large, ratio, small) {
+  const whole = Math.round(count);
+  return `${Math.floor(whole / ratio)} ${large}` + (whole % ratio ? ` ${whole % ratio} ${small}` : '');
+}
+
+/** @param {Maybe} ms */
+export function formatMs(ms) {
+  if (ms == null) return UNKNOWN;
+  if (ms <= 0) return '0 ms';
+  if (ms < 0.0005) return '<0.001 ms';
+  if (ms < 999.5) return `${ms.toFixed(ms < 0.0995 ? 3 : ms < 0.995 ? 2 : ms < 9.95 ? 1 : 0)} ms`;
+  const seconds = ms / 1000;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  if (seconds < 3599.5) return twoUnits(seconds, 'min', 60, 's');
+  return seconds < 86370 ? twoUnits(seconds / 60, 'h', 60, 'min') : twoUnits(seconds / 3600, 'd', 24, 'h');
+}
+
+/** A round duration on an axis, with no trailing zeros. @param {number} ms */
+export function formatTick(ms) {
+  const [scale, unit] = Math.abs(ms) >= 1000 ? [1000, 's'] : ms && Math.abs(ms) < 1 ? [0.001, 'µs'] : [1, 'ms'];
+  return `${Number((ms / scale).toPrecision(4))} ${unit}`;
+}
+
+/** @param {number} ms */
+export function formatSignedMs(ms) {
+  return (ms < 0 ? '−' : ms > 0 ? '+' : '') + formatMs(Math.abs(ms));
+}
+
+const grouped = new Intl.NumberFormat('en-US');
+
+/** @param {Maybe} count */
+export function formatCount(count) {
+  return count == null ? UNKNOWN : grouped.format(count);
+}
+
+/** @param {number} count @param {string} noun */
+export function plural(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Only exactly none and all read as 0% and 100%. @param {Maybe} share */
+export function formatShare(share) {
+  if (share == null) return UNKNOWN;
+  if (share > 0 && share < 0.005) return '<1%';
+  return `${Math.round(share < 1 ? Math.min(share * 100, 99) : share * 100)}%`;
+}
+
+/** "2027-01-02 10:00:00.000" in the reader's time zone. @param {number} epochMs */
+export function formatInstant(epochMs) {
+  const local = new Date(epochMs - new Date(epochMs).getTimezoneOffset() * 60000);
+  return local.toISOString().slice(0, 23).replace('T', ' ');
+}
+
+/** The time to the second, after its date unless that is today. @param {number} epochMs */
+export function formatTime(epochMs) {
+  const text = formatInstant(epochMs);
+  return text.slice(text.startsWith(formatInstant(Date.now()).slice(0, 10)) ? 11 : 0, 19);
+}
+
+/** @param {TimeWindow} span */
+export function formatWindow({ since_ms, until_ms }) {
+  const until = formatInstant(until_ms);
+  const sameDay = formatInstant(since_ms).startsWith(until.slice(0, 10));
+  return `${formatInstant(since_ms).slice(0, 19)} to ${until.slice(sameDay ? 11 : 0, 19)}`;
+}
+
+/** A frame's whole position. @param {Frame} frame */
+export function formatPlace({ file, line, column, module }) {
+  return file ? [file, line, line && column].filter(Boolean).join(':') : (module ?? '');
+}
+
+/** Enough of it to know the file by: from the package, or the last two names. @param {Frame} frame */
+export function formatShortPlace({ file, line, module }) {
+  if (!file) return module?.split('/').at(-1) ?? '';
+  const names = file.split('/');
+  const from = file.startsWith('node:') ? 0 : names.lastIndexOf('node_modules') + 1 || -2;
+  return names.slice(from).join('/') + (line ? `:${line}` : '');
+}
+
+/** @param {Frame} frame */
+export function functionName(frame) {
+  return frame.function ?? '(anonymous)';
+}
+
+/** @param {{service: string, pid: number, thread: string}} loop */
+export function loopName({ service, pid, thread }) {
+  return `${service}, pid ${pid}${thread === 'main' ? '' : `, ${thread}`}`;
+}
+
+/** @param {Run} run */
+export function runName(run) {
+  return run.kind === 'daemon' ? `Daemon on ${run.host}` : `Run ${run.id}: ${run.command}`;
+}

@@ -1,0 +1,16 @@
+import { available } from './source.js';
+import { go } from './state.js';
+import { menu } from './widgets.js';
+
+/**
+ * Chooses the metric that the state holds under `key`, for the documents of `route`.
+ * @param {Metric[]} metrics @param {string} current @param {string} key
+ * @param {string} route @param {import('./state.js').State} selection
+ */
+export function metricMenu(metrics, current, key, route, selection) {
+  const choices = metrics.map(({ name, measured }) => {
+    const lacking = !measured ? ' (not measured)' : available(route, { ...selection, metric: name }) ? '' : ' (not in this file)';
+    return { value: name, label: name + lacking, disabled: lacking !== '' };
+  });
+  return menu('Metric', choices, current, (name) => go({ [key]: name }));
+}

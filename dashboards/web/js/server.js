@@ -1,0 +1,63 @@
+// Documents from the HTTP API. Its URLs are relative, so any path prefix works.
+import { toQuery } from './state.js';
+
+export class RequestError extends Error {
+  /** @param {string} message @param {number} status 0 when there was no answer. */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+const TOKEN_KEY = `loopscope token ${location.pathname}`;
+let token = '';
+let clockSkewMs = 0;
+
+/**
+ * The token lasts as long as the tab, or as long as the page where the browser refuses storage.
+ * @param {(storage: Storage) => void} use
+ */
+function withStorage(use) {
+  try {
+    use(sessionStorage);
+  } catch (error) {
+    if (!(error instanceof DOMException)) throw error;
+  }
+}
+
+withStorage((storage) => (token = storage.getItem(TOKEN_KEY) ?? ''));
+
+/** @param {string} value */
+export function setToken(value) {
+  token = value;
+  withStorage((storage) => storage.setItem(TOKEN_KEY, value));
+}
+
+export function hasToken() {
+  return token !== '';
+}
+
+/** The server's time, to about a second. */
+export function serverNow() {
+  return Date.now() + clockSkewMs;
+}
+
+/** @param {string} route @param {import('./state.js').Changes} parameters */
+export function apiUrl(route, parameters) {
+  return `api/v1/${route}?${toQuery(parameters)}`;
+}
+
+/** Throws a RequestError unless the answer is a success. @param {string} url @param {AbortSignal} [signal] */
+export async function request(url, signal) {
+  // A header is a string of bytes.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(token));
+  const headers = token ? { Authorization: `Bearer ${bytes}` } : undefined;
+  const response = await fetch(url, { headers, signal, cache: 'no-store' }).catch(() => {
+    throw new RequestError('The server does not answer.', 0);
+  });
+  clockSkewMs = Date.parse(response.headers.get('Date') ?? '') - Date.now() || 0;
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  const message = typeof body?.error === 'string' ? body.error : `The server answered ${response.status}.`;
+  throw new RequestError(message, response.status);
+}

@@ -1,0 +1,45 @@
+// The whole state of the page is the URL's fragment, which never reaches a server.
+
+/** @typedef {Record<string, string | undefined>} State */
+/** @typedef {Record<string, string | number | null | undefined>} Changes Null removes a key. */
+
+export const SELECTORS = ['run', 'service', 'loop', 'since', 'until'];
+
+/** What follows the reader from view to view. */
+const LASTING = [...SELECTORS, 'theme', 'live'];
+
+/** @returns {State} */
+export function readState() {
+  return Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value));
+}
+
+/** @param {Changes} values */
+export function toQuery(values) {
+  const given = Object.entries(values).filter(([, value]) => value != null && value !== '');
+  return new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
+}
+
+/** @param {State} state @param {string[]} keys @param {string} prefix @returns {State} */
+export function pick(state, keys, prefix = '') {
+  return Object.fromEntries(keys.map((key) => [key, state[prefix + key]]));
+}
+
+/** A link to this view with `changes`. Any change starts a paged list again. @param {Changes} changes */
+export function linkTo(changes) {
+  return `#${toQuery({ ...readState(), offset: null, ...changes })}`;
+}
+
+/** A link to another view of the same selection. @param {string | null} view @param {Changes} changes */
+export function linkToView(view, changes = {}) {
+  return `#${toQuery({ view, ...pick(readState(), LASTING), ...changes })}`;
+}
+
+/** @param {Changes} changes */
+export function go(changes) {
+  location.hash = linkTo(changes);
+}
+
+/** The same without a step in the history, for what changes with each key. @param {Changes} changes */
+export function amend(changes) {
+  location.replace(linkTo(changes));
+}

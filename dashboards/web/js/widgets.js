@@ -1,0 +1,124 @@
+// The small pieces that every view is made of.
+import { el, percent } from './dom.js';
+import { UNKNOWN, formatMs, formatPlace, formatShortPlace, functionName } from './format.js';
+import { available } from './source.js';
+import { linkToView } from './state.js';
+
+/** @typedef {import('./dom.js').Child} Content */
+/** @typedef {{value: string, label: string, disabled?: boolean}} Choice */
+
+/** The four parts of a phase's time. */
+export const QUEUES = /** @type {const} */ ([
+  { name: 'callback', label: 'callbacks', key: 'callback_ms' },
+  { name: 'tick', label: 'nextTick', key: 'tick_ms' },
+  { name: 'microtask', label: 'microtasks', key: 'microtask_ms' },
+  { name: 'gc', label: 'GC', key: 'gc_ms' },
+]);
+
+/** The style that gives an element the colour of a phase or queue. @param {string} name */
+export function tint(name) {
+  return { '--tint': `var(--${name})` };
+}
+
+/** A formatted figure, set apart when it was not measured. @param {string} text */
+export function figure(text) {
+  return text === UNKNOWN ? el('span', { class: 'unknown', title: 'Not measured' }, text) : text;
+}
+
+/** A duration in a table, where zeros recede. @param {Maybe} ms */
+export function duration(ms) {
+  return ms === 0 ? el('span', 'muted', '0') : figure(formatMs(ms));
+}
+
+/** Text in which `this` is code. @param {string} text */
+export function prose(text) {
+  return text.split('`').map((part, i) => (i % 2 ? el('code', {}, part) : part));
+}
+
+/** @param {Content[]} content */
+export function placeholder(...content) {
+  return el('p', 'placeholder', content);
+}
+
+/** @param {Content[]} content */
+export function footnote(...content) {
+  return el('p', 'footnote', content);
+}
+
+/** @param {string} name @param {Content} label */
+export function swatch(name, label = name) {
+  return el('span', 'keyed', el('i', { class: 'swatch', style: tint(name) }), label);
+}
+
+/** @param {Content[]} keys */
+export function legend(...keys) {
+  return el('div', 'legend', keys);
+}
+
+/** @param {[label: string, value: string][]} figures */
+export function tiles(figures) {
+  const tile = (/** @type {string[]} */ [label, value]) =>
+    el('div', {}, el('dt', {}, label), el('dd', {}, figure(value)));
+  return el('dl', 'tiles', figures.map(tile));
+}
+
+/**
+ * A labelled menu. A `value` that is not among the choices, as from an edited URL, is added.
+ * @param {string} label @param {Choice[]} choices @param {string} value @param {(value: string) => void} choose
+ */
+export function menu(label, choices, value, choose) {
+  const all = choices.some((choice) => choice.value === value) ? choices : [...choices, { value, label: value }];
+  const onchange = (/** @type {{target: HTMLSelectElement}} */ event) => choose(event.target.value);
+  const options = all.map((choice) => Object.assign(new Option(choice.label, choice.value), { disabled: choice.disabled }));
+  const select = el('select', { 'aria-label': label, onchange }, options);
+  select.value = value;
+  return el('label', 'field', el('span', {}, label), select);
+}
+
+/** Links of which one is current. @param {[label: string, href: string, current: boolean][]} links */
+export function switchLinks(links) {
+  return links.map(([label, href, current]) => el('a', { href, 'aria-current': current && 'true' }, label));
+}
+
+/**
+ * The class `number` aligns right, and `wide` leaves the column out on a phone.
+ * @template Row
+ * @typedef {{title: Content, cell: (row: Row) => Content, class?: string}} Column
+ */
+
+/** @template Row @param {Row[]} rows @param {Column<Row>[]} columns */
+export function table(rows, columns) {
+  const head = columns.map((column) => el('th', { scope: 'col', class: column.class }, column.title));
+  const body = rows.map((row) => el('tr', {}, columns.map((column) => el('td', column.class, column.cell(row)))));
+  return el('div', 'scroll', el('table', {}, el('thead', {}, el('tr', {}, head)), el('tbody', {}, body)));
+}
+
+/** A phase's time, in the colours of its queues. @param {Split} split */
+export function splitParts(split) {
+  return QUEUES.filter(({ key }) => split[key]).map(({ name, key }) =>
+    el('i', { style: { ...tint(name), width: percent((split[key] ?? 0) / split.total_ms) } }),
+  );
+}
+
+/** A bar of the length `fraction`. @param {number} fraction @param {Content} parts */
+export function bar(fraction, parts = el('i', {})) {
+  const style = { width: percent(fraction || 0) };
+  return el('span', { class: 'bar', 'aria-hidden': 'true' }, fraction > 0 && el('span', { style }, parts));
+}
+
+/** A function and its line. @param {Frame | null} frame */
+export function frameLabel(frame) {
+  if (!frame) return el('span', 'unknown', 'no code identified');
+  const place = el('bdi', { class: 'place', title: formatPlace(frame) }, formatShortPlace(frame));
+  return el('span', 'frame', el('bdi', { class: 'function', title: frame.function }, functionName(frame)), ' ', place);
+}
+
+/** Where a stall is shown in full, or null if it is not at hand. @param {Maybe} id */
+export function stallHref(id) {
+  return id && available('stall', { stall: id }) ? linkToView('stall', { stall: id }) : null;
+}
+
+/** A link, or its content alone without `href`. @param {string | null | false} href @param {Content[]} content */
+export function link(href, ...content) {
+  return href ? el('a', { href }, content) : el('span', {}, content);
+}
