@@ -208,7 +208,20 @@ interface Heatmap extends Steps {
   max_ms: Maybe[];
 }
 
+interface DiffAmount {
+  count: number;
+  total_ms: number;
+  stall: number | null;
+}
+
+interface Diff extends Record<'a' | 'b', Scoped & Pick<ReportDocument, 'verdict' | 'total'>> {
+  comparable: boolean;
+  figures: { name: string; unit: string; a: Maybe; b: Maybe; change: string | null }[];
+  findings: (Incident & { change: string; a: DiffAmount | null; b: DiffAmount | null })[];
+}
+
 interface Documents {
+  diff: Diff;
   runs: { runs: Run[]; total: number };
   loops: Listing;
   report: ReportDocument;

@@ -1,4 +1,5 @@
 // Shows the view that the URL names, again whenever the URL or the recording changes.
+import { compareView } from './compare.js';
 import { byId, el, patch } from './dom.js';
 import { failureNotice, tokenForm } from './failure.js';
 import { flameView } from './flame.js';
@@ -20,6 +21,7 @@ const VIEWS = {
   stalls: { title: 'Stalls', build: stallsView, selects: true },
   stall: { title: 'Stall', build: stallView },
   flame: { title: 'Flame graph', build: flameView, selects: true },
+  compare: { title: 'Compare', build: compareView },
 };
 
 /** Updates may take this part of the server's time, however large the window. */

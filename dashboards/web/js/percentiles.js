@@ -22,12 +22,12 @@ function valueAt({ buckets, count, max_ms }, nines) {
 }
 
 /** @param {{label: string, color: string, dash?: number[]}[]} curves */
-export function percentileChart(curves) {
+export function percentileChart(curves, height = 190) {
   /** @type {Histogram[]} */
   let shown = [];
   const { element, plot } = chart({
     label: 'Percentile curve',
-    height: 190,
+    height,
     options: {
       padding: [10, 24, 0, 0],
       scales: { x: { time: false }, y: { range: (_, low, high) => [Math.floor(low), Math.max(high, low + 1) + 0.3] } },
