@@ -51,13 +51,20 @@ static void render_check(struct ls_terminal *out, const json_t *check) {
     }
     LS_EACH(result, results) {
         bool passed = ls_says(result, "status", "pass"), failed = ls_says(result, "status", "fail");
-        ls_print(out, passed ? LS_GOOD : failed ? LS_BAD : LS_WARNING, "%s",
-                 passed ? "ok" : failed ? "OVER" : "NO DATA");
+        ls_print(out,
+                 passed   ? LS_GOOD
+                 : failed ? LS_BAD
+                          : LS_WARNING,
+                 "%s",
+                 passed   ? "ok"
+                 : failed ? "OVER"
+                          : "NO DATA");
         ls_pad(out, 9);
         ls_print(out, LS_PLAIN, "%s  ", ls_get_text(result, "budget"));
         struct ls_phrase detail = {""};
-        ls_phrase_add(&detail, "%s", ls_get(result, "reason") ? ls_get_text(result, "reason")
-                                                              : ls_show_amount(result, "value").text);
+        ls_phrase_add(&detail, "%s",
+                      ls_get(result, "reason") ? ls_get_text(result, "reason")
+                                               : ls_show_amount(result, "value").text);
         if (failed && ls_get(result, "loop") && ls_get_count(check, "loops") > 1)
             ls_phrase_add(&detail, " in %s", ls_view_process(ls_get(result, "loop")).text);
         ls_paragraph(out, LS_PLAIN, 11 + LS_MIN(widest, 36), "%s", detail.text);
@@ -135,7 +142,8 @@ const struct ls_command ls_cmd_check = {
     .operands = "[-- CMD...]",
     .description =
         "Exits 0 within budget, 1 over it, and 2 for an error, for no data, or if CMD fails.\n"
-        "A budget is METRIC.FIGURE<DURATION, where FIGURE is p50, p99, p99.9 or the like, max, mean "
+        "A budget is METRIC.FIGURE<DURATION, where FIGURE is p50, p99, p99.9 or the like, max, "
+        "mean "
         "or total; busy<SHARE%; or a count of stalls, findings or one kind, such as "
         "microtask-starvation<1. stalls.max and stalls.total take a duration. A percentile is that "
         "of the worst loop.",

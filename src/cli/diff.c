@@ -25,7 +25,8 @@ static int parse_window(const char *text, const char *dots, struct ls_selector *
 
 static int parse_part(const char *text, struct ls_selector *selector, struct ls_error *err) {
     const char *dots = strstr(text, "..");
-    return dots ? parse_window(text, dots, selector, err) : ls_selector_set(selector, "run", text, err);
+    return dots ? parse_window(text, dots, selector, err)
+                : ls_selector_set(selector, "run", text, err);
 }
 
 /* RUN, SINCE..UNTIL, FILE, or FILE@ and one of the first two. */
@@ -38,7 +39,8 @@ static int parse_side(const char *text, struct side *side, struct ls_error *err)
         return parse_part(text, &side->selector, err);
     if (!whole_file && !at)
         return ls_fail(err, -EINVAL,
-                       "'%s' is not a run's number, a window such as 2h..1h, or a file that exists", text);
+                       "'%s' is not a run's number, a window such as 2h..1h, or a file that exists",
+                       text);
     snprintf(side->db, sizeof(side->db), "%.*s", at ? (int)(at - text) : PATH_MAX - 1, text);
     return at ? parse_part(at + 1, &side->selector, err) : 0;
 }
@@ -110,7 +112,8 @@ static void render_diff(struct ls_terminal *out, const json_t *diff) {
             print_finding(out, finding);
     }
     if (json_array_size(findings) > SHOWN_FINDINGS)
-        ls_print(out, LS_DIM, "and %zu more: see --json\n", json_array_size(findings) - SHOWN_FINDINGS);
+        ls_print(out, LS_DIM, "and %zu more: see --json\n",
+                 json_array_size(findings) - SHOWN_FINDINGS);
     if (json_array_size(findings) == 0)
         ls_print(out, LS_PLAIN, "Neither has a finding.\n");
 
@@ -144,11 +147,12 @@ const struct ls_command ls_cmd_diff = {
     .name = "diff",
     .summary = "Compare two runs or windows",
     .operands = "[A [B]]",
-    .description = "Each of A and B is a run's number, a window SINCE..UNTIL, a database FILE for "
-                   "its latest run, or FILE@RUN or FILE@SINCE..UNTIL. B defaults to the latest run, "
-                   "and A to the one before. The options apply to both.\n"
-                   "Findings are matched by kind, function and file name. A figure counts as "
-                   "changed when it moves by more than 20%.",
+    .description =
+        "Each of A and B is a run's number, a window SINCE..UNTIL, a database FILE for "
+        "its latest run, or FILE@RUN or FILE@SINCE..UNTIL. B defaults to the latest run, "
+        "and A to the one before. The options apply to both.\n"
+        "Findings are matched by kind, function and file name. A figure counts as "
+        "changed when it moves by more than 20%.",
     .example = "loopscope diff 3 4\n"
                "loopscope diff main.db branch.db\n"
                "loopscope diff 2h..1h 1h..now --service api",

@@ -99,7 +99,8 @@ static void draw_bar(const json_t *loop) {
     for (size_t i = 0; i < LS_COUNTOF(phases); i++) {
         double ms = ls_get_number(ls_get(ls_get(loop, "phases"), phases[i].name), "total_ms");
         share += ms > 0 ? ms / ls_get_number(loop, "wall_ms") : 0;
-        for (int end = start + (int)lround(LS_MIN(share, 1) * width), x = getcurx(stdscr); x < end; x++)
+        for (int end = start + (int)lround(LS_MIN(share, 1) * width), x = getcurx(stdscr); x < end;
+             x++)
             put(COLOR_PAIR(FIRST_PHASE_PAIR + i) | A_REVERSE, "%c", phases[i].letter);
     }
     for (int x = getcurx(stdscr); x < COLS - 1; x++)
@@ -145,8 +146,8 @@ static void draw_heading(const struct screen *screen) {
     if (screen->paused)
         put(A_BOLD, "   paused");
     else if (ls_get(run, "end_ms") || silent_ms > 5000)
-        put(COLOR_PAIR(ALARM_PAIR), "   %s %s ago", ls_get(run, "end_ms") ? "ended" : "last collected",
-            ls_format_ms(silent_ms).text);
+        put(COLOR_PAIR(ALARM_PAIR), "   %s %s ago",
+            ls_get(run, "end_ms") ? "ended" : "last collected", ls_format_ms(silent_ms).text);
     move(1, 0);
     put(COLOR_PAIR(ALARM_PAIR), "%s", screen->error.message);
     move(2, 0);
@@ -164,7 +165,8 @@ static void draw_footer(int y, const json_t *stalls) {
         if (y + 2 + (int)stall_index >= LINES - 1)
             continue;
         move(y + 2 + (int)stall_index, 0);
-        put(A_DIM, "%5s  %s  ", ls_show_id(stall, "id").text, ls_show_clock(stall, "start_ms").text);
+        put(A_DIM, "%5s  %s  ", ls_show_id(stall, "id").text,
+            ls_show_clock(stall, "start_ms").text);
         draw_stall(stall, A_NORMAL);
     }
     move(LINES - 1, 0);
@@ -237,7 +239,8 @@ static void watch(struct screen *screen) {
 static int run_top(const struct ls_args *args) {
     struct screen screen = {.args = args};
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-        return ls_usage_error(args, "top needs a terminal; `loopscope list --since 15s` prints the same once");
+        return ls_usage_error(
+            args, "top needs a terminal; `loopscope list --since 15s` prints the same once");
     int rc = update(&screen);
     if (rc < 0)
         return ls_command_fail(rc, &screen.error);
@@ -257,10 +260,11 @@ static int run_top(const struct ls_args *args) {
 const struct ls_command ls_cmd_top = {
     .name = "top",
     .summary = "Watch loops live",
-    .description = "Shows the last 15 seconds of a daemon, or of a run in progress: each loop's busy "
-                   "share, lag and phases, the worst first, and the culprit of any stall that is "
-                   "still going. A w after the pid marks a worker.\n"
-                   "Keys: q quits, space pauses, and the arrows scroll.",
+    .description =
+        "Shows the last 15 seconds of a daemon, or of a run in progress: each loop's busy "
+        "share, lag and phases, the worst first, and the culprit of any stall that is "
+        "still going. A w after the pid marks a worker.\n"
+        "Keys: q quits, space pauses, and the arrows scroll.",
     .example = "loopscope top --db /var/lib/loopscope/loopscope.db\n"
                "loopscope top --service api --since 5m",
     .takes = LS_TAKES_SELECTOR,

@@ -36,7 +36,9 @@ static struct ls_phrase place_in(const char *file, const json_t *frame) {
 }
 
 struct ls_phrase ls_view_place(const json_t *frame) {
-    return place_in(shorten(ls_get_text(frame, "file")), frame);
+    /* Where libc or Node was compiled from helps nobody. */
+    bool foreign = ls_says(frame, "role", "runtime") && ls_get(frame, "module");
+    return place_in(foreign ? "" : shorten(ls_get_text(frame, "file")), frame);
 }
 
 struct ls_phrase ls_view_brief_culprit(const json_t *culprit) {
@@ -96,42 +98,44 @@ static struct ls_phrase evidence_of(const json_t *stall) {
     return evidence;
 }
 
-static void print_frame(struct ls_terminal *out, const json_t *frame, unsigned indent,
-                        enum ls_style style, unsigned reserve) {
-    struct ls_phrase name = {""};
+/* A frame in the culprit's own file is shown without the directory. */
+static void print_frame(struct ls_terminal *out, const json_t *frame, const json_t *culprit) {
+    const char *file = ls_get_text(frame, "file");
+    struct ls_phrase name = {""}, place = ls_view_place(frame);
+    if (frame != culprit && *file && ls_says(culprit, "file", file))
+        place = place_in(basename(file), frame);
     if (ls_says(frame, "function", "(anonymous)") && ls_get(frame, "caller"))
         ls_phrase_add(&name, "(anonymous, from %s)", ls_get_text(frame, "caller"));
     else
         ls_phrase_add(&name, "%s", ls_get_text(frame, "function"));
-    ls_pad(out, indent);
-    ls_print(out, style, "%s", ls_clip(name.text, 44, LS_KEEP_START).text);
-    unsigned room = (unsigned)ls_minus(LS_COLUMNS, out->column + 2 + reserve);
-    ls_print(out, style == LS_BOLD ? LS_ACCENT : style, "  %s",
-             ls_clip(ls_view_place(frame).text, room, LS_KEEP_END).text);
+    ls_print(out, frame == culprit ? LS_BOLD : LS_DIM, "%s",
+             ls_clip(name.text, 48, LS_KEEP_START).text);
+    unsigned room = (unsigned)ls_minus(LS_COLUMNS, out->column + 2);
+    if (*place.text)
+        ls_print(out, frame == culprit ? LS_ACCENT : LS_DIM, "  %s",
+                 ls_clip(place.text, room, LS_KEEP_END).text);
 }
 
-static void print_culprit(struct ls_terminal *out, const json_t *stall, unsigned indent) {
+/* Returns whether the evidence had room beside it. */
+static bool print_culprit(struct ls_terminal *out, const json_t *stall, const char *evidence,
+                          unsigned indent) {
     const json_t *culprit = ls_get(stall, "culprit");
-    struct ls_phrase evidence = evidence_of(stall);
-    unsigned width = ls_text_width(evidence.text);
     ls_pad(out, indent);
     if (culprit)
-        print_frame(out, culprit, indent, LS_BOLD, 0);
+        print_frame(out, culprit, culprit);
     else
         ls_print(out, LS_PLAIN, "%s",
-                 json_array_size(ls_get(stall, "stack")) ? "No one function stands out."
-                                                         : "No stack could be read.");
-    if (out->column + 3 + width > LS_COLUMNS)
-        ls_print(out, LS_PLAIN, "\n");
-    if (width)
-        ls_pad(out, out->column ? out->column + 3 : indent);
-    ls_print(out, LS_DIM, "%s\n", evidence.text);
-
-    if (!ls_get(culprit, "source"))
-        return;
-    ls_print(out, LS_DIM, "%*s%s | ", (int)indent + 2, "", ls_show_id(culprit, "line").text);
-    ls_print(out, LS_PLAIN, "%s\n",
-             ls_clip(ls_get_text(culprit, "source"), LS_COLUMNS - out->column, LS_KEEP_START).text);
+                 json_array_size(ls_get(stall, "stack")) ? "(no one function stands out)"
+                                                         : "(no stack could be read)");
+    bool fits = out->column + 3 + ls_text_width(evidence) <= LS_COLUMNS;
+    ls_print(out, LS_DIM, "%s%s\n", fits && *evidence ? "   " : "", fits ? evidence : "");
+    if (ls_get(culprit, "source")) {
+        ls_print(out, LS_DIM, "%*s%s | ", (int)indent + 2, "", ls_show_id(culprit, "line").text);
+        ls_print(
+            out, LS_PLAIN, "%s\n",
+            ls_clip(ls_get_text(culprit, "source"), LS_COLUMNS - out->column, LS_KEEP_START).text);
+    }
+    return fits;
 }
 
 static bool same_frame(const json_t *a, const json_t *b) {
@@ -141,11 +145,11 @@ static bool same_frame(const json_t *a, const json_t *b) {
 }
 
 static void print_related(struct ls_terminal *out, const char *label, const json_t *frame,
-                          unsigned indent) {
+                          const json_t *culprit, unsigned indent) {
     if (!frame)
         return;
     ls_print(out, LS_DIM, "%*s%s ", (int)indent, "", label);
-    print_frame(out, frame, indent, LS_DIM, 0);
+    print_frame(out, frame, culprit);
     ls_print(out, LS_PLAIN, "\n");
 }
 
@@ -168,14 +172,16 @@ static void print_neighbours(struct ls_terminal *out, const json_t *stall, unsig
     }
     /* Between short jobs, what one sample was calling is chance. */
     if (ls_says(stall, "kind", "blocked-callback")) {
-        print_related(out, "calling", culprit ? callee : NULL, indent);
-        print_related(out, "inside", culprit && native == callee ? NULL : native, indent);
+        print_related(out, "calling", culprit ? callee : NULL, culprit, indent);
+        print_related(out, "inside",
+                      (culprit && native == callee) || ls_get(stall, "syscall") ? NULL : native,
+                      culprit, indent);
     }
     if (!ls_says(caller, "kind", "task") && !ls_says(caller, "kind", "queued-by"))
-        print_related(out, "called by", caller, indent);
+        print_related(out, "called by", caller, culprit, indent);
     if (!ls_says(ls_get(stall, "task"), "function", ls_get_text(culprit, "function")))
-        print_related(out, "in task", ls_get(stall, "task"), indent);
-    print_related(out, "queued by", ls_get(stall, "queued_by"), indent);
+        print_related(out, "in task", ls_get(stall, "task"), culprit, indent);
+    print_related(out, "queued by", ls_get(stall, "queued_by"), culprit, indent);
 }
 
 static void print_pool_jobs(struct ls_terminal *out, const json_t *jobs, unsigned indent) {
@@ -193,8 +199,11 @@ void ls_view_diagnosis(struct ls_terminal *out, const json_t *stall, unsigned in
     bool blames = !ls_says(stall, "kind", "threadpool") && !ls_says(stall, "kind", "suspended") &&
                   (!ls_says(stall, "kind", "saturated") || ls_get(stall, "culprit"));
     if (blames) {
-        print_culprit(out, stall, indent);
+        struct ls_phrase evidence = evidence_of(stall);
+        bool said = print_culprit(out, stall, evidence.text, indent);
         print_neighbours(out, stall, indent + 2);
+        if (!said && *evidence.text)
+            ls_paragraph(out, LS_DIM, indent + 2, "%s", evidence.text);
     }
     print_pool_jobs(out, ls_get(stall, "pool_jobs"), indent);
     ls_paragraph(out, LS_PLAIN, indent, "%s", ls_get_text(stall, "explanation"));
