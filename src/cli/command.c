@@ -236,7 +236,7 @@ static int run_command(struct parser *parser) {
     const char *db = parser->shared_values[DB].text;
     db = db ? db : getenv("LOOPSCOPE_DB");
     args->db_given = db && *db;
-    args->db = args->db_given ? db : "loopscope.db";
+    args->db = args->db_given ? db : LS_DEFAULT_DB;
     args->json = parser->shared_values[JSON].given;
     return command->run(args);
 }

@@ -15,6 +15,8 @@
 
 #include "query/selector.h"
 
+#define LS_DEFAULT_DB "loopscope.db"
+
 enum { LS_EXIT_FAILURE = 1, LS_EXIT_USAGE = 2 };
 
 enum ls_option_type {

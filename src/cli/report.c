@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "cli/view.h"
+#include "export/destination.h"
+#include "export/html.h"
+#include "store/store.h"
 
 enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };
 
@@ -16,7 +19,7 @@ static void print_heading(struct ls_terminal *out, const json_t *report) {
         &facts, "   %s   %s loop%s",
         ls_format_ms(ls_get_number(window, "until_ms") - ls_get_number(window, "since_ms")).text,
         ls_format_count(loops).text, ls_plural(loops));
-    if (ls_get(total, "busy_share")) {
+    if (ls_get_number(total, "busy_ms") + ls_get_number(total, "wait_ms") >= 1) {
         ls_phrase_add(&facts, "   %s busy", ls_show_share(total, "busy_share").text);
         ls_phrase_add(&lags, "lag p50 %s  p99 %s  max %s", ls_show_ms(lag, "p50_ms").text,
                       ls_show_ms(lag, "p99_ms").text, ls_show_ms(lag, "max_ms").text);
@@ -193,37 +196,48 @@ static void render_report(struct ls_terminal *out, const json_t *report) {
         ls_view_phases(out, ls_get(total, "phases"), true);
     }
     print_worst_loops(out, report);
+}
 
+static void print_next_step(struct ls_terminal *out, const json_t *report, const char *db) {
     const json_t *first = json_array_get(ls_get(report, "findings"), 0);
-    if (ls_get(first, "stall") && !ls_get_flag(first, "note"))
-        ls_print(out, LS_DIM, "\nThe first finding's worst stall in full: loopscope stall %s\n",
-                 ls_show_id(first, "stall").text);
+    bool usual = strcmp(db, LS_DEFAULT_DB) == 0;
+    bool plain = !strpbrk(db, " !\"#$&()*;<>?[\\]`{|}~");
+    if (!ls_get(first, "stall") || ls_get_flag(first, "note"))
+        return;
+    ls_print(out, LS_PLAIN, "\n");
+    ls_paragraph(out, LS_DIM, 0, "In full: loopscope stall %s%s%s", ls_show_id(first, "stall").text,
+                 usual ? "" : " --db ",
+                 usual   ? ""
+                 : plain ? db
+                         : "FILE");
 }
 
-static void render_faults(struct ls_terminal *out, const json_t *report) {
-    print_findings(out, report, false);
-    print_gaps(out, report);
-}
-
-static int print_with(ls_render_fn *render, struct ls_store *store,
-                      const struct ls_selector *selector, FILE *stream, struct ls_error *err) {
+/* With `whole`, all of the report; otherwise only the faults and what was not measured. */
+static int print_report(struct ls_store *store, const struct ls_selector *selector, bool whole,
+                        FILE *stream, struct ls_error *err) {
     json_t *report;
     int rc = ls_query_report(store, selector, &report, err);
     if (rc < 0)
         return rc;
     struct ls_terminal out = ls_terminal_of(stream);
-    render(&out, report);
+    if (whole) {
+        render_report(&out, report);
+        print_next_step(&out, report, ls_store_path(store));
+    } else {
+        print_findings(&out, report, false);
+        print_gaps(&out, report);
+    }
     json_decref(report);
     return 0;
 }
 
 int ls_print_report(struct ls_store *store, int64_t run, FILE *stream, struct ls_error *err) {
-    return print_with(render_report, store, &(struct ls_selector){.run = run}, stream, err);
+    return print_report(store, &(struct ls_selector){.run = run}, true, stream, err);
 }
 
 int ls_print_findings(struct ls_store *store, const struct ls_selector *selector, FILE *stream,
                       struct ls_error *err) {
-    return print_with(render_faults, store, selector, stream, err);
+    return print_report(store, selector, false, stream, err);
 }
 
 int ls_print_stall_line(struct ls_store *store, int64_t id, FILE *stream, struct ls_error *err) {
@@ -241,8 +255,42 @@ int ls_print_stall_line(struct ls_store *store, int64_t id, FILE *stream, struct
     return 0;
 }
 
+enum { HTML };
+
+static const struct ls_option options[] = {
+    [HTML] = {"html", "Write the dashboard as one file that works offline; - for stdout",
+              LS_OPTION_TEXT, .value_name = "FILE"},
+};
+
+static int write_html(struct ls_store *store, const struct ls_selector *selector, const char *path,
+                      struct ls_error *err) {
+    if (strcmp(path, "-") == 0)
+        return ls_html_report(store, selector, stdout, err);
+    struct ls_destination destination;
+    int rc = ls_destination_open(&destination, path, false, err);
+    if (rc < 0)
+        return rc;
+    rc = ls_html_report(store, selector, destination.stream, err);
+    if (rc == 0)
+        return ls_destination_commit(&destination, err);
+    ls_destination_discard(&destination);
+    return rc;
+}
+
 static int run_report(const struct ls_args *args) {
-    return ls_read_and_show(args, &args->selector, ls_query_report, render_report);
+    const char *html = args->values[HTML].text;
+    if (html && args->json)
+        return ls_usage_error(args, "--html and --json cannot be combined");
+    if (args->json)
+        return ls_read_and_show(args, &args->selector, ls_query_report, NULL);
+    struct ls_store *store = NULL;
+    struct ls_error err;
+    int rc = ls_store_open(args->db, LS_STORE_READ, &store, &err);
+    if (rc == 0)
+        rc = html ? write_html(store, &args->selector, html, &err)
+                  : print_report(store, &args->selector, true, stdout, &err);
+    ls_store_close(store);
+    return rc < 0 ? ls_command_fail(rc, &err) : 0;
 }
 
 const struct ls_command ls_cmd_report = {
@@ -252,7 +300,9 @@ const struct ls_command ls_cmd_report = {
                    "grouped by kind and culprit, the worst total first. In the table, - is none "
                    "and ? is not measured.",
     .example = "loopscope report\n"
-               "loopscope report --service api --since 1h --json",
+               "loopscope report --service api --since 1h --json\n"
+               "loopscope report --html report.html",
     .takes = LS_TAKES_SELECTOR | LS_TAKES_JSON,
+    LS_OPTIONS(options),
     .run = run_report,
 };

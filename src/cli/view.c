@@ -174,7 +174,9 @@ static void print_neighbours(struct ls_terminal *out, const json_t *stall, unsig
     if (ls_says(stall, "kind", "blocked-callback")) {
         print_related(out, "calling", culprit ? callee : NULL, culprit, indent);
         print_related(out, "inside",
-                      (culprit && native == callee) || ls_get(stall, "syscall") ? NULL : native,
+                      (culprit && ls_says(callee, "kind", "native")) || ls_get(stall, "syscall")
+                          ? NULL
+                          : native,
                       culprit, indent);
     }
     if (!ls_says(caller, "kind", "task") && !ls_says(caller, "kind", "queued-by"))

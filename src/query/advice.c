@@ -118,6 +118,20 @@ static const char *advise_startup(const struct ls_judged *judged) {
     return "The program did not finish starting, so its loop never ran.";
 }
 
+static const char *advise_generally(const struct ls_judged *judged) {
+    const struct ls_class *class = &judged->class;
+    bool blocked = class->kind == LS_KIND_BLOCKED_CALLBACK;
+    if (blocked && !class->ended && class->length_ns >= LS_SECOND)
+        return "If this code waits for something to change, it never will: no timer, I/O or "
+               "message is handled until it returns. If it is only slow, do it in slices.";
+    if (judged->loop->source != LS_SOURCE_NODE)
+        return ls_kinds[class->kind].native_advice;
+    if (blocked && judged->loop->thread == LS_THREAD_WORKER)
+        return "Only this worker's own timers and messages had to wait. If they matter, cut the "
+               "work into slices of a few ms with await setImmediate() between them.";
+    return ls_kinds[class->kind].advice;
+}
+
 const char *ls_advise(const struct ls_judged *judged, const char *source, const char *syscall) {
     const struct ls_class *class = &judged->class;
     if (class->phase == LS_PHASE_STARTUP && !(1 << class->kind & STARVED) &&
@@ -132,5 +146,5 @@ const char *ls_advise(const struct ls_judged *judged, const char *source, const 
             (rule->syscall && matches(rule->syscall, syscall)))
             return rule->advice;
     }
-    return runtime == NODE ? ls_kinds[class->kind].advice : ls_kinds[class->kind].native_advice;
+    return advise_generally(judged);
 }

@@ -13,17 +13,9 @@ struct reading {
     const char *doubt; /* Why the true value may be higher, or NULL. */
 };
 
-/* A stall that is in no histogram, because it never ended. */
-struct unfinished {
-    const struct ls_loop_row *loop;
-    struct ls_stall stall;
-    struct ls_class class;
-};
-
 struct audit {
     const struct ls_budgets *budgets;
     struct reading readings[LS_MOST_BUDGETS];
-    UT_array unfinished;
 };
 
 static void take(struct reading *reading, const struct ls_budget *budget, double value,
@@ -36,63 +28,15 @@ static void take(struct reading *reading, const struct ls_budget *budget, double
     }
 }
 
-static void add_unfinished(struct ls_scope *scope, const struct ls_filter *filter,
-                           enum ls_stall_set set, struct audit *audit) {
-    struct ls_judged judged = {0};
-    struct ls_rows rows = ls_read_stalls(scope->store, filter, set, 0);
-    while (ls_judge_next(scope, &rows, &judged)) {
-        struct unfinished entry = {judged.loop, judged.row.stall, judged.class};
-        utarray_push_back(&audit->unfinished, &entry);
-    }
-}
-
-static void find_unfinished(struct ls_scope *scope, struct audit *audit) {
-    struct ls_filter filter = scope->filter;
-    add_unfinished(scope, &filter, LS_STALLS_OPEN, audit);
-    for (size_t i = 0; i < ls_scope_loop_count(scope); i++) {
-        filter.loop = ls_scope_loops(scope)[i].id;
-        if (ls_scope_loops(scope)[i].killed)
-            add_unfinished(scope, &filter, LS_STALLS_CUT, audit);
-    }
-}
-
-/* The value that the stall would have added to the metric, or 0. */
-static uint64_t unfinished_ns(const struct unfinished *entry, unsigned metric) {
-    const struct ls_stall *stall = &entry->stall;
-    switch (metric) {
-    case LS_METRIC_BUSY:
-        return ls_stall_is_busy(stall) ? entry->class.length_ns : 0;
-    case LS_METRIC_CALLBACK:
-        return LS_MAX(stall->callback.ns, stall->drain.tick_ns + stall->drain.microtask_ns);
-    case LS_METRIC_TICK:
-        return stall->drain.tick_ns;
-    case LS_METRIC_MICROTASK:
-        return stall->drain.microtask_ns;
-    case LS_METRIC_THREADPOOL_WAIT:
-        return stall->cause == LS_STALL_POOL ? stall->duration_ns : 0;
-    default:
-        return metric == entry->class.booked_phase ? entry->class.length_ns : 0;
-    }
-}
-
-static double metric_value(const struct audit *audit, const struct ls_budget *budget,
-                           const struct ls_group *group) {
+static double metric_value(const struct ls_budget *budget, const struct ls_group *group) {
     struct ls_distribution values = ls_group_distribution(group, budget->which);
-    struct ls_histogram whole;
-    if (values.histogram) {
-        whole = *values.histogram;
-        values.histogram = &whole;
-        for (const struct unfinished *entry = NULL;
-             (entry = utarray_next(&audit->unfinished, entry));) {
-            if (entry->loop == group->loop && unfinished_ns(entry, budget->which))
-                ls_histogram_add(&whole, unfinished_ns(entry, budget->which));
-        }
-        /* It was watched for, and never happened. */
-        if (whole.count == 0)
-            return 0;
-        if (budget->statistic == LS_STAT_COUNT || budget->statistic == LS_STAT_TOTAL)
-            return (double)(budget->statistic == LS_STAT_COUNT ? whole.count : whole.sum_ns);
-    }
+    /* It was watched for, and never happened. */
+    if (values.histogram && values.histogram->count == 0)
+        return 0;
+    if (values.histogram && budget->statistic == LS_STAT_COUNT)
+        return (double)values.histogram->count;
+    if (values.histogram && budget->statistic == LS_STAT_TOTAL)
+        return (double)values.histogram->sum_ns;
     return budget->statistic == LS_STAT_MEAN ? ls_distribution_mean_ns(values)
                                              : ls_distribution_quantile_ns(values, budget->q);
 }
@@ -107,7 +51,7 @@ static void read_loop(const struct ls_group *group, void *context) {
             take(reading, budget, ls_usage_busy_share(&group->usage), group->loop);
         if (budget->subject != LS_SUBJECT_METRIC || !ls_metric_is_measured(budget->which, measures))
             continue;
-        take(reading, budget, metric_value(audit, budget, group), group->loop);
+        take(reading, budget, metric_value(budget, group), group->loop);
         if (budget->which == LS_METRIC_TIMER_LATENESS && !(measures & LS_MEASURES_TIMERS_EXACTLY))
             reading->doubt = "only a lower bound is measured under Node; budget lag instead";
     }
@@ -225,12 +169,10 @@ int ls_query_check(struct ls_store *store, const struct ls_selector *selector,
         overview.each |= budget->subject == LS_SUBJECT_METRIC ? 1U << budget->which : 0;
         of_stalls |= budget->subject >= LS_SUBJECT_STALLS;
     }
-    utarray_init(&audit.unfinished, LS_ARRAY_OF(struct unfinished));
-    find_unfinished(&scope, &audit);
+
     bool any_data = ls_overview(&scope, 0, &overview) && ls_usage_wall_ns(&overview.usage) > 0;
     if (any_data && of_stalls)
         read_findings(&scope, &overview, &audit);
-    utarray_done(&audit.unfinished);
 
     json_t *document = ls_document_begin(&scope);
     ls_put(document, "loops", ls_json_count(ls_scope_loop_count(&scope)));

@@ -19,17 +19,11 @@ static uint64_t queue_ns(const struct ls_stall *stall, unsigned queue) {
     return total;
 }
 
-static unsigned longest_phase(const struct ls_stall *stall) {
+unsigned ls_stall_phase(const struct ls_stall *stall) {
     unsigned longest = LS_PHASE_POLL;
-    uint64_t most = 0;
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
-        uint64_t total = 0;
-        for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
-            total += stall->time_ns[phase][queue];
-        if (total > most) {
-            most = total;
+        if (ls_split_ns(stall->time_ns[phase]) > ls_split_ns(stall->time_ns[longest]))
             longest = phase;
-        }
     }
     return longest;
 }
@@ -71,7 +65,7 @@ static struct ls_class class_of(enum ls_kind kind, unsigned phase, unsigned queu
 static struct ls_class classify_callback(const struct parts *parts) {
     const struct ls_stall *stall = parts->stall;
     bool timed = (parts->given->measures & LS_MEASURES_CALLBACKS) && stall->callback.ns > 0;
-    return class_of(LS_KIND_BLOCKED_CALLBACK, timed ? stall->callback.phase : longest_phase(stall),
+    return class_of(LS_KIND_BLOCKED_CALLBACK, timed ? stall->callback.phase : ls_stall_phase(stall),
                     LS_QUEUE_CALLBACK, 1);
 }
 
@@ -107,7 +101,7 @@ static struct ls_class classify_work(const struct parts *parts) {
     bool each_slow = counted && longest_ns >= threshold_ns &&
                      parts->work_ns / (threshold_ns / 2 + 1) >= callbacks;
     if (!few && !each_slow)
-        return class_of(LS_KIND_CALLBACK_FLOOD, longest_phase(stall), longest_queue(stall),
+        return class_of(LS_KIND_CALLBACK_FLOOD, ls_stall_phase(stall), longest_queue(stall),
                         counted ? callbacks : LS_UNKNOWN);
     return parts->drain_ns > parts->callback_ns ? classify_drain(parts) : classify_callback(parts);
 }
@@ -120,7 +114,7 @@ static struct ls_class classify_busy(const struct parts *parts) {
     bool one_job = work.kind == LS_KIND_BLOCKED_CALLBACK &&
                    (own_ns >= parts->given->threshold_ns || own_ns > parts->length_ns / 5);
     if (parts->pause_ns > parts->length_ns / 2 || (parts->gc_ns > parts->length_ns / 2 && !one_job))
-        return class_of(LS_KIND_GC, stall->gc.ns ? stall->gc.phase : longest_phase(stall),
+        return class_of(LS_KIND_GC, stall->gc.ns ? stall->gc.phase : ls_stall_phase(stall),
                         LS_QUEUE_GC, LS_UNKNOWN);
     return work;
 }
@@ -151,7 +145,7 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
     else if (stall->cause == LS_STALL_OVERSLEPT)
         class = class_of(LS_KIND_SUSPENDED, LS_NO_PHASE, LS_NO_QUEUE, LS_UNKNOWN);
     else if (stopped)
-        class = class_of(LS_KIND_SUSPENDED, longest_phase(stall), LS_NO_QUEUE, LS_UNKNOWN);
+        class = class_of(LS_KIND_SUSPENDED, ls_stall_phase(stall), LS_NO_QUEUE, LS_UNKNOWN);
     else
         class = classify_busy(&parts);
 
@@ -171,5 +165,5 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
 }
 
 bool ls_stall_is_busy(const struct ls_stall *stall) {
-    return stall->cause == LS_STALL_BUSY && longest_phase(stall) < LS_PHASE_OUTSIDE;
+    return stall->cause == LS_STALL_BUSY && ls_stall_phase(stall) < LS_PHASE_OUTSIDE;
 }

@@ -35,6 +35,16 @@ struct ls_class {
 
 struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circumstances *given);
 
+static inline uint64_t ls_split_ns(const uint64_t time_ns[LS_QUEUE_COUNT]) {
+    uint64_t total_ns = 0;
+    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
+        total_ns += time_ns[queue];
+    return total_ns;
+}
+
+/* The phase with the most of its time. */
+unsigned ls_stall_phase(const struct ls_stall *stall);
+
 /* Whether the stall's time belongs in `busy` and so in lag. */
 bool ls_stall_is_busy(const struct ls_stall *stall);
 

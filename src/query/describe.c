@@ -54,6 +54,9 @@ static int on_cpu(const struct ls_judged *judged) {
     const struct ls_stall *stall = &judged->row.stall;
     if (ls_kinds[judged->class.kind].note)
         return -1;
+    /* A collector that waits for its helper threads is working all the same. */
+    if (judged->class.kind == LS_KIND_GC)
+        return 1;
     if (stall->cpu_ns != LS_UNKNOWN)
         return stall->cpu_ns >= stall->blocked_ns;
     return stall->sampled_ns ? stall->blocked_ns <= stall->sampled_ns / 2 : -1;
@@ -61,8 +64,7 @@ static int on_cpu(const struct ls_judged *judged) {
 
 /* The call that it slept in for most of its sleep, or "". */
 static const char *syscall_of(const struct ls_judged *judged) {
-    /* A collector that waits for its helper threads is not blocked in any useful sense. */
-    if (on_cpu(judged) != 0 || judged->class.kind == LS_KIND_GC)
+    if (on_cpu(judged) != 0)
         return "";
     /* Boyer and Moore's majority vote. */
     const char *leader = "";

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "core/utf8.h"
+#include "query/classify.h"
 
 const char *const ls_queue_keys[LS_QUEUE_COUNT] = {"callback_ms", "tick_ms", "microtask_ms",
                                                    "gc_ms"};
@@ -57,11 +58,9 @@ bool ls_queue_is_measured(unsigned queue, unsigned measures) {
 }
 
 json_t *ls_json_split(const uint64_t time_ns[LS_QUEUE_COUNT], unsigned measures) {
-    uint64_t total_ns = 0;
-    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
-        total_ns += time_ns[queue];
+
     json_t *split = json_object();
-    ls_put(split, "total_ms", ls_json_ms((double)total_ns));
+    ls_put(split, "total_ms", ls_json_ms((double)ls_split_ns(time_ns)));
     for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++) {
         bool known = ls_queue_is_measured(queue, measures);
         ls_put(split, ls_queue_keys[queue], ls_json_ms(known ? (double)time_ns[queue] : NAN));

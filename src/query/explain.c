@@ -35,14 +35,23 @@ static void say_blocked(struct ls_explanation *out, const struct ls_judged *judg
         say(out, "One callback held the loop");
 }
 
+static void say_drain(struct ls_explanation *out, const struct ls_judged *judged) {
+    const struct ls_drain *drain = &judged->row.stall.drain;
+    bool ticks = judged->class.queue == LS_QUEUE_TICK;
+    uint64_t others = ticks ? drain->microtasks : drain->ticks;
+    say(out, "%s %s", COUNT(judged->class.jobs), ticks ? "ticks" : "microtasks");
+    if (others > 1 && others > judged->class.jobs / 10)
+        say(out, " and %s %s", COUNT(others), ticks ? "microtasks" : "ticks");
+    say(out, " ran without the loop turning");
+}
+
 static void say_cause(struct ls_explanation *out, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     const struct ls_stall *stall = &judged->row.stall;
     switch (class->kind) {
     case LS_KIND_TICK_STARVATION:
     case LS_KIND_MICROTASK_STARVATION:
-        say(out, "%s %ss ran without the loop turning", COUNT(class->jobs),
-            ls_queue_name(class->queue));
+        say_drain(out, judged);
         break;
     case LS_KIND_CALLBACK_FLOOD:
         say(out, "%s short callbacks ran in one turn of the loop",

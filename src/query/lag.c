@@ -19,19 +19,21 @@ void ls_lag_add_part(struct ls_lag *lag, double least_ns, double most_ns) {
     lag->max_ns = LS_MAX(lag->max_ns, most_ns);
 }
 
-void ls_lag_add_busy(struct ls_lag *lag, const struct ls_histogram *busy) {
+void ls_lag_add_busy(struct ls_lag *lag, const struct ls_histogram *busy,
+                     const struct ls_histogram *except) {
     unsigned top = LS_BUCKET_COUNT - 1;
-    while (top > 0 && busy->buckets[top] == 0)
+    while (top > 0 && busy->buckets[top] <= except->buckets[top])
         top--;
-    if (busy->buckets[top] == 0)
+    if (busy->buckets[top] <= except->buckets[top])
         return;
 
-    /* The longest is known exactly, unless it has been taken out of the buckets. */
+    /* The longest is known exactly, unless it is one of those left out. */
     double longest_ns =
         ls_bucket_of(busy->max_ns) == top ? (double)busy->max_ns : ls_bucket_middle_ns(top);
     double longer = 0, upper_ns = longest_ns;
     for (unsigned i = top + 1; i-- > 0;) {
-        double lower_ns = ls_bucket_lower_ns(i), here = (double)busy->buckets[i];
+        double lower_ns = ls_bucket_lower_ns(i),
+               here = (double)ls_minus(busy->buckets[i], except->buckets[i]);
         double crossing = i == top ? (here + 1) / 2 : longer + here / 2;
         lag->time_ns[i] += crossing * (upper_ns - lower_ns);
         longer += here;

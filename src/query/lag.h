@@ -16,8 +16,9 @@ struct ls_lag {
     double time_ns[LS_BUCKET_COUNT];
 };
 
-/* Adds whole iterations. */
-void ls_lag_add_busy(struct ls_lag *lag, const struct ls_histogram *busy);
+/* Adds the whole iterations of `busy`, but for those counted in the buckets of `except`. */
+void ls_lag_add_busy(struct ls_lag *lag, const struct ls_histogram *busy,
+                     const struct ls_histogram *except);
 
 /* Adds a part of one iteration, over which the wait fell from `most_ns` to `least_ns`. */
 void ls_lag_add_part(struct ls_lag *lag, double least_ns, double most_ns);

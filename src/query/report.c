@@ -103,24 +103,21 @@ static json_t *verdict(const char *status, json_t *text) {
     return json_pack("{ss so}", "status", status, "text", text);
 }
 
-static json_t *verdict_without_data(const struct ls_scope *scope, const json_t *unprobed) {
-    const char *text = "No event loop was seen. loopscope measures Node.js, and programs that run "
-                       "a loop of a shared libuv, unless they clear their environment or start "
-                       "in a container.";
+static json_t *verdict_without_data(const struct ls_scope *scope) {
+    const char *text = "No event loop was seen.";
     if (scope->run.daemon)
         text = "No event loop was running in this window. Start programs with `loopscope exec -- "
                "CMD`, or widen the window with --since.";
     else if (ls_read_loop_count(scope->store, scope->run.id) > 0)
         text = "Nothing was recorded in this window.";
-    else if (json_array_size(unprobed) > 0)
-        text = "No event loop was seen.";
+
     else if (!scope->run.end_ns)
         text = "No event loop has been seen yet.";
     return verdict("unknown", json_string(text));
 }
 
 static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *overview,
-                            const struct tally *tally, const json_t *unprobed) {
+                            const struct tally *tally) {
     if (tally->faults)
         return verdict("unhealthy",
                        ls_json_format("%s finding%s, from %s stall%s.",
@@ -128,11 +125,14 @@ static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *ov
                                       ls_format_count(tally->stalls).text,
                                       ls_plural(tally->stalls)));
     if (ls_usage_wall_ns(&overview->usage) == 0)
-        return verdict_without_data(scope, unprobed);
+        return verdict_without_data(scope);
     if (ls_stalls_were_lost(scope, overview))
         return verdict("unknown", json_string("A loop stalled, but the record of it was lost."));
-    if (overview->usage.counts.iterations == 0 && overview->usage.wait_ns == 0)
-        return verdict("healthy", json_string("No stalls: the program never waited for an event."));
+    if (ls_usage_busy_ns(&overview->usage) + overview->usage.wait_ns < LS_MS)
+        return verdict(
+            "healthy",
+            json_string(
+                "No stalls, but the loop hardly ran: the program only started up and ended."));
 
     uint64_t threshold_ns = 0;
     for (size_t i = 0; i < overview->count; i++)
@@ -151,13 +151,13 @@ static int build_report(struct ls_scope *scope, const struct ls_selector *select
     struct tally tally = {0};
     uint64_t limit = selector->limit ? selector->limit : DEFAULT_FINDINGS;
     json_t *findings = findings_json(scope, &overview, limit, named, &tally);
-    json_t *unprobed = unprobed_json(scope), *drops = drops_json(scope);
-    ls_put(document, "verdict", verdict_json(scope, &overview, &tally, unprobed));
+
+    ls_put(document, "verdict", verdict_json(scope, &overview, &tally));
     ls_put(document, "findings", findings);
     ls_put(document, "total", total_json(&overview, &tally));
     ls_put(document, "loops", loops_json(scope, &overview, named));
-    ls_put(document, "unprobed", unprobed);
-    ls_put(document, "drops", drops);
+    ls_put(document, "unprobed", unprobed_json(scope));
+    ls_put(document, "drops", drops_json(scope));
     ls_put(document, "metrics", metrics_json(scope));
     return 0;
 }

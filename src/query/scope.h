@@ -57,6 +57,11 @@ const char *ls_scope_copy(struct ls_scope *scope, const char *text);
 /* For arrays of plain values. */
 #define LS_ARRAY_OF(type) (&(UT_icd){.sz = sizeof(type)})
 
+static inline void ls_array_sort(UT_array *array, int (*compare)(const void *, const void *)) {
+    if (utarray_len(array) > 1)
+        utarray_sort(array, compare);
+}
+
 /* Orders two numbers, for qsort. */
 #define LS_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

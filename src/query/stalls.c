@@ -89,11 +89,11 @@ static json_t *iterations_json(struct ls_scope *scope, const struct ls_judged *j
 }
 
 static json_t *phases_json(const struct ls_judged *judged) {
-    static const uint64_t none[LS_QUEUE_COUNT];
+
     json_t *phases = json_object();
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         const uint64_t *time_ns = judged->row.stall.time_ns[phase];
-        if (memcmp(time_ns, none, sizeof(none)) != 0)
+        if (ls_split_ns(time_ns) > 0)
             ls_put(phases, phase_name(judged->loop, phase),
                    ls_json_split(time_ns, judged->loop->measures));
     }

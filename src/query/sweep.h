@@ -34,19 +34,22 @@ struct ls_group {
     struct ls_usage usage;
     struct ls_lag lag;
     struct ls_interval interval; /* Only its `metrics` are for the visitor. */
+    struct ls_histogram clipped; /* Working space: iterations that lag counts only in part. */
 };
 
 struct ls_sweep {
     uint64_t step_ns; /* 0 groups by loop. */
     unsigned metrics; /* A bit for each `enum ls_metric` that is wanted, lag included. */
-    unsigned running; /* Those that keep adding up from group to group; not busy with lag. */
+    unsigned running; /* Those that keep adding up from group to group; not busy along with lag. */
     /* Called in order, for each group that has data. */
     void (*visit)(const struct ls_group *group, void *context);
     void *context;
     bool each_loop; /* With a step, makes a group of each loop in each step. */
 };
 
-/* Returns the histograms of the `running` metrics, which the scope owns; NULL on failure. */
+/* By loop, the histograms also hold stalls that never ended, at the length they reached.
+ *
+ * Returns the histograms of the `running` metrics, which the scope owns; NULL on failure. */
 const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_sweep *sweep);
 
 /* Fills `keys` with the scope's rows of `intervals`: by loop and then time, or with `by_step` by
