@@ -3,10 +3,8 @@
 #include "loop/loop.h"
 
 static inline void show(struct ls_jobs *jobs, const struct ls_task *task) {
-    LS_STORE(jobs->running.name, task->name);
-    LS_STORE(jobs->running.function, (const void *)task->fn);
-    LS_STORE(jobs->queued_by.name, task->queued_by.name);
-    LS_STORE(jobs->queued_by.function, task->queued_by.function);
+    ls_label_copy(&jobs->running, task);
+    ls_label_copy(&jobs->queued_by, &task->queued_by);
 }
 
 static inline uint64_t *counter(loopscope_loop *loop, unsigned kind) {
@@ -29,7 +27,7 @@ static inline __attribute__((always_inline)) void run_all(loopscope_loop *loop, 
     }
 }
 
-static void drain_freely(loopscope_loop *loop) {
+static __attribute__((noinline)) void drain_freely(loopscope_loop *loop) {
     do {
         if (!ls_fifo_empty(&loop->queues[LS_TASK_TICK])) {
             ls_hosted_drain(loop->recorder, LS_QUEUE_TICK);
@@ -114,6 +112,7 @@ void ls_loop_end(loopscope_loop *loop) {
     close_task(loop);
     show(&loop->jobs, &(struct ls_task){0});
     loop->in_task = false;
+    loop->tick_room = loop->microtask_room = 0;
 }
 
 void ls_loop_call(loopscope_loop *loop, const struct ls_task *task) {
@@ -134,12 +133,27 @@ void loopscope_drain(loopscope_loop *loop) {
     }
 }
 
+static inline uint64_t *room(loopscope_loop *loop, unsigned kind) {
+    return kind == LS_TASK_TICK ? &loop->tick_room : &loop->microtask_room;
+}
+
+static __attribute__((noinline)) loopscope_id add_job_slowly(loopscope_loop *loop, loopscope_fn fn,
+                                                             void *data, unsigned kind) {
+    if (loop->options.policy == LOOPSCOPE_BROWSER)
+        kind = LS_TASK_MICROTASK;
+    loopscope_id id = ls_loop_enqueue(loop, kind, fn, data);
+    if (loop->in_task)
+        *room(loop, kind) = loop->queues[kind].mask + 1;
+    return id;
+}
+
 static inline __attribute__((always_inline)) loopscope_id
 add_job(loopscope_loop *loop, unsigned kind, loopscope_fn fn, void *data) {
     struct ls_fifo *fifo = &loop->queues[kind];
-    if (LS_UNLIKELY(!fn || !loop->in_task || ls_fifo_full(fifo)))
-        return ls_loop_enqueue(loop, kind, fn, data);
-    uint64_t serial = fifo->tail++;
+    uint64_t serial = fifo->tail;
+    if (LS_UNLIKELY(serial - fifo->head >= *room(loop, kind) || !fn))
+        return add_job_slowly(loop, fn, data, kind);
+    fifo->tail = serial + 1;
     ls_loop_fill(loop, ls_fifo_at(fifo, serial), fn, data);
     return ls_task_id(kind, serial);
 }
@@ -149,7 +163,5 @@ loopscope_id loopscope_queue_microtask(loopscope_loop *loop, loopscope_fn fn, vo
 }
 
 loopscope_id loopscope_next_tick(loopscope_loop *loop, loopscope_fn fn, void *data) {
-    if (LS_UNLIKELY(loop->options.policy == LOOPSCOPE_BROWSER))
-        return loopscope_queue_microtask(loop, fn, data);
     return add_job(loop, LS_TASK_TICK, fn, data);
 }

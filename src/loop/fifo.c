@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 16 };
+enum { FIRST_CAPACITY = 64 };
 
 int ls_fifo_init(struct ls_fifo *fifo) {
     *fifo = (struct ls_fifo){.head = 1, .tail = 1, .mask = FIRST_CAPACITY - 1};

@@ -16,11 +16,14 @@ enum ls_cut { LS_CUT_NONE, LS_CUT_MADE, LS_CUT_POLLING, LS_CUT_POLLED };
 
 struct loopscope_loop {
     struct ls_fifo queues[LS_TASK_QUEUES];
-    struct ls_jobs jobs;
-    bool in_task; /* A macrotask or its drain is running. */
+    /* While fewer ticks or microtasks than this wait, one can be added with no further check: the
+     * FIFO has room, and a task is running whose drain will see it. */
+    uint64_t tick_room, microtask_room;
+    uint64_t macrotasks;
+    struct ls_jobs jobs; /* Here its labels fall on 16-byte boundaries. */
+    bool in_task;        /* A macrotask or its drain is running. */
     bool running, stopped, closing;
     loopscope_id current; /* The interval or watch whose function is running, or 0. */
-    uint64_t macrotasks;
     struct loopscope_options options;
     struct ls_recorder *recorder;
     uv_loop_t *uv;
@@ -108,12 +111,9 @@ static inline int ls_loop_refusal(const loopscope_loop *loop, bool has_function)
 
 static inline void ls_loop_fill(const loopscope_loop *loop, struct ls_task *task, loopscope_fn fn,
                                 void *data) {
-    task->fn = fn;
+    ls_label_copy(task, &(ls_label_bits){0, (uintptr_t)fn});
+    ls_label_copy(&task->queued_by, &loop->jobs.running);
     task->data = data;
-    task->name = NULL;
-    /* Word by word, as they were just stored: one wide load would stall on those stores. */
-    task->queued_by.name = LS_LOAD(loop->jobs.running.name);
-    task->queued_by.function = LS_LOAD(loop->jobs.running.function);
 }
 
 /* ---- phases.c ---- */

@@ -14,7 +14,12 @@
 extern "C" {
 #endif
 
+/* A microtask costs so little that the jump through the PLT would be a tenth of it. */
+#if defined(__GNUC__) && !defined(__clang__)
+#define LS_API __attribute__((visibility("default"), noplt))
+#else
 #define LS_API __attribute__((visibility("default")))
+#endif
 
 struct uv_loop_s;
 struct uv_handle_s;

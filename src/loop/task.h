@@ -5,12 +5,25 @@
 #include "loop/loopscope.h"
 #include "recorder/hosted.h"
 
+/* Begins as a `struct ls_job_label` does, so that one move shows the task to the recorder. */
 struct ls_task {
+    _Alignas(16) const char *name;
     loopscope_fn fn; /* NULL once cancelled. */
-    void *data;
-    const char *name;
     struct ls_job_label queued_by;
+    void *data;
 };
+
+_Static_assert(offsetof(struct ls_task, fn) == offsetof(struct ls_job_label, function),
+               "a task begins with its label");
+
+/* A label as one vector. Stores are what limits the rate of jobs, and this halves them. A sampler
+ * may pair the name of one job with the function of the next, as it may with two stores. */
+typedef uintptr_t ls_label_bits
+    __attribute__((vector_size(sizeof(struct ls_job_label)), aligned(sizeof(void *)), may_alias));
+
+static inline void ls_label_copy(void *to, const void *from) {
+    *(ls_label_bits *)to = *(const ls_label_bits *)from;
+}
 
 /* Where a task waits. The first five have the numbers of `enum loopscope_phase`. */
 enum ls_task_kind {
