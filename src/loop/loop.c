@@ -75,7 +75,7 @@ static int open_uv(loopscope_loop *loop) {
 static void close_uv(loopscope_loop *loop) {
     if (loop->options.uv)
         return;
-    while (uv_run(loop->uv, UV_RUN_DEFAULT) != 0)
+    while (ls_hosted_run(NULL, loop->uv, UV_RUN_DEFAULT) != 0)
         continue; /* A callback called uv_stop. */
     /* If a last callback opened a handle, that handle still points here. */
     if (uv_loop_close(loop->uv) == 0)
