@@ -5,12 +5,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "core/utf8.h"
 #include "query/query.h"
 
+#define JSON_TYPE "application/json"
+
+enum { WORTH_COMPRESSING_BYTES = 16 * 1024 };
+
 const char *ls_request_header(const struct ls_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+double ls_request_weight(const struct ls_request *request, const char *header, const char *word) {
+    const char *list = ls_request_header(request, header);
+    const char *item = list ? strcasestr(list, word) : NULL;
+    if (!item)
+        return 0;
+    const char *weight = memmem(item, strcspn(item, ","), "q=", 2);
+    return weight ? strtod(weight + 2, NULL) : 1;
 }
 
 struct ls_reply ls_reply_with(struct ls_reply reply, const char *name, const char *value) {
@@ -23,22 +37,62 @@ struct ls_reply ls_reply_of(unsigned status, const char *type, struct MHD_Respon
     return ls_reply_with((struct ls_reply){status, response}, "Content-Type", type);
 }
 
-struct ls_reply ls_reply_bytes(unsigned status, const char *type, void *bytes, size_t size) {
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer_with_free_callback(size, bytes, free);
-    if (!response)
-        free(bytes);
-    return ls_reply_of(status, type, response);
+static struct MHD_Response *copied(const void *bytes, size_t size) {
+    return MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY);
+}
+
+/* NULL on failure. */
+static struct MHD_Response *compressed(const void *bytes, size_t size) {
+    enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
+    z_stream stream = {.next_in = (Bytef *)bytes, .avail_in = size};
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        return NULL;
+    stream.avail_out = deflateBound(&stream, size);
+    Bytef *out = stream.next_out = malloc(stream.avail_out);
+    bool done = out && deflate(&stream, Z_FINISH) == Z_STREAM_END;
+    struct MHD_Response *response = done ? copied(out, stream.total_out) : NULL;
+    deflateEnd(&stream);
+    free(out);
+    return response;
+}
+
+struct ls_reply ls_reply_content(const struct ls_request *request, const char *type,
+                                 const void *bytes, size_t size) {
+    if (size < WORTH_COMPRESSING_BYTES)
+        return ls_reply_of(MHD_HTTP_OK, type, copied(bytes, size));
+    bool gzip = size <= INT32_MAX && ls_request_weight(request, "Accept-Encoding", "gzip") > 0;
+    struct ls_reply reply =
+        ls_reply_of(MHD_HTTP_OK, type, (gzip ? compressed : copied)(bytes, size));
+    ls_reply_with(reply, "Vary", "Accept-Encoding");
+    return gzip ? ls_reply_with(reply, "Content-Encoding", "gzip") : reply;
+}
+
+/* Takes `document`. The text ends in a newline instead of a NUL. */
+static char *text_of(json_t *document, size_t *size) {
+    char *text = document ? json_dumps(document, LS_JSON_FLAGS | JSON_COMPACT) : NULL;
+    json_decref(document);
+    *size = text ? strlen(text) + 1 : 0;
+    if (text)
+        text[*size - 1] = '\n';
+    return text;
+}
+
+struct ls_reply ls_reply_document(const struct ls_request *request, json_t *document) {
+    size_t size;
+    char *text = text_of(document, &size);
+    struct ls_reply reply =
+        text ? ls_reply_content(request, JSON_TYPE, text, size) : (struct ls_reply){0};
+    free(text);
+    return reply;
 }
 
 struct ls_reply ls_reply_json(unsigned status, json_t *document) {
-    char *text = document ? json_dumps(document, LS_JSON_FLAGS | JSON_COMPACT) : NULL;
-    json_decref(document);
-    if (!text)
-        return (struct ls_reply){0};
-    size_t length = strlen(text);
-    text[length] = '\n';
-    return ls_reply_bytes(status, "application/json", text, length + 1);
+    size_t size;
+    char *text = text_of(document, &size);
+    struct ls_reply reply = ls_reply_of(status, JSON_TYPE, text ? copied(text, size) : NULL);
+    free(text);
+    return reply;
 }
 
 json_t *ls_message_json(const struct ls_error *err) {

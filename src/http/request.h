@@ -36,13 +36,21 @@ struct ls_reply {
 /* NULL if it was not sent. */
 const char *ls_request_header(const struct ls_request *request, const char *name);
 
+/* The weight from 0 to 1 that a header such as Accept gives to the first item that holds `word`; 0
+ * if none does. */
+double ls_request_weight(const struct ls_request *request, const char *header, const char *word);
+
 /* Takes `response`, which may be NULL. */
 struct ls_reply ls_reply_of(unsigned status, const char *type, struct MHD_Response *response);
 
-/* Takes `bytes`, which came from malloc. */
-struct ls_reply ls_reply_bytes(unsigned status, const char *type, void *bytes, size_t size);
+/* 200 with a copy of `bytes`, compressed if they are many and the client takes gzip. */
+struct ls_reply ls_reply_content(const struct ls_request *request, const char *type,
+                                 const void *bytes, size_t size);
 
-/* Takes `document`, which may be NULL. */
+/* The same for a document, which it takes. */
+struct ls_reply ls_reply_document(const struct ls_request *request, json_t *document);
+
+/* For a short document, which it takes and which may be NULL. */
 struct ls_reply ls_reply_json(unsigned status, json_t *document);
 
 /* {"error": the message}. */

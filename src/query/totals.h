@@ -1,0 +1,41 @@
+/* Everything that each service has ever done, for a scraper.
+ *
+ * A scraper takes any fall for a restart from zero, and then counts the whole history again. So no
+ * count, sum or bucket here ever falls, whatever is recorded or deleted. */
+#ifndef LS_TOTALS_H
+#define LS_TOTALS_H
+
+#include "query/kind.h"
+#include "store/interval.h"
+#include "store/store.h"
+
+struct ls_service_totals {
+    const char *name;
+    unsigned measures;
+    struct ls_interval sum;
+    uint64_t stalls[LS_KIND_COUNT];
+    struct ls_histogram lag; /* One arrival each LS_LAG_ARRIVAL_NS. Only counts are filled in. */
+    double lag_sum_ns;
+
+    /* These two describe the present. The second leaves out stalls that are only notes. */
+    uint64_t loops, open_stall_ns;
+};
+
+/* What they are given lasts until they return. */
+struct ls_totals_visitor {
+    void (*service)(const struct ls_service_totals *totals, void *context);
+    void (*drops)(const char *what, uint64_t count, void *context);
+    void *context;
+};
+
+/* Reads one snapshot. Fails as the store does. */
+int ls_query_totals(struct ls_store *store, const struct ls_totals_visitor *visitor,
+                    struct ls_error *err);
+
+/* Sets `lag` and `lag_sum_ns` from `sum`. An iteration counts once it is over. */
+void ls_totals_derive_lag(struct ls_service_totals *totals);
+
+/* Whether loops with these measures can have stalls of this kind. */
+bool ls_kind_is_counted(unsigned kind, unsigned measures);
+
+#endif
