@@ -34,7 +34,7 @@ struct bundle {
 static json_t *add(struct bundle *bundle, ls_query_fn *query, const struct ls_selector *selector,
                    const char *name, const char *part) {
     char key[400];
-    snprintf(key, sizeof(key), "%s %s", name, part);
+    snprintf(key, sizeof(key), "%s%s%s", name, *part ? " " : "", part);
     json_t *document = json_object_get(bundle->documents, key);
     if (document || bundle->rc < 0)
         return document;
@@ -125,11 +125,11 @@ static void add_all(struct bundle *bundle, const struct ls_selector *selector) {
     add_views(bundle, whole, "");
 
     /* With a service or loop given, "the latest run" could be another. */
-    const json_t *listing = json_object_get(bundle->documents, "loops ");
+    const json_t *listing = json_object_get(bundle->documents, "loops");
     whole.run = integer_at(json_object_get(listing, "run"), "id");
     add_parts(bundle, &whole, json_object_get(listing, "services"), "service", "service");
     add_parts(bundle, &whole, json_object_get(listing, "loops"), "id", "loop");
-    const json_t *stalls = json_object_get(json_object_get(bundle->documents, "stalls "), "stalls");
+    const json_t *stalls = json_object_get(json_object_get(bundle->documents, "stalls"), "stalls");
     add_stalls(bundle, stalls, "id", MOST_OPENED);
 }
 
