@@ -17,8 +17,13 @@ function stackLayers({ phases, wall_ms }, byQueue) {
     columns.every(Boolean)
       ? wall_ms.map((wall, step) => (wall ? columns.reduce((sum, column) => sum + (column?.[step] ?? 0), 0) / wall : 0))
       : null;
-  if (!byQueue) return Object.entries(phases).map(([name, split]) => ({ name, label: name, shares: shares([split.total_ms]) }));
-  return QUEUES.map(({ name, label, key }) => ({ name, label, shares: shares(Object.values(phases).map((split) => split[key])) }));
+  if (!byQueue)
+    return Object.entries(phases).map(([name, split]) => ({ name, label: name, shares: shares([split.total_ms]) }));
+  return QUEUES.map(({ name, label, key }) => ({
+    name,
+    label,
+    shares: shares(Object.values(phases).map((split) => split[key])),
+  }));
 }
 
 /** @param {uPlot} plot @param {Stacked} data */
@@ -27,7 +32,9 @@ function paintLayers(plot, { time_ms, step_ms, layers }) {
   paintBoxes(plot, (fill, ctx) => {
     for (const { name, shares } of layers) {
       ctx.fillStyle = color(name);
-      shares?.forEach((share, step) => fill(time_ms[step], time_ms[step] + step_ms, floors[step], (floors[step] += share)));
+      shares?.forEach((share, step) =>
+        fill(time_ms[step], time_ms[step] + step_ms, floors[step], (floors[step] += share)),
+      );
     }
   });
 }
@@ -45,7 +52,6 @@ function describeStep({ wall_ms, layers, lag }, step) {
 export function busyPanel() {
   const { element, show } = timeChart({
     label: 'Busy time',
-    height: 160,
     yAxis: axis({ space: 28, values: (_, shares) => shares.map((share) => `${Number((share * 100).toFixed(2))}%`) }),
     paint: paintLayers,
     describe: describeStep,
@@ -58,7 +64,9 @@ export function busyPanel() {
       if (!series.wall_ms.some(Boolean)) return { empty: true, body: placeholder('No loop ran in this window.') };
       const byQueue = state.stack === 'queue';
       const layers = stackLayers(series, byQueue);
-      const totals = series.time_ms.map((_, step) => layers.reduce((sum, { shares }) => sum + (shares?.[step] ?? 0), 0));
+      const totals = series.time_ms.map((_, step) =>
+        layers.reduce((sum, { shares }) => sum + (shares?.[step] ?? 0), 0),
+      );
       show({ ...series, layers }, state, [0, Math.min(Math.max(...totals, 0.01) * 1.1, 1)]);
       const choices = switchLinks([
         ['By phase', linkTo({ stack: null }), !byQueue],

@@ -1,4 +1,4 @@
-// What all charts share: uPlot in a box that follows its width and the theme, and a tooltip.
+// What all charts share: uPlot in a box that follows its size and the theme, and a tooltip.
 /* global uPlot */
 import { el, patch } from './dom.js';
 import { formatTick } from './format.js';
@@ -25,9 +25,13 @@ export function axis(options) {
   return { stroke: () => color('muted'), font: '11px system-ui', grid, ticks: { show: false }, gap: 4, ...options };
 }
 
+/** Values up to this, such as the zero lag of an idle loop, share the floor of a logarithmic axis. */
+export const FLOOR_MS = 0.001;
+
 /** An axis for a scale that holds the logarithms of milliseconds. @param {uPlot.Axis} options */
 export function durationAxis(options) {
-  return axis({ incrs: [1, 2, 3, 5], values: (_, powers) => powers.map((power) => formatTick(10 ** power)), ...options });
+  const label = (/** @type {number} */ ms) => (ms < FLOOR_MS ? '' : (ms === FLOOR_MS ? '≤' : '') + formatTick(ms));
+  return axis({ incrs: [1, 2, 3, 5], values: (_, powers) => powers.map((power) => label(10 ** power)), ...options });
 }
 
 /**
@@ -38,7 +42,8 @@ export function durationAxis(options) {
  */
 export function paintBoxes(plot, paint, gap = 1) {
   const { ctx, bbox } = plot;
-  const at = (/** @type {number} */ value, /** @type {string} */ scale) => Math.round(plot.valToPos(value, scale, true));
+  const at = (/** @type {number} */ value, /** @type {string} */ scale) =>
+    Math.round(plot.valToPos(value, scale, true));
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
@@ -52,17 +57,18 @@ export function paintBoxes(plot, paint, gap = 1) {
 }
 
 /**
- * @param {{label: string, height: number, options: Partial<uPlot.Options>,
+ * @param {{label: string, options: Partial<uPlot.Options>,
  *   describe: (x: number, y: number) => import('./dom.js').Child}} definition
- *   `describe` gives the tooltip for a point in the units of the scales.
+ *   `describe` gives the tooltip for a point in the units of the scales. The style sheet gives the size.
  */
-export function chart({ label, height, options, describe }) {
+export function chart({ label, options, describe }) {
   const element = el('div', { class: 'chart', role: 'group', 'aria-label': label });
   const tip = el('div', { class: 'tip', role: 'status', hidden: true });
 
   function showTip() {
     const { left = -1, top = -1 } = plot.cursor;
-    const content = left >= 0 && element.matches(':hover, :focus') && describe(plot.posToVal(left, 'x'), plot.posToVal(top, 'y'));
+    const content =
+      left >= 0 && element.matches(':hover, :focus') && describe(plot.posToVal(left, 'x'), plot.posToVal(top, 'y'));
     tip.hidden = !content;
     if (!content) return;
     patch(tip, content);
@@ -73,7 +79,7 @@ export function chart({ label, height, options, describe }) {
   const plot = new uPlot(
     {
       width: 300,
-      height,
+      height: 150,
       padding: [10, 12, 0, 0],
       legend: { show: false },
       series: [{}, { paths: () => null, points: { show: false } }],
@@ -86,7 +92,8 @@ export function chart({ label, height, options, describe }) {
   );
   plot.over.append(tip);
   plots.push(plot);
-  new ResizeObserver(() => element.clientWidth && plot.setSize({ width: element.clientWidth, height })).observe(element);
+  const fit = () => element.clientWidth && plot.setSize({ width: element.clientWidth, height: element.clientHeight });
+  new ResizeObserver(fit).observe(element);
   return { element, plot };
 }
 

@@ -14,7 +14,12 @@ import { figure, frameLabel, legend, link, placeholder, prose, stallHref, table,
 const SIDE_NAMES = { a: 'Before', b: 'After' };
 
 /** @type {Record<string, [label: string, tone: string]>} */
-const CHANGES = { new: ['▲ new', 'alarm'], worse: ['▲ worse', 'alarm'], better: ['▼ better', 'good'], vanished: ['▼ vanished', 'good'] };
+const CHANGES = {
+  new: ['▲ new', 'alarm'],
+  worse: ['▲ worse', 'alarm'],
+  better: ['▼ better', 'good'],
+  vanished: ['▼ vanished', 'good'],
+};
 
 /** @type {Record<string, (value: Maybe) => string>} */
 const UNITS = { ms: formatMs, share: formatShare, count: formatCount };
@@ -42,7 +47,12 @@ async function loadSides(state) {
 
 /** @param {Sides} sides */
 function sideKeys({ a, b }) {
-  return Object.fromEntries(SELECTORS.flatMap((key) => [[`a.${key}`, a[key]], [`b.${key}`, b[key]]]));
+  return Object.fromEntries(
+    SELECTORS.flatMap((key) => [
+      [`a.${key}`, a[key]],
+      [`b.${key}`, b[key]],
+    ]),
+  );
 }
 
 /** @param {import('./state.js').State} state */
@@ -70,7 +80,11 @@ function sidePanel(side) {
         body: [
           menus,
           el('div', 'headline', heading, el('p', 'muted', `${runName(run)} · ${formatWindow(span)}`)),
-          tiles([['lag p99', formatMs(total.lag.p99_ms)], ['lag max', formatMs(total.lag.max_ms)], ['busy', formatShare(total.busy_share)]]),
+          tiles([
+            ['lag p99', formatMs(total.lag.p99_ms)],
+            ['lag max', formatMs(total.lag.max_ms)],
+            ['busy', formatShare(total.busy_share)],
+          ]),
         ],
       };
     },
@@ -88,7 +102,9 @@ function findingChanges({ comparable, findings }) {
   if (!comparable) return placeholder('Nothing was recorded on one side. Choose another run or window for it.');
   if (findings.length === 0) return placeholder('Neither side has a finding.');
   const amount = (/** @type {DiffAmount | null} */ side) =>
-    side ? link(stallHref(side.stall), `${formatCount(side.count)} × · ${formatMs(side.total_ms)}`) : el('span', 'muted', 'none');
+    side
+      ? link(stallHref(side.stall), `${formatCount(side.count)} × · ${formatMs(side.total_ms)}`)
+      : el('span', 'muted', 'none');
   return table(findings, [
     { title: 'change', class: 'change', cell: changeTag },
     { title: 'finding', cell: (row) => row.title },
@@ -109,7 +125,10 @@ function figureChanges({ figures }) {
 }
 
 function curvesPanel() {
-  const curves = percentileChart([{ label: 'before', color: 'muted', dash: [6, 4] }, { label: 'after', color: 'accent' }], 300);
+  const curves = percentileChart([
+    { label: 'before', color: 'muted', dash: [6, 4] },
+    { label: 'after', color: 'accent' },
+  ]);
   return panel({
     title: 'Percentiles',
     class: 'card curves',
@@ -121,9 +140,13 @@ function curvesPanel() {
     },
     draw([a, b, { metrics }]) {
       const controls = metricMenu(metrics, b.metric, 'metric', 'histogram', {});
-      if (!a.count && !b.count) return { controls, empty: true, body: placeholder(`Neither side has a value of ${b.metric}.`) };
+      if (!a.count && !b.count)
+        return { controls, empty: true, body: placeholder(`Neither side has a value of ${b.metric}.`) };
       curves.show([a, b]);
-      return { controls, body: legend(['before', 'after'].map((name) => el('span', 'keyed', el('i', `stroke ${name}`), name))) };
+      return {
+        controls,
+        body: legend(['before', 'after'].map((name) => el('span', 'keyed', el('i', `stroke ${name}`), name))),
+      };
     },
   });
 }
@@ -134,7 +157,11 @@ export function compareView() {
     a: sidePanel('a'),
     b: sidePanel('b'),
     findings: panel({ title: 'Findings', load: loadDiff, draw: (diff) => ({ body: findingChanges(diff) }) }),
-    figures: panel({ title: 'Figures', load: loadDiff, draw: (diff) => (diff.comparable ? { body: figureChanges(diff) } : null) }),
+    figures: panel({
+      title: 'Figures',
+      load: loadDiff,
+      draw: (diff) => (diff.comparable ? { body: figureChanges(diff) } : null),
+    }),
     curves: curvesPanel(),
   };
   const element = el(

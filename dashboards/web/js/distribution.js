@@ -1,10 +1,10 @@
 // One metric over the whole window: its percentiles, histogram and percentile curve.
-import { axis, chart, color, durationAxis, paintBoxes, tipRow } from './chart.js';
+import { FLOOR_MS, axis, chart, color, durationAxis, paintBoxes, tipRow } from './chart.js';
 import { el } from './dom.js';
 import { formatCount, formatMs, formatShare } from './format.js';
 import { metricMenu } from './metric-menu.js';
 import { panel } from './panel.js';
-import { FLOOR_MS, percentileChart } from './percentiles.js';
+import { percentileChart } from './percentiles.js';
 import { load } from './source.js';
 import { SELECTORS, pick } from './state.js';
 import { footnote, placeholder, tiles } from './widgets.js';
@@ -37,20 +37,24 @@ function histogramChart() {
   const shareLabel = (/** @type {number} */ power) => `${(10 ** (power + 2)).toFixed(Math.max(0, -power - 2))}%`;
   const { element, plot } = chart({
     label: 'Histogram',
-    height: 190,
     options: {
       scales: { x: { time: false }, y: { range: (_, low) => [Math.min(low - 0.4, -2), 0] } },
-      axes: [durationAxis({ size: 24, space: 52 }), axis({ size: 62, space: 24, incrs: [1, 2, 3], values: (_, all) => all.map(shareLabel) })],
+      axes: [
+        durationAxis({ size: 24, space: 52 }),
+        axis({ size: 62, space: 24, incrs: [1, 2, 3], values: (_, all) => all.map(shareLabel) }),
+      ],
       hooks: { draw: [paint] },
     },
     describe(power) {
       const bin = Math.ceil(power * BINS_PER_DECADE);
       const count = bins.get(bin) ?? 0;
       const [from, to] = [10 ** edge(bin - 1), 10 ** edge(bin)];
-      return count > 0 && [
-        el('div', 'title', `${formatMs(from < FLOOR_MS ? 0 : from)} to ${formatMs(to)}`),
-        tipRow(byTime ? 'of the time' : formatCount(count), formatShare(count / total)),
-      ];
+      return (
+        count > 0 && [
+          el('div', 'title', `${formatMs(from < FLOOR_MS ? 0 : from)} to ${formatMs(to)}`),
+          tipRow(byTime ? 'of the time' : formatCount(count), formatShare(count / total)),
+        ]
+      );
     },
   });
 
@@ -61,7 +65,10 @@ function histogramChart() {
     byTime = histogram.weighted_by === 'time';
     const [first, last] = [Math.min(...bins.keys()), Math.max(...bins.keys())];
     const margin = Math.max(1, BINS_PER_DECADE - (last - first) / 2);
-    plot.setData([[edge(first - 1 - margin), edge(last + margin)], [Math.log10(Math.min(...bins.values()) / total), 0]]);
+    plot.setData([
+      [edge(first - 1 - margin), edge(last + margin)],
+      [Math.log10(Math.min(...bins.values()) / total), 0],
+    ]);
   }
 
   return { element, show };
@@ -89,7 +96,10 @@ export function distributionPanel() {
     fixed: el('div', 'pair', bars.element, curve.element),
     load(state) {
       const selection = pick(state, SELECTORS);
-      return Promise.all([load('histogram', { ...selection, metric: state.metric ?? 'lag' }), load('report', selection)]);
+      return Promise.all([
+        load('histogram', { ...selection, metric: state.metric ?? 'lag' }),
+        load('report', selection),
+      ]);
     },
     draw([histogram, { metrics }], state) {
       const controls = metricMenu(metrics, histogram.metric, 'metric', 'histogram', pick(state, SELECTORS));

@@ -17,7 +17,11 @@ export function tokenForm(retry) {
     'form',
     { class: 'card form notice', onsubmit },
     el('h1', {}, 'This server needs its token'),
-    el('p', 'muted', prose('It is the value of `LOOPSCOPE_TOKEN`, or in the `--token-file`. This tab keeps it until it is closed.')),
+    el(
+      'p',
+      'muted',
+      prose('It is the value of `LOOPSCOPE_TOKEN`, or in the `--token-file`. This tab keeps it until it is closed.'),
+    ),
     el('label', {}, 'Token', input),
     hasToken() && el('p', { class: 'failed', role: 'alert' }, 'That token was not accepted.'),
     el('div', 'controls', el('button', 'primary', 'Continue')),
@@ -26,7 +30,10 @@ export function tokenForm(retry) {
 
 /** @type {Record<number, [title: string, advice: string]>} */
 const EXPLANATIONS = {
-  0: ['No connection', 'Check that `loopscope daemon` or `serve` is running. After `run --listen` ends, `loopscope serve` shows its recording.'],
+  0: [
+    'No connection',
+    'Check that `loopscope daemon` or `serve` is running. After `run --listen` ends, `loopscope serve` shows its recording.',
+  ],
   400: ['That selection cannot be used', ''],
   404: ['Nothing to show', ''],
 };
@@ -34,7 +41,10 @@ const EXPLANATIONS = {
 /** @param {Error} error @param {() => void} retry */
 export function failureNotice(error, retry) {
   const known = error instanceof RequestError ? EXPLANATIONS[error.status] : undefined;
-  const [title, advice] = known ?? ['This could not be loaded', 'Try again, or choose one service or a shorter window.'];
+  const [title, advice] = known ?? [
+    'This could not be loaded',
+    'Try again, or choose one service or a shorter window.',
+  ];
   const state = readState();
   const selected = state.view || Object.values(pick(state, SELECTORS)).some(Boolean);
   const start = linkToView(null, Object.fromEntries(SELECTORS.map((key) => [key, null])));
@@ -44,6 +54,11 @@ export function failureNotice(error, retry) {
     el('h1', {}, title),
     el('p', {}, prose(error.message)),
     advice && el('p', 'muted', prose(advice)),
-    el('div', 'controls', selected && el('a', { href: start }, 'Start over'), !(known && !advice) && el('button', { onclick: retry }, 'Try again')),
+    el(
+      'div',
+      'controls',
+      selected && el('a', { href: start }, 'Start over'),
+      !(known && !advice) && el('button', { onclick: retry }, 'Try again'),
+    ),
   );
 }

@@ -29,8 +29,17 @@ function gaps({ loops, unprobed, drops }) {
     ...new Set(loops.flatMap(({ service, note }) => (note ? [`${service}: ${note}`] : []))),
   ];
   if (lines.length === 0) return null;
-  const list = el('ul', {}, lines.map((line) => el('li', {}, line)));
-  return el('details', { class: 'gaps', open: loops.length === 0 }, el('summary', {}, `${plural(lines.length, 'gap')} in what was measured`), list);
+  const list = el(
+    'ul',
+    {},
+    lines.map((line) => el('li', {}, line)),
+  );
+  return el(
+    'details',
+    { class: 'gaps', open: loops.length === 0 },
+    el('summary', {}, `${plural(lines.length, 'gap')} in what was measured`),
+    list,
+  );
 }
 
 export function verdictPanel() {
@@ -39,7 +48,13 @@ export function verdictPanel() {
     load: loadReport,
     draw(report) {
       const { verdict, run, total, window: span } = report;
-      const facts = [runName(run), formatWindow(span), formatMs(span.until_ms - span.since_ms), plural(total.loops, 'loop'), outcome(run)];
+      const facts = [
+        runName(run),
+        formatWindow(span),
+        formatMs(span.until_ms - span.since_ms),
+        plural(total.loops, 'loop'),
+        outcome(run),
+      ];
       const figures = tiles([
         ['lag p50', formatMs(total.lag.p50_ms)],
         ['lag p99', formatMs(total.lag.p99_ms)],
@@ -47,7 +62,13 @@ export function verdictPanel() {
         ['busy', formatShare(total.busy_share)],
       ]);
       const heading = el('h1', `status ${verdict.status}`, el('span', {}, prose(verdict.text)));
-      return { body: [el('div', 'headline', heading, el('p', 'muted', facts.filter(Boolean).join(' · '))), total.wall_ms > 0 && figures, gaps(report)] };
+      return {
+        body: [
+          el('div', 'headline', heading, el('p', 'muted', facts.filter(Boolean).join(' · '))),
+          total.wall_ms > 0 && figures,
+          gaps(report),
+        ],
+      };
     },
   });
 }
@@ -62,12 +83,16 @@ export function lengthInPhase(ms, phase) {
 export function evidence({ culprit, on_cpu, syscall }) {
   const activity = on_cpu === null ? null : on_cpu ? 'on CPU' : syscall ? `blocked in ${syscall}` : 'blocked';
   const share = culprit?.share != null && `${formatShare(culprit.share)} of samples`;
-  return [culprit?.caller && !culprit.function && `inside ${culprit.caller}`, share, activity].filter(Boolean).join(', ');
+  return [culprit?.caller && !culprit.function && `inside ${culprit.caller}`, share, activity]
+    .filter(Boolean)
+    .join(', ');
 }
 
 /** The culprit's line of code, if its file could be read. @param {Culprit | null} culprit */
 export function sourceLine(culprit) {
-  return culprit?.source && el('pre', 'source', el('span', 'muted', String(culprit.line)), el('code', {}, culprit.source));
+  return (
+    culprit?.source && el('pre', 'source', el('span', 'muted', String(culprit.line)), el('code', {}, culprit.source))
+  );
 }
 
 /** @param {Finding} finding @param {boolean} manyLoops */
@@ -78,8 +103,19 @@ export function findingCard(finding, manyLoops) {
   return el(
     'li',
     note ? 'finding note' : 'finding',
-    el('h3', {}, link(href, finding.title), note && el('span', 'tag', 'note'), !finding.ended && el('span', 'tag alarm', finding.open ? 'in progress' : 'never ended')),
-    el('p', 'muted', lengthInPhase(finding.max_ms, finding.phase) + times, manyLoops && [' · ', el('bdi', {}, loopName(finding))]),
+    el(
+      'h3',
+      {},
+      link(href, finding.title),
+      note && el('span', 'tag', 'note'),
+      !finding.ended && el('span', 'tag alarm', finding.open ? 'in progress' : 'never ended'),
+    ),
+    el(
+      'p',
+      'muted',
+      lengthInPhase(finding.max_ms, finding.phase) + times,
+      manyLoops && [' · ', el('bdi', {}, loopName(finding))],
+    ),
     (culprit || !note) && el('p', 'culprit', frameLabel(culprit), ' ', el('span', 'muted', evidence(finding))),
     sourceLine(culprit),
     el('p', {}, finding.explanation),
@@ -97,12 +133,21 @@ export function findingsPanel() {
       const all = state.findings === 'all';
       const shown = all ? findings : findings.slice(0, FIRST_FINDINGS);
       const unlisted = total.findings + total.notes - findings.length;
-      const toggle = link(linkTo({ findings: all ? null : 'all' }), all ? 'Show fewer' : `Show ${findings.length - FIRST_FINDINGS} more`);
+      const toggle = link(
+        linkTo({ findings: all ? null : 'all' }),
+        all ? 'Show fewer' : `Show ${findings.length - FIRST_FINDINGS} more`,
+      );
       return {
         controls: findings.length > FIRST_FINDINGS && toggle,
         body: [
-          el('ol', {}, shown.map((finding) => findingCard(finding, total.loops > 1))),
-          all && unlisted > 0 && footnote(`${plural(unlisted, 'smaller finding')} not shown. Choose a service or a shorter window.`),
+          el(
+            'ol',
+            {},
+            shown.map((finding) => findingCard(finding, total.loops > 1)),
+          ),
+          all &&
+            unlisted > 0 &&
+            footnote(`${plural(unlisted, 'smaller finding')} not shown. Choose a service or a shorter window.`),
         ],
       };
     },

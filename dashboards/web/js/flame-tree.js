@@ -36,7 +36,8 @@ export function layOut(root) {
 /** The callers of `focus`, itself, and the widest `most` frames under it. @param {Box} focus @param {number} most */
 export function visibleBoxes(focus, most) {
   const inside = [focus];
-  for (const box of inside) inside.push(...box.children.filter((child) => child.node.total_ms >= focus.node.total_ms / 1000));
+  for (const box of inside)
+    inside.push(...box.children.filter((child) => child.node.total_ms >= focus.node.total_ms / 1000));
   // The sort is stable, so a frame that is kept has its caller too.
   const kept = inside.sort((a, b) => b.node.total_ms - a.node.total_ms).slice(0, most);
   for (let box = focus.parent; box; box = box.parent) kept.push(box);
@@ -50,5 +51,7 @@ export function frameMatches(node, wanted) {
 
 /** The time in matching frames, counting nested ones once. @param {FlameNode} node @param {string} wanted @returns {number} */
 export function matchedMs(node, wanted) {
-  return frameMatches(node, wanted) ? node.total_ms : node.children.reduce((sum, child) => sum + matchedMs(child, wanted), 0);
+  return frameMatches(node, wanted)
+    ? node.total_ms
+    : node.children.reduce((sum, child) => sum + matchedMs(child, wanted), 0);
 }

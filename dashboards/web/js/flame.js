@@ -18,7 +18,11 @@ function frameElement({ node, id, depth, start }, focus, wanted) {
   const caller = depth < focus.depth;
   const share = caller ? 1 : node.total_ms / focus.node.total_ms;
   const left = caller ? 0 : (start - focus.start) / focus.node.total_ms;
-  const classes = [node.role ?? 'group', caller && 'caller', wanted && (frameMatches(node, wanted) ? 'match' : 'other')];
+  const classes = [
+    node.role ?? 'group',
+    caller && 'caller',
+    wanted && (frameMatches(node, wanted) ? 'match' : 'other'),
+  ];
   const attributes = {
     class: classes.filter(Boolean).join(' '),
     'data-id': id,
@@ -26,7 +30,10 @@ function frameElement({ node, id, depth, start }, focus, wanted) {
     tabindex: id === focus.id ? 0 : -1,
     style: { left: percent(left), width: percent(share), '--depth': String(depth) },
   };
-  const place = node.file && (share > 0.25 || !node.function) && el('bdi', 'place', formatShortPlace(node));
+  // A named function's frame adds up all its lines.
+  const line = node.function ? null : node.line;
+  const place =
+    node.file && (share > 0.25 || !node.function) && el('bdi', 'place', formatShortPlace({ ...node, line }));
   return el('button', attributes, share > 0.02 && [el('bdi', {}, functionName(node)), place]);
 }
 
@@ -38,12 +45,20 @@ function neighbour(box, key, visible) {
 }
 
 export function flameGraph() {
-  const search = el('input', { type: 'search', placeholder: 'Find a function or file', 'aria-label': 'Find a function or file' });
+  const search = el('input', {
+    type: 'search',
+    placeholder: 'Find a function or file',
+    'aria-label': 'Find a function or file',
+  });
   const status = el('span', { class: 'muted', role: 'status' });
-  const frames = el('div', { class: 'flame', role: 'group', 'aria-label': 'Frames. Arrow keys move, Enter zooms, Escape resets.' });
+  const frames = el('div', {
+    class: 'flame',
+    role: 'group',
+    'aria-label': 'Frames. Arrow keys move, Enter zooms, Escape resets.',
+  });
   const detail = el('p', 'flame-detail');
   const roles = legend(['application', 'dependency', 'runtime'].map((role) => swatch(role)));
-  const element = el('div', {}, el('div', 'flame-tools', search, status, roles), frames, detail);
+  const element = el('div', {}, el('div', 'flame-tools', search, status, roles), detail, frames);
   /** @type {FlameBox[]} */
   let visible = [];
 
@@ -51,14 +66,20 @@ export function flameGraph() {
     const id = /** @type {HTMLElement} */ (event.target).closest('button')?.dataset.id;
     return visible.find((box) => box.id === id);
   };
-  const focusOn = (/** @type {string} */ id) => /** @type {HTMLElement | null} */ (frames.querySelector(`[data-id="${id}"]`))?.focus();
+  const focusOn = (/** @type {string} */ id) =>
+    /** @type {HTMLElement | null} */ (frames.querySelector(`[data-id="${id}"]`))?.focus();
 
   /** @param {FlameBox | undefined} box */
   function describe(box) {
     if (!box) return;
     const { node } = box;
-    const times = `${formatMs(node.total_ms)} (${formatShare(node.total_ms / visible[0].node.total_ms)}), ${formatMs(node.self_ms)} in itself`;
-    patch(detail, el('bdi', 'function', functionName(node)), el('span', {}, times), el('bdi', 'place', formatPlace(node)));
+    const times = `${formatMs(node.total_ms)} (${formatShare(node.total_ms / visible[0].node.total_ms)}), self ${formatMs(node.self_ms)}`;
+    patch(
+      detail,
+      el('bdi', 'function', functionName(node)),
+      el('span', {}, times),
+      el('bdi', 'place', formatPlace(node)),
+    );
   }
 
   search.oninput = () => amend({ find: search.value });
@@ -87,9 +108,14 @@ export function flameGraph() {
 
     visible = visibleBoxes(focus, MOST_FRAMES);
     frames.style.setProperty('--depth', String(visible[visible.length - 1].depth + 1));
-    patch(frames, visible.map((box) => frameElement(box, focus, wanted)));
+    patch(
+      frames,
+      visible.map((box) => frameElement(box, focus, wanted)),
+    );
     const matched = wanted && matchedMs(tree, wanted);
-    const found = wanted && (matched ? `${formatMs(matched)} (${formatShare(matched / tree.total_ms)}) matches ` : 'Nothing matches ');
+    const found =
+      wanted &&
+      (matched ? `${formatMs(matched)} (${formatShare(matched / tree.total_ms)}) matches ` : 'Nothing matches ');
     patch(status, found, focus !== root && link(linkTo({ zoom: null }), 'Reset zoom'));
     if (activeId) focusOn(activeId);
     else if (!frames.matches(':hover')) describe(focus);
@@ -105,7 +131,8 @@ export function flameView() {
     title: 'Flame graph',
     fixed: graph.element,
     // A report holds one tree, in which a phase is reached by zooming.
-    load: (state) => Promise.all([load('flame', pick(state, offline ? SELECTORS : [...SELECTORS, 'phase'])), loadReport(state)]),
+    load: (state) =>
+      Promise.all([load('flame', pick(state, offline ? SELECTORS : [...SELECTORS, 'phase'])), loadReport(state)]),
     draw([{ flame, source }, { total }], state) {
       const controls = !offline && filterMenu('Phase', 'phase', phasesWithWork(total), state);
       const more = prose('To sample all the time, record with `loopscope run --sample-hz 99`.');

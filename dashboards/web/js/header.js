@@ -10,7 +10,12 @@ const systemDark = matchMedia('(prefers-color-scheme: dark)');
 systemDark.onchange = () => drawHeader();
 
 /** @type {[label: string, view: string | null][]} */
-const TABS = [['Overview', null], ['Stalls', 'stalls'], ['Flame graph', 'flame'], ['Compare', 'compare']];
+const TABS = [
+  ['Overview', null],
+  ['Stalls', 'stalls'],
+  ['Flame graph', 'flame'],
+  ['Compare', 'compare'],
+];
 
 let recording = false;
 
@@ -35,8 +40,16 @@ export function drawHeader(live = recording) {
   const pause = { class: paused ? 'live paused' : 'live', title: paused ? 'Resume updates' : 'Pause updates' };
   patch(
     byId('tools'),
-    el('button', { ...pause, hidden: !live, onclick: () => amend({ live: paused ? null : 'off' }) }, paused ? 'Paused' : 'Live'),
+    el(
+      'button',
+      { ...pause, hidden: !live, onclick: () => amend({ live: paused ? null : 'off' }) },
+      paused ? 'Paused' : 'Live',
+    ),
     !offline && el('button', { onclick: askForDownload }, 'Export'),
-    el('button', { class: 'theme', 'aria-label': `Use the ${other} theme`, onclick: () => amend({ theme: other === system ? null : other }) }),
+    el('button', {
+      class: 'theme',
+      'aria-label': `Use the ${other} theme`,
+      onclick: () => amend({ theme: other === system ? null : other }),
+    }),
   );
 }

@@ -35,7 +35,8 @@ function describeCell(map, step, power) {
   if (!cells || map.max_ms[step] === null) return null;
   const band = map.le_ms.findIndex((top) => top >= 10 ** power);
   const all = cells.reduce((sum, count) => sum + count, 0);
-  const amount = map.weighted_by === 'time' ? `${formatShare(cells[band] / all)} of the time` : formatCount(cells[band]);
+  const amount =
+    map.weighted_by === 'time' ? `${formatShare(cells[band] / all)} of the time` : formatCount(cells[band]);
   return [
     cells[band] > 0 && tipRow(`${formatMs(map.le_ms[band - 1] ?? 0)} to ${formatMs(map.le_ms[band])}`, amount),
     tipRow('p99', formatMs(map.p99_ms[step])),
@@ -65,7 +66,6 @@ function heatmapLegend({ stalls, next_offset }) {
 export function heatmapPanel() {
   const { element, plot, show } = timeChart({
     label: 'Latency heatmap',
-    height: 230,
     yAxis: durationAxis({ space: 24 }),
     paint: paintCells,
     describe: describeCell,
@@ -81,11 +81,15 @@ export function heatmapPanel() {
     const low = Math.min(Math.log10(map.le_ms[0] ?? 1) - BAND_DECADES, high - 2);
     const [since, until] = show(map, state, [low, high]);
     const height = (/** @type {Stall} */ stall) => (toScale ? (Math.log10(stall.duration_ms) - low) / (high - low) : 1);
-    patch(marks, stalls.map((stall) => stallMark(stall, (stall.start_ms - since) / (until - since), height(stall))).reverse());
+    patch(
+      marks,
+      stalls.map((stall) => stallMark(stall, (stall.start_ms - since) / (until - since), height(stall))).reverse(),
+    );
   }
 
   return panel({
     title: 'Latency over time',
+    class: 'card heatmap',
     fixed: element,
     load(state) {
       const selection = pick(state, SELECTORS);

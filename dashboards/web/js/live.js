@@ -17,17 +17,23 @@ const SILENT_MS = 10000;
 /** @param {Listing} listing */
 function stallBanners({ loops }) {
   const stalls = loops.flatMap(({ stall }) => (stall && !stall.note ? [stall] : []));
-  const banners = stalls.slice(0, MOST_BANNERS).map((stall) =>
-    el(
-      'p',
-      'banner alarm',
-      el('b', { role: 'alert' }, offline ? 'Stalled when this was written' : 'Stall in progress'),
-      el('span', {}, el('bdi', {}, loopName(stall)), `: ${lengthInPhase(stall.duration_ms, stall.phase)}`),
-      stall.culprit && frameLabel(stall.culprit),
-      link(stallHref(stall.id), stall.title),
-    ),
-  );
-  return [banners, stalls.length > MOST_BANNERS && el('p', 'banner alarm', 'More loops are stalled. They come first in the list of loops.')];
+  const banners = stalls
+    .slice(0, MOST_BANNERS)
+    .map((stall) =>
+      el(
+        'p',
+        'banner alarm',
+        el('b', { role: 'alert' }, offline ? 'Stalled when this was written' : 'Stall in progress'),
+        el('span', {}, el('bdi', {}, loopName(stall)), `: ${lengthInPhase(stall.duration_ms, stall.phase)}`),
+        stall.culprit && frameLabel(stall.culprit),
+        link(stallHref(stall.id), stall.title),
+      ),
+    );
+  return [
+    banners,
+    stalls.length > MOST_BANNERS &&
+      el('p', 'banner alarm', 'More loops are stalled. They come first in the list of loops.'),
+  ];
 }
 
 /** @param {string} title @param {string} text */
@@ -46,7 +52,8 @@ async function takePulse() {
   const run = runs.find(({ id }) => String(id) === readState().run) ?? runs.at(0);
   const silentMs = run && !run.end_ms ? serverNow() - run.seen_ms : 0;
   const live = run !== undefined && !run.end_ms && silentMs < SILENT_MS;
-  if (run && silentMs >= SILENT_MS) warn('No new data', `Nothing has been recorded for ${formatMs(silentMs)}. Check that the collector is running.`);
+  if (run && silentMs >= SILENT_MS)
+    warn('No new data', `Nothing has been recorded for ${formatMs(silentMs)}. Check that the collector is running.`);
   else patch(byId('banner'), live && stallBanners(await ask('loops', { run: run.id, since: '3s', limit: 20 })));
   return { live, version: JSON.stringify([runs.length, runs[0]?.id, run?.seen_ms, run?.end_ms]) };
 }

@@ -123,7 +123,10 @@ function onLoss(error) {
 async function describeFile() {
   const { loops, total } = await load('loops', {});
   const kept = loops.filter(({ id }) => available('report', { loop: id })).length;
-  const cut = total > 1 && kept < total ? ` Its figures cover all ${plural(total, 'loop')}; the worst ${kept} can be shown alone.` : '';
+  const cut =
+    total > 1 && kept < total
+      ? ` Its figures cover all ${plural(total, 'loop')}; the worst ${kept} can be shown alone.`
+      : '';
   const text = `This file is a snapshot, and works offline.${cut} For any window and for comparisons, use \`loopscope serve\`.`;
   patch(byId('footer'), el('p', {}, prose(text)));
 }

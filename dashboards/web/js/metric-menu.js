@@ -9,7 +9,11 @@ import { menu } from './widgets.js';
  */
 export function metricMenu(metrics, current, key, route, selection) {
   const choices = metrics.map(({ name, measured }) => {
-    const lacking = !measured ? ' (not measured)' : available(route, { ...selection, metric: name }) ? '' : ' (not in this file)';
+    const lacking = !measured
+      ? ' (not measured)'
+      : available(route, { ...selection, metric: name })
+        ? ''
+        : ' (not in this file)';
     return { value: name, label: name + lacking, disabled: lacking !== '' };
   });
   return menu('Metric', choices, current, (name) => go({ [key]: name }));

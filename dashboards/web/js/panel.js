@@ -18,7 +18,7 @@ import { placeholder } from './widgets.js';
  */
 export function panel({ title, class: className = 'card', fixed, load, draw }) {
   const controls = el('div', 'controls');
-  const holder = el('div', { hidden: true }, fixed);
+  const holder = el('div', { class: 'fixed', hidden: true }, fixed);
   const body = el('div', 'body', placeholder('Loading…'));
   const head = title && el('header', {}, el('h2', {}, title), controls);
   const element = el('section', { class: className, 'aria-label': title }, head, holder, body);

@@ -1,10 +1,8 @@
 // Percentile curves, on an axis that gives each further nine the same width.
-import { axis, chart, color, durationAxis, tipRow } from './chart.js';
+import { FLOOR_MS, axis, chart, color, durationAxis, tipRow } from './chart.js';
 import { el } from './dom.js';
 import { formatMs } from './format.js';
 
-/** Values up to this, such as the zero lag of an idle loop, share the floor of a logarithmic axis. */
-export const FLOOR_MS = 0.001;
 const POINTS = 200;
 const MOST_NINES = 5;
 
@@ -22,12 +20,11 @@ function valueAt({ buckets, count, max_ms }, nines) {
 }
 
 /** @param {{label: string, color: string, dash?: number[]}[]} curves */
-export function percentileChart(curves, height = 190) {
+export function percentileChart(curves) {
   /** @type {Histogram[]} */
   let shown = [];
   const { element, plot } = chart({
     label: 'Percentile curve',
-    height,
     options: {
       padding: [10, 24, 0, 0],
       scales: { x: { time: false }, y: { range: (_, low, high) => [Math.floor(low), Math.max(high, low + 1) + 0.3] } },

@@ -13,7 +13,16 @@ import { askForWindow, instantToText } from './window-dialog.js';
 export const MOST_RUNS = 200;
 
 /** @type {Record<string, string>} */
-const RECENT = { '1m': 'minute', '5m': '5 minutes', '15m': '15 minutes', '1h': 'hour', '6h': '6 hours', '24h': '24 hours', '7d': '7 days', '30d': '30 days' };
+const RECENT = {
+  '1m': 'minute',
+  '5m': '5 minutes',
+  '15m': '15 minutes',
+  '1h': 'hour',
+  '6h': '6 hours',
+  '24h': '24 hours',
+  '7d': '7 days',
+  '30d': '30 days',
+};
 
 /**
  * What the menus offer. Each is asked without its own choice, so that the others stay in it, and
@@ -21,7 +30,8 @@ const RECENT = { '1m': 'minute', '5m': '5 minutes', '15m': '15 minutes', '1h': '
  * @param {Chosen} chosen
  */
 export async function loadChoices(chosen) {
-  const listing = (/** @type {Chosen} */ without) => load('loops', { ...pick(chosen, SELECTORS), ...without }).catch(() => null);
+  const listing = (/** @type {Chosen} */ without) =>
+    load('loops', { ...pick(chosen, SELECTORS), ...without }).catch(() => null);
   const [runs, everything, ofService] = await Promise.all([
     offline ? [] : load('runs', { limit: MOST_RUNS }).then((list) => list.runs),
     listing({ service: undefined, loop: undefined }),
@@ -33,7 +43,8 @@ export async function loadChoices(chosen) {
 
 /** @param {Chosen} chosen */
 function describeWindow({ since, until }) {
-  if (Number(since) > 1e11 && Number(until) < 1e13) return formatWindow({ since_ms: Number(since), until_ms: Number(until) });
+  if (Number(since) > 1e11 && Number(until) < 1e13)
+    return formatWindow({ since_ms: Number(since), until_ms: Number(until) });
   return [since && `since ${instantToText(since)}`, until && `until ${instantToText(until)}`].filter(Boolean).join(' ');
 }
 
@@ -44,10 +55,14 @@ function windowMenu(run, chosen, choose) {
   const custom = chosen.until || (chosen.since && !recent.includes(chosen.since));
   const choices = [
     { value: '', label: offline ? 'whole report' : daemon ? 'latest 15 minutes' : 'whole run' },
-    ...recent.filter((name) => !daemon || name !== '15m').map((name) => ({ value: name, label: `last ${RECENT[name]}` })),
+    ...recent
+      .filter((name) => !daemon || name !== '15m')
+      .map((name) => ({ value: name, label: `last ${RECENT[name]}` })),
     ...(custom ? [{ value: 'chosen', label: describeWindow(chosen) }] : []),
   ];
-  const list = menu('Window', choices, custom ? 'chosen' : (chosen.since ?? ''), (since) => choose({ run: run.id, since, until: null }));
+  const list = menu('Window', choices, custom ? 'chosen' : (chosen.since ?? ''), (since) =>
+    choose({ run: run.id, since, until: null }),
+  );
   const edit = () => askForWindow(chosen, (span) => choose({ run: run.id, ...span }));
   return [choices.length > 1 && list, !offline && el('button', { onclick: edit }, 'Choose times…')];
 }
@@ -56,15 +71,25 @@ function windowMenu(run, chosen, choose) {
 export function selectionMenus({ runs, run, services, loops }, chosen, choose) {
   if (!run) return [];
   const all = { value: '', label: 'all' };
-  const runChoices = runs.map((each) => ({ value: String(each.id), label: `${runName(each)}, ${formatTime(each.start_ms)}` }));
-  const serviceChoices = services.filter(({ service }) => available('report', { service })).map(({ service }) => ({ value: service, label: service }));
-  const loopChoices = loops.filter(({ id }) => available('report', { loop: id })).map((loop) => ({ value: String(loop.id), label: `${loop.id}: ${loopName(loop)}` }));
+  const runChoices = runs.map((each) => ({
+    value: String(each.id),
+    label: `${runName(each)}, ${formatTime(each.start_ms)}`,
+  }));
+  const serviceChoices = services
+    .filter(({ service }) => available('report', { service }))
+    .map(({ service }) => ({ value: service, label: service }));
+  const loopChoices = loops
+    .filter(({ id }) => available('report', { loop: id }))
+    .map((loop) => ({ value: String(loop.id), label: `${loop.id}: ${loopName(loop)}` }));
   const nothing = { service: null, loop: null, since: null, until: null };
   return [
     runs.length > 1 && menu('Run', runChoices, chosen.run ?? String(run.id), (id) => choose({ ...nothing, run: id })),
     (serviceChoices.length > 1 || chosen.service) &&
-      menu('Service', [all, ...serviceChoices], chosen.service ?? '', (service) => choose({ run: run.id, service, loop: null })),
-    (loopChoices.length > 1 || chosen.loop) && menu('Loop', [all, ...loopChoices], chosen.loop ?? '', (loop) => choose({ run: run.id, loop })),
+      menu('Service', [all, ...serviceChoices], chosen.service ?? '', (service) =>
+        choose({ run: run.id, service, loop: null }),
+      ),
+    (loopChoices.length > 1 || chosen.loop) &&
+      menu('Loop', [all, ...loopChoices], chosen.loop ?? '', (loop) => choose({ run: run.id, loop })),
     windowMenu(run, chosen, choose),
   ];
 }
@@ -78,7 +103,8 @@ export function selectorsPanel() {
       const menus = selectionMenus(choices, state, go);
       if (!menus.flat().some(Boolean)) return null;
       const reset = windowed && link(linkTo({ since: null, until: null }), 'Reset window');
-      const limit = 'In this file a window narrows the charts over time and the list of stalls. All else covers the whole report.';
+      const limit =
+        'In this file a window narrows the charts over time and the list of stalls. All else covers the whole report.';
       return { body: [el('div', 'controls', menus, reset), offline && windowed && footnote(limit)] };
     },
   });

@@ -2,7 +2,16 @@
 import { el } from './dom.js';
 import { evidence, lengthInPhase, sourceLine } from './findings.js';
 import { flameGraph } from './flame.js';
-import { formatCount, formatInstant, formatMs, formatPlace, formatShare, functionName, loopName, plural } from './format.js';
+import {
+  formatCount,
+  formatInstant,
+  formatMs,
+  formatPlace,
+  formatShare,
+  functionName,
+  loopName,
+  plural,
+} from './format.js';
 import { panel } from './panel.js';
 import { available, load } from './source.js';
 import { linkToView } from './state.js';
@@ -32,7 +41,11 @@ function stallHeadline(stall) {
   return el(
     'div',
     'headline',
-    el('h1', `status ${stall.note ? 'unknown' : 'unhealthy'}`, el('span', {}, `${stall.title}: ${lengthInPhase(stall.duration_ms, stall.phase)}`, tag)),
+    el(
+      'h1',
+      `status ${stall.note ? 'unknown' : 'unhealthy'}`,
+      el('span', {}, `${stall.title}: ${lengthInPhase(stall.duration_ms, stall.phase)}`, tag),
+    ),
     el('p', 'muted', facts.join(' · '), ' · ', link(linkToView(null, around), 'The minute around it')),
   );
 }
@@ -42,8 +55,21 @@ function cause(stall) {
   const { culprit, task, queued_by, pool_jobs } = stall;
   const pool = pool_jobs.map(({ name, share }) => `${name} (${formatShare(share)})`).join(', ');
   return [
-    (culprit || !stall.note) && el('p', 'culprit', culprit ? el('bdi', 'function', functionName(culprit)) : frameLabel(null), ' ', el('span', 'muted', evidence(stall))),
-    culprit && el('p', {}, el('bdi', 'place whole', formatPlace(culprit)), culprit.approximate && el('span', 'muted', ' (where the function starts)')),
+    (culprit || !stall.note) &&
+      el(
+        'p',
+        'culprit',
+        culprit ? el('bdi', 'function', functionName(culprit)) : frameLabel(null),
+        ' ',
+        el('span', 'muted', evidence(stall)),
+      ),
+    culprit &&
+      el(
+        'p',
+        {},
+        el('bdi', 'place whole', formatPlace(culprit)),
+        culprit.approximate && el('span', 'muted', ' (where the function starts)'),
+      ),
     sourceLine(culprit),
     task && el('p', {}, 'In the task ', frameLabel(task), queued_by && [', queued by ', frameLabel(queued_by)]),
     pool && el('p', {}, `The pool was running: ${pool}.`),
@@ -54,7 +80,9 @@ function cause(stall) {
 
 /** @param {string} title @param {Record<string, string | false>} rows */
 function facts(title, rows) {
-  const items = Object.entries(rows).map(([label, value]) => value && el('div', {}, el('dt', {}, label), el('dd', {}, figure(value))));
+  const items = Object.entries(rows).map(
+    ([label, value]) => value && el('div', {}, el('dt', {}, label), el('dd', {}, figure(value))),
+  );
   return el('div', {}, el('h3', {}, title), el('dl', 'facts', items));
 }
 
@@ -66,30 +94,50 @@ function stallFigures(stall) {
   return el(
     'div',
     'fact-groups',
-    facts('Victims', { 'timers late by': bound + formatMs(victims.timer_late_ms), 'I/O events held': formatCount(victims.io_events) }),
+    facts('Victims', {
+      'timers late by': bound + formatMs(victims.timer_late_ms),
+      'I/O events held': formatCount(victims.io_events),
+    }),
     facts('Jobs run', {
       callbacks: formatCount(stall.callbacks),
       nextTick: formatCount(stall.ticks),
       microtasks: formatCount(stall.microtasks),
       yields: Boolean(stall.yields) && formatCount(stall.yields),
     }),
-    facts('Thread', { 'on CPU': formatMs(stall.cpu_ms), blocked: formatMs(stall.blocked_ms), suspended: noted(stall.suspended_ms) }),
+    facts('Thread', {
+      'on CPU': formatMs(stall.cpu_ms),
+      blocked: formatMs(stall.blocked_ms),
+      suspended: noted(stall.suspended_ms),
+    }),
     Object.values(longest).some(Boolean) &&
-      facts('Longest', { callback: noted(longest.callback_ms), drain: noted(longest.drain_ms), job: noted(longest.job_ms), 'GC pause': noted(longest.gc_ms) }),
+      facts('Longest', {
+        callback: noted(longest.callback_ms),
+        drain: noted(longest.drain_ms),
+        job: noted(longest.job_ms),
+        'GC pause': noted(longest.gc_ms),
+      }),
   );
 }
 
 /** @param {FullStall} stall */
 function stackList({ stack, culprit }) {
-  const blamed = stack.findIndex((frame) => culprit && frame.function === culprit.function && formatPlace(frame) === formatPlace(culprit));
+  const blamed = stack.findIndex(
+    (frame) => culprit && frame.function === culprit.function && formatPlace(frame) === formatPlace(culprit),
+  );
   const items = stack.map((frame, i) =>
-    el('li', frame.role, frame.kind === 'omitted' ? '… frames left out' : frameLabel(frame), i === blamed && el('span', 'tag alarm', 'culprit')),
+    el(
+      'li',
+      frame.role,
+      frame.kind === 'omitted' ? '… frames left out' : frameLabel(frame),
+      i === blamed && el('span', 'tag alarm', 'culprit'),
+    ),
   );
   const shown = items.length <= FIRST_FRAMES + 3 ? items.length : Math.max(FIRST_FRAMES, blamed + 3);
   const rest = items.slice(shown);
   return [
     el('ol', 'frames', items.slice(0, shown)),
-    rest.length > 0 && el('details', {}, el('summary', {}, plural(rest.length, 'more caller')), el('ol', 'frames', rest)),
+    rest.length > 0 &&
+      el('details', {}, el('summary', {}, plural(rest.length, 'more caller')), el('ol', 'frames', rest)),
   ];
 }
 
@@ -115,7 +163,10 @@ export function stallView() {
     figures: stallPanel('Figures', stallFigures),
     timeline: stallPanel('Iterations around it', timeline),
     stack: stallPanel('Heaviest stack, innermost first', (stall) => stall.stack.length > 0 && stackList(stall)),
-    phases: stallPanel('Where its time went', ({ phases }) => Object.keys(phases).length > 0 && phaseTable(phases, false)),
+    phases: stallPanel(
+      'Where its time went',
+      ({ phases }) => Object.keys(phases).length > 0 && phaseTable(phases, false),
+    ),
     flame: panel({
       title: 'Flame graph',
       fixed: graph.element,

@@ -12,7 +12,10 @@ const PAGE_STALLS = 50;
 /** @param {ReportDocument} report @param {import('./state.js').State} state */
 function stallFilters({ findings, total }, state) {
   const kinds = [...new Set(findings.filter((finding) => finding.stall).map((finding) => finding.kind))];
-  const orders = [{ value: '', label: 'longest' }, ...['newest', 'oldest'].map((name) => ({ value: name, label: name }))];
+  const orders = [
+    { value: '', label: 'longest' },
+    ...['newest', 'oldest'].map((name) => ({ value: name, label: name })),
+  ];
   return [
     filterMenu('Kind', 'kind', kinds, state),
     filterMenu('Phase', 'phase', phasesWithWork(total), state),
@@ -35,9 +38,16 @@ export function phasesWithWork({ phases }) {
 function stallTable(stalls, manyLoops) {
   const longest = Math.max(...stalls.map((stall) => stall.duration_ms));
   /** @type {import('./widgets.js').Column<Stall>} */
-  const loop = { title: 'loop', class: 'wide', cell: (stall) => el('bdi', { class: 'name', title: loopName(stall) }, loopName(stall)) };
+  const loop = {
+    title: 'loop',
+    class: 'wide',
+    cell: (stall) => el('bdi', { class: 'name', title: loopName(stall) }, loopName(stall)),
+  };
   return table(stalls, [
-    { title: 'stall', cell: (stall) => [link(stallHref(stall.id), stall.title), stall.open && el('span', 'tag alarm', 'in progress')] },
+    {
+      title: 'stall',
+      cell: (stall) => [link(stallHref(stall.id), stall.title), stall.open && el('span', 'tag alarm', 'in progress')],
+    },
     { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
     { title: '', class: 'bars wide', cell: (stall) => bar(stall.duration_ms / longest) },
     { title: 'culprit', cell: (stall) => (stall.culprit || !stall.note) && frameLabel(stall.culprit) },
@@ -61,7 +71,9 @@ function pager({ stalls, next_offset }, offset) {
 /** What a one-file report left out of this page. @param {StallPage} page */
 function omissions({ stalls, kept }) {
   const cut = kept ? `This file lists only the ${formatCount(kept)} longest stalls. ` : '';
-  const closed = stalls.some((stall) => !stallHref(stall.id)) ? 'Those without a link are not in this file in full. ' : '';
+  const closed = stalls.some((stall) => !stallHref(stall.id))
+    ? 'Those without a link are not in this file in full. '
+    : '';
   return (cut || closed) && footnote(cut, closed, prose('`loopscope serve` shows them all.'));
 }
 
@@ -76,7 +88,8 @@ export function stallsView() {
     draw([page, report], state) {
       const offset = Number(state.offset) || 0;
       const reset = link(linkTo({ kind: null, phase: null }), 'Show all stalls');
-      const none = state.kind || state.phase || offset ? ['No stall matches. ', reset] : 'No loop stalled in this window.';
+      const none =
+        state.kind || state.phase || offset ? ['No stall matches. ', reset] : 'No loop stalled in this window.';
       const rows = page.stalls.length ? stallTable(page.stalls, report.total.loops > 1) : placeholder(none);
       const paged = page.stalls.length > 0 && (offset > 0 || page.next_offset !== null);
       return { controls: stallFilters(report, state), body: [rows, paged && pager(page, offset), omissions(page)] };

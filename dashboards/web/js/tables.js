@@ -68,30 +68,51 @@ function listingPanel(title, key, rowsOf, draw) {
       const rows = rowsOf(listing);
       if (rows.length < 2) return null;
       const all = state[key] === 'all';
-      const toggle = link(linkTo({ [key]: all ? null : 'all' }), all ? 'Show fewer' : `Show ${rows.length - FIRST_ROWS} more`);
-      return { controls: rows.length > FIRST_ROWS && toggle, body: draw(all ? rows : rows.slice(0, FIRST_ROWS), listing) };
+      const toggle = link(
+        linkTo({ [key]: all ? null : 'all' }),
+        all ? 'Show fewer' : `Show ${rows.length - FIRST_ROWS} more`,
+      );
+      return {
+        controls: rows.length > FIRST_ROWS && toggle,
+        body: draw(all ? rows : rows.slice(0, FIRST_ROWS), listing),
+      };
     },
   });
 }
 
 export function servicesPanel() {
-  return listingPanel('Services', 'services', (listing) => listing.services, (rows, { run }) =>
-    table(rows, [
-      { title: 'service', cell: ({ service, stalled }) => partLink(run, { service, loop: null }, service, stalled > 0 && 'stalled') },
-      { title: 'loops', class: 'number', cell: (row) => formatCount(row.loops) },
-      ...usageColumns(rows),
-    ]),
+  return listingPanel(
+    'Services',
+    'services',
+    (listing) => listing.services,
+    (rows, { run }) =>
+      table(rows, [
+        {
+          title: 'service',
+          cell: ({ service, stalled }) => partLink(run, { service, loop: null }, service, stalled > 0 && 'stalled'),
+        },
+        { title: 'loops', class: 'number', cell: (row) => formatCount(row.loops) },
+        ...usageColumns(rows),
+      ]),
   );
 }
 
 export function loopsPanel() {
-  return listingPanel('Loops', 'loops', (listing) => listing.loops, (rows, { run, total }) => [
-    table(rows, [
-      { title: 'loop', cell: (row) => partLink(run, { loop: row.id }, row.service, row.stall ? 'stalled' : row.killed && 'killed') },
-      { title: 'pid', class: 'number', cell: (row) => String(row.pid) },
-      { title: 'thread', class: 'wide', cell: (row) => el('span', { title: row.runtime }, row.thread) },
-      ...usageColumns(rows),
-    ]),
-    total > rows.length && footnote(`The worst ${rows.length} of ${plural(total, 'loop')}.`),
-  ]);
+  return listingPanel(
+    'Loops',
+    'loops',
+    (listing) => listing.loops,
+    (rows, { run, total }) => [
+      table(rows, [
+        {
+          title: 'loop',
+          cell: (row) => partLink(run, { loop: row.id }, row.service, row.stall ? 'stalled' : row.killed && 'killed'),
+        },
+        { title: 'pid', class: 'number', cell: (row) => String(row.pid) },
+        { title: 'thread', class: 'wide', cell: (row) => el('span', { title: row.runtime }, row.thread) },
+        ...usageColumns(rows),
+      ]),
+      total > rows.length && footnote(`The worst ${rows.length} of ${plural(total, 'loop')}.`),
+    ],
+  );
 }

@@ -35,7 +35,12 @@ function makeSelectable(element, plot, steps) {
   function mark(a, b) {
     const [first, end] = [Math.min(a, b), Math.max(a, b) + 1];
     marked = { since: startOf(first), until: startOf(end) };
-    plot.setSelect({ left: pixelOf(first), width: pixelOf(end) - pixelOf(first), top: 0, height: plot.over.clientHeight });
+    plot.setSelect({
+      left: pixelOf(first),
+      width: pixelOf(end) - pixelOf(first),
+      top: 0,
+      height: plot.over.clientHeight,
+    });
     element.classList.add('selecting');
   }
 
@@ -70,7 +75,9 @@ function makeSelectable(element, plot, steps) {
   element.onkeydown = (event) => {
     const [first, last] = [indexAt(0), indexAt(Infinity)];
     const at = indexAt(plot.cursor.left ?? 0);
-    const to = { ArrowLeft: at - 1, ArrowRight: at + 1, PageUp: at - 10, PageDown: at + 10, Home: first, End: last }[event.key];
+    const to = { ArrowLeft: at - 1, ArrowRight: at + 1, PageUp: at - 10, PageDown: at + 10, Home: first, End: last }[
+      event.key
+    ];
     if (event.key === 'Enter' && !marked) mark(at, at);
     if (event.key === 'Enter' || event.key === 'Escape') finish(event.key === 'Enter');
     if (to === undefined || event.altKey) return;
@@ -85,10 +92,10 @@ function makeSelectable(element, plot, steps) {
 
 /**
  * @template {Steps} Data
- * @param {{label: string, height: number, yAxis: uPlot.Axis, paint: (plot: uPlot, data: Data) => void,
+ * @param {{label: string, yAxis: uPlot.Axis, paint: (plot: uPlot, data: Data) => void,
  *   describe: (data: Data, step: number, y: number) => import('./dom.js').Child}} definition
  */
-export function timeChart({ label, height, yAxis, paint, describe }) {
+export function timeChart({ label, yAxis, paint, describe }) {
   /** @type {Data} */
   let shown;
   /** @type {Record<'x' | 'y', [number, number]>} */
@@ -96,7 +103,6 @@ export function timeChart({ label, height, yAxis, paint, describe }) {
 
   const { element, plot } = chart({
     label: `${label}. Arrow keys move, Shift extends, Enter selects the window.`,
-    height,
     options: {
       ms: 1,
       scales: { x: { range: () => ranges.x }, y: { range: () => ranges.y } },

@@ -3,14 +3,14 @@ import { el, percent } from './dom.js';
 import { formatCount, formatMs, formatSignedMs, formatTick, plural } from './format.js';
 import { QUEUES, bar, duration, footnote, legend, splitParts, swatch, table } from './widgets.js';
 
-const LANES = ['startup', 'timers', 'pending', 'idle', 'prepare', 'wait', 'poll', 'check', 'close', 'merged', 'outside'];
+const LANES = ['startup', 'timers', 'pending', 'idle', 'prepare', 'poll', 'check', 'close', 'merged', 'outside'];
 
 /** How much is shown on each side of the stall, as a part of its length. */
 const MARGIN = 0.4;
 
 /** @param {Span} span */
 function spanTitle(span) {
-  const parts = QUEUES.filter(({ key }) => span.phase !== 'wait' && span[key]).map(({ label, key }) => `${label} ${formatMs(span[key])}`);
+  const parts = QUEUES.filter(({ key }) => span[key]).map(({ label, key }) => `${label} ${formatMs(span[key])}`);
   return [`${span.phase}: ${formatMs(span.total_ms)} at ${formatSignedMs(span.offset_ms)}`, ...parts].join('\n');
 }
 
@@ -28,25 +28,39 @@ function lanes(all, lengthMs) {
   const last = all[all.length - 1];
   const to = Math.min(Math.max(lengthMs, last.offset_ms + last.total_ms), lengthMs * (1 + MARGIN));
   const spans = all.filter((span) => span.offset_ms + span.total_ms >= from && span.offset_ms <= to);
-  const place = (/** @type {number} */ start, length = 0) => ({ left: percent((start - from) / (to - from)), width: percent(length / (to - from)) });
+  const place = (/** @type {number} */ start, length = 0) => ({
+    left: percent((start - from) / (to - from)),
+    width: percent(length / (to - from)),
+  });
   const block = (/** @type {Span} */ span) =>
-    el('span', { class: span.phase === 'wait' ? 'span waiting' : 'span', title: spanTitle(span), style: place(span.offset_ms, span.total_ms) }, span.phase !== 'wait' && splitParts(span));
+    el(
+      'span',
+      { class: 'span', title: spanTitle(span), style: place(span.offset_ms, span.total_ms) },
+      splitParts(span),
+    );
   const names = LANES.filter((name) => spans.some((span) => span.phase === name));
   return el(
     'div',
     { class: 'timeline', role: 'img', 'aria-label': 'Phases around the stall. The table below has the same figures.' },
     el('span', {}),
     el('div', 'lane', el('span', { class: 'extent', style: place(0, lengthMs) }, `stall, ${formatMs(lengthMs)}`)),
-    names.map((name) => [el('span', {}, name), el('div', 'lane', spans.filter((span) => span.phase === name).map(block))]),
+    names.map((name) => [
+      el('span', {}, name),
+      el('div', 'lane', spans.filter((span) => span.phase === name).map(block)),
+    ]),
     el('span', {}),
-    el('div', 'ruler', roundValues(from, to).map((ms) => el('span', { style: place(ms) }, formatTick(ms)))),
+    el(
+      'div',
+      'ruler',
+      roundValues(from, to).map((ms) => el('span', { style: place(ms) }, formatTick(ms))),
+    ),
   );
 }
 
 /** @param {Iteration[]} iterations */
 function iterationTable(iterations) {
   const rows = iterations.map((iteration) => {
-    const work = iteration.spans.filter((span) => span.phase !== 'wait');
+    const work = iteration.spans;
     const sum = (/** @type {keyof Split} */ key) =>
       work.some((span) => span[key] === null) ? null : work.reduce((total, span) => total + (span[key] ?? 0), 0);
     return { ...iteration, sum, phases: [...new Set(work.map((span) => span.phase))].join(', ') };
@@ -59,7 +73,11 @@ function iterationTable(iterations) {
     { title: 'work', class: 'number', cell: (row) => duration(row.sum('total_ms')) },
     { title: '', class: 'bars wide', cell: (row) => bar((row.sum('total_ms') ?? 0) / most) },
     { title: 'phases', cell: (row) => row.phases },
-    ...QUEUES.map(({ label, key }) => ({ title: label, class: 'number', cell: (/** @type {Row} */ row) => duration(row.sum(key)) })),
+    ...QUEUES.map(({ label, key }) => ({
+      title: label,
+      class: 'number',
+      cell: (/** @type {Row} */ row) => duration(row.sum(key)),
+    })),
   ]);
 }
 
@@ -71,8 +89,19 @@ export function timeline({ iterations, duration_ms, suspended_ms, ended }) {
     lanes(spans, duration_ms + (suspended_ms ?? 0) || 1),
     legend(
       QUEUES.map(({ name, label }) => swatch(name, label)),
-      el('span', 'hint', ended ? "Within a phase, the colours show each queue's total, not its order" : 'The stalled iteration had not ended'),
+      el(
+        'span',
+        'hint',
+        ended
+          ? 'Gaps are waits. Within a phase, colours show totals, not order'
+          : 'The stalled iteration had not ended',
+      ),
     ),
-    el('details', {}, el('summary', {}, `${plural(iterations.length, 'iteration')} in figures`), iterationTable(iterations)),
+    el(
+      'details',
+      {},
+      el('summary', {}, `${plural(iterations.length, 'iteration')} in figures`),
+      iterationTable(iterations),
+    ),
   ];
 }

@@ -69,7 +69,9 @@ export function tiles(figures) {
 export function menu(label, choices, value, choose) {
   const all = choices.some((choice) => choice.value === value) ? choices : [...choices, { value, label: value }];
   const onchange = (/** @type {{target: HTMLSelectElement}} */ event) => choose(event.target.value);
-  const options = all.map((choice) => Object.assign(new Option(choice.label, choice.value), { disabled: choice.disabled }));
+  const options = all.map((choice) =>
+    Object.assign(new Option(choice.label, choice.value), { disabled: choice.disabled }),
+  );
   const select = el('select', { 'aria-label': label, onchange }, options);
   select.value = value;
   return el('label', 'field', el('span', {}, label), select);
@@ -89,7 +91,13 @@ export function switchLinks(links) {
 /** @template Row @param {Row[]} rows @param {Column<Row>[]} columns */
 export function table(rows, columns) {
   const head = columns.map((column) => el('th', { scope: 'col', class: column.class }, column.title));
-  const body = rows.map((row) => el('tr', {}, columns.map((column) => el('td', column.class, column.cell(row)))));
+  const body = rows.map((row) =>
+    el(
+      'tr',
+      {},
+      columns.map((column) => el('td', column.class, column.cell(row))),
+    ),
+  );
   return el('div', 'scroll', el('table', {}, el('thead', {}, el('tr', {}, head)), el('tbody', {}, body)));
 }
 
