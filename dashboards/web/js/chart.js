@@ -3,6 +3,8 @@
 import { el, patch } from './dom.js';
 import { formatTick } from './format.js';
 
+/** @typedef {(x0: number, x1: number, y0: number, y1: number) => void} Fill */
+
 const probe = document.body.appendChild(el('i', { hidden: true }));
 
 /** A colour of the style sheet, for a canvas. @param {string} name */
@@ -37,7 +39,7 @@ export function durationAxis(options) {
 /**
  * Fills rectangles given in the units of the scales, clipped to the plot.
  * @param {uPlot} plot
- * @param {(fill: (x0: number, x1: number, y0: number, y1: number) => void, ctx: CanvasRenderingContext2D) => void} paint
+ * @param {(fill: Fill, ctx: CanvasRenderingContext2D) => void} paint
  * @param {number} gap Pixels left between neighbours that are wide enough for it.
  */
 export function paintBoxes(plot, paint, gap = 1) {

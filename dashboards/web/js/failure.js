@@ -32,7 +32,7 @@ export function tokenForm(retry) {
 const EXPLANATIONS = {
   0: [
     'No connection',
-    'Check that `loopscope daemon` or `serve` is running. After `run --listen` ends, `loopscope serve` shows its recording.',
+    'Check that the daemon is running. After `run --listen` ends, `loopscope serve` shows its recording.',
   ],
   400: ['That selection cannot be used', ''],
   404: ['Nothing to show', ''],

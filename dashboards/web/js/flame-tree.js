@@ -49,7 +49,10 @@ export function frameMatches(node, wanted) {
   return [node.function, node.file, node.module].some((text) => text?.toLowerCase().includes(wanted));
 }
 
-/** The time in matching frames, counting nested ones once. @param {FlameNode} node @param {string} wanted @returns {number} */
+/**
+ * The time in matching frames, counting nested ones once.
+ * @param {FlameNode} node @param {string} wanted @returns {number}
+ */
 export function matchedMs(node, wanted) {
   return frameMatches(node, wanted)
     ? node.total_ms

@@ -73,7 +73,8 @@ export function flameGraph() {
   function describe(box) {
     if (!box) return;
     const { node } = box;
-    const times = `${formatMs(node.total_ms)} (${formatShare(node.total_ms / visible[0].node.total_ms)}), self ${formatMs(node.self_ms)}`;
+    const share = formatShare(node.total_ms / visible[0].node.total_ms);
+    const times = `${formatMs(node.total_ms)} (${share}), self ${formatMs(node.self_ms)}`;
     patch(
       detail,
       el('bdi', 'function', functionName(node)),

@@ -41,7 +41,11 @@ function warn(title, text) {
   patch(byId('banner'), el('p', 'banner', el('b', { role: 'alert' }, title), text));
 }
 
-/** @template {keyof Documents} Route @param {Route} route @param {import('./state.js').Changes} query @returns {Promise<Documents[Route]>} */
+/**
+ * Apart from the panels' requests, so that neither cancels the other.
+ * @template {keyof Documents} Route
+ * @param {Route} route @param {import('./state.js').Changes} query @returns {Promise<Documents[Route]>}
+ */
 async function ask(route, query) {
   return (await request(apiUrl(route, query), AbortSignal.timeout(SILENT_MS))).json();
 }

@@ -127,8 +127,8 @@ async function describeFile() {
     total > 1 && kept < total
       ? ` Its figures cover all ${plural(total, 'loop')}; the worst ${kept} can be shown alone.`
       : '';
-  const text = `This file is a snapshot, and works offline.${cut} For any window and for comparisons, use \`loopscope serve\`.`;
-  patch(byId('footer'), el('p', {}, prose(text)));
+  const more = prose(' For any window and for comparisons, use `loopscope serve`.');
+  patch(byId('footer'), el('p', {}, 'This file is a snapshot, and works offline.', cut, more));
 }
 
 byId('selectors').append(selectors.element);

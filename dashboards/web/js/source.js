@@ -17,7 +17,10 @@ function bundled(route, { metric, service, loop, stall }) {
   return bundle[`${route}${metric ? `/${metric}` : ''}${part}`];
 }
 
-/** Whether a document can be had, so that no link or choice leads nowhere. @param {string} route @param {Query} query */
+/**
+ * Whether a document can be had, so that no link or choice leads nowhere.
+ * @param {string} route @param {Query} query
+ */
 export function available(route, query) {
   return !offline || bundled(route, query) !== undefined;
 }

@@ -141,7 +141,10 @@ function stackList({ stack, culprit }) {
   ];
 }
 
-/** @param {string} title @param {(stall: FullStall) => import('./dom.js').Child} draw Gives nothing to hide the panel. */
+/**
+ * @param {string} title
+ * @param {(stall: FullStall) => import('./dom.js').Child} draw Gives nothing to hide the panel.
+ */
 function stallPanel(title, draw, className = 'card') {
   return panel({
     title,
