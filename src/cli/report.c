@@ -35,44 +35,14 @@ static void print_heading(struct ls_terminal *out, const json_t *report) {
 }
 
 /* The workers of a cluster share their faults, which are printed once. */
-static bool is_same_fault(const json_t *a, const json_t *b) {
-    static const char *const keys[] = {"title", "note", "service"};
-    static const char *const culprit_keys[] = {"function", "file", "line"};
-    bool same = ls_get_count(a, "loop") != ls_get_count(b, "loop");
-    for (size_t i = 0; i < LS_COUNTOF(keys); i++)
-        same &= json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i]));
-    const json_t *a_culprit = ls_get(a, "culprit"), *b_culprit = ls_get(b, "culprit");
-    if (ls_get_flag(a, "note") || (!a_culprit && !b_culprit))
-        return same;
-    size_t compared = LS_COUNTOF(culprit_keys) - (ls_get_text(a_culprit, "function")[0] != '(');
-    for (size_t i = 0; i < compared; i++)
-        same &= json_equal(json_object_get(a_culprit, culprit_keys[i]),
-                           json_object_get(b_culprit, culprit_keys[i]));
-    return same;
-}
-
-static bool repeats_earlier(const json_t *findings, size_t index) {
-    for (size_t i = 0; i < index; i++) {
-        if (is_same_fault(json_array_get(findings, i), json_array_get(findings, index)))
-            return true;
-    }
-    return false;
-}
-
-static void print_loops_of(struct ls_terminal *out, const json_t *findings, const json_t *finding) {
-    uint64_t others = 0, times = 0;
-    LS_EACH(other, findings) {
-        bool same = is_same_fault(finding, other);
-        others += same;
-        times += same ? ls_get_count(other, "count") : 0;
-    }
-    struct ls_phrase line = {""};
-    ls_phrase_add(&line, "Loop %s: %s", ls_show_id(finding, "loop").text,
-                  ls_view_process(finding).text);
-    if (others)
-        ls_phrase_add(&line, "; also %s time%s in other loops", ls_format_count(times).text,
-                      ls_plural(times));
-    ls_paragraph(out, LS_PLAIN, INDENT, "%s", line.text);
+static void print_loops_of(struct ls_terminal *out, const json_t *finding) {
+    const json_t *all = ls_get(finding, "all_loops");
+    ls_paragraph(out, LS_PLAIN, INDENT, "Loop %s: %s", ls_show_id(finding, "loop").text,
+                 ls_view_process(finding).text);
+    if (ls_get_count(all, "loops") > 1)
+        ls_paragraph(out, LS_PLAIN, INDENT, "Seen in %s loops, %s times (%s in all)",
+                     ls_show_count(all, "loops").text, ls_show_count(all, "count").text,
+                     ls_show_ms(all, "total_ms").text);
 }
 
 static void print_finding(struct ls_terminal *out, const json_t *report, const json_t *finding,
@@ -88,24 +58,20 @@ static void print_finding(struct ls_terminal *out, const json_t *report, const j
         ls_print(out, LS_BAD, "\n%u. ", number);
     ls_paragraph(out, note ? LS_BOLD : LS_BAD, INDENT, "%s", line.text);
     if (ls_get_count(ls_get(report, "total"), "loops") > 1)
-        print_loops_of(out, ls_get(report, "findings"), finding);
+        print_loops_of(out, finding);
     ls_view_diagnosis(out, finding, INDENT);
 }
 
 static void print_findings(struct ls_terminal *out, const json_t *report, bool notes) {
     const json_t *findings = ls_get(report, "findings");
-    uint64_t left = ls_get_count(ls_get(report, "total"), notes ? "notes" : "findings");
+    const json_t *distinct = ls_get(ls_get(report, "total"), "distinct");
     unsigned shown = 0;
     LS_EACH(finding, findings) {
-        if (ls_get_flag(finding, "note") != notes)
-            continue;
-        if (repeats_earlier(findings, finding_index)) {
-            left--;
-        } else if (shown < (notes ? SHOWN_NOTES : SHOWN_FAULTS)) {
+        if (ls_get_flag(finding, "note") == notes && !ls_get_flag(finding, "repeat") &&
+            shown < (notes ? SHOWN_NOTES : SHOWN_FAULTS))
             print_finding(out, report, finding, ++shown);
-            left--;
-        }
     }
+    uint64_t left = ls_get_count(distinct, notes ? "notes" : "findings") - shown;
     if (left)
         ls_print(out, LS_PLAIN,
                  "\nAnd %s more %s%s: see --json, or narrow with --service or --loop.\n",

@@ -14,14 +14,6 @@ LS_PRINTF(1, 2) static struct ls_text text_of(const char *format, ...) {
     return result;
 }
 
-static struct ls_text two_units(double count, const char *large, unsigned ratio,
-                                const char *small) {
-    unsigned long long whole = (unsigned long long)(LS_MIN(count, 1e15) + 0.5);
-    if (whole % ratio == 0)
-        return text_of("%llu %s", whole / ratio, large);
-    return text_of("%llu %s %llu %s", whole / ratio, large, whole % ratio, small);
-}
-
 /* Each limit is the value from which rounding would print the next unit's first figure. */
 struct ls_text ls_format_ns(double ns) {
     double ms = ns / 1e6, seconds = ns / 1e9;
@@ -37,13 +29,13 @@ struct ls_text ls_format_ns(double ns) {
         return text_of("%.1f ms", ms);
     if (ms < 999.5)
         return text_of("%.0f ms", ms);
-    if (seconds < 59.95)
+    if (seconds < 119.95)
         return text_of("%.1f s", seconds);
-    if (seconds < 3599.5)
-        return two_units(seconds, "min", 60, "s");
-    if (seconds < 86370)
-        return two_units(seconds / 60, "h", 60, "min");
-    return two_units(seconds / 3600, "d", 24, "h");
+    if (seconds < 5997)
+        return text_of("%.1f min", seconds / 60);
+    if (seconds < 172620)
+        return text_of("%.1f h", seconds / 3600);
+    return text_of("%.1f d", LS_MIN(seconds / 86400, 1e15));
 }
 
 struct ls_text ls_format_count(uint64_t count) {

@@ -9,7 +9,7 @@ struct ls_text {
     char text[40];
 };
 
-/* "0 ms", "0.04 ms", "9.2 ms", "412 ms", "12.4 s", "3 min 20 s", "2 h 5 min", "3 d 4 h". */
+/* "0 ms", "0.04 ms", "9.2 ms", "412 ms", "12.4 s", "3.3 min", "2.1 h", "3.2 d". */
 struct ls_text ls_format_ns(double ns);
 
 static inline struct ls_text ls_format_ms(double ms) {

@@ -4,7 +4,7 @@
 #include "core/stack.h"
 #include "query/document.h"
 
-enum { MOST_FINDINGS = 1000 };
+enum { MOST_FINDINGS = 500 };
 
 /* A change counts if it is more than this part of the smaller figure, and more than a floor. */
 #define NOISE 0.2
@@ -109,19 +109,22 @@ static void add_findings(json_t *entries, const char *side, const json_t *report
     size_t index;
     json_t *finding;
     json_array_foreach (json_object_get(report, "findings"), index, finding) {
+        if (json_is_true(json_object_get(finding, "repeat")))
+            continue;
+        const json_t *all = json_object_get(finding, "all_loops");
         json_t *entry = entry_for(entries, finding), *sum = json_object_get(entry, side);
         if (json_is_null(sum)) {
             ls_put(entry, side,
                    json_pack("{si si si sn}", "count", 0, "total_ms", 0, "max_ms", 0, "stall"));
             sum = json_object_get(entry, side);
         }
-        double total_ms = number_at(sum, "total_ms") + number_at(finding, "total_ms");
+        double total_ms = number_at(sum, "total_ms") + number_at(all, "total_ms");
         ls_put(sum, "count",
-               ls_json_count((uint64_t)(number_at(sum, "count") + number_at(finding, "count"))));
+               ls_json_count((uint64_t)(number_at(sum, "count") + number_at(all, "count"))));
         ls_put(sum, "total_ms", ls_json_ms(total_ms * (double)LS_MS));
-        if (number_at(finding, "max_ms") >= number_at(sum, "max_ms")) {
-            json_object_set(sum, "max_ms", json_object_get(finding, "max_ms"));
-            json_object_set(sum, "stall", json_object_get(finding, "stall"));
+        if (number_at(all, "max_ms") >= number_at(sum, "max_ms")) {
+            json_object_set(sum, "max_ms", json_object_get(all, "max_ms"));
+            json_object_set(sum, "stall", json_object_get(all, "stall"));
         }
     }
 }

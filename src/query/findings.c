@@ -72,6 +72,25 @@ static int compare_findings(const struct ls_finding *a, const struct ls_finding 
     return LS_COMPARE(b->total_ns, a->total_ns);
 }
 
+static void find_families(struct ls_finding *findings) {
+    enum { KEY_SIZE = sizeof(findings->key) - offsetof(struct ls_finding_key, function) };
+    struct ls_finding *leaders = NULL, *leader;
+    for (struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
+        HASH_FIND(family_hh, leaders, &finding->key.function, KEY_SIZE, leader);
+        if (!leader) {
+            leader = finding;
+            HASH_ADD(family_hh, leaders, key.function, KEY_SIZE, leader);
+        }
+        finding->leader = leader;
+        leader->family_loops++;
+        leader->family_count += finding->count;
+        leader->family_ns += finding->total_ns;
+        if (!leader->family_longest || finding->max_ns > leader->family_longest->max_ns)
+            leader->family_longest = finding;
+    }
+    HASH_CLEAR(family_hh, leaders);
+}
+
 struct ls_finding *ls_findings(struct ls_scope *scope, const struct ls_overview *overview) {
     struct collection collection = {scope, NULL};
     struct ls_judged judged;
@@ -84,6 +103,7 @@ struct ls_finding *ls_findings(struct ls_scope *scope, const struct ls_overview 
     ls_judged_done(&judged);
     ls_find_saturation(scope, overview, add_saturation, &collection);
     HASH_SORT(collection.findings, compare_findings);
+    find_families(collection.findings);
     return collection.findings;
 }
 
@@ -113,6 +133,17 @@ static void blame_saturation(struct ls_scope *scope, const struct ls_finding *fi
     ls_judge_blame_from(scope, &samples, judged);
 }
 
+static json_t *family_json(const struct ls_finding *leader) {
+    const struct ls_finding *longest = leader->family_longest;
+    json_t *object = json_object();
+    ls_put(object, "loops", ls_json_count(leader->family_loops));
+    ls_put(object, "count", ls_json_count(leader->family_count));
+    ls_put(object, "total_ms", ls_json_ms((double)leader->family_ns));
+    ls_put(object, "max_ms", ls_json_ms((double)longest->max_ns));
+    ls_put(object, "stall", longest->worst ? json_integer(longest->worst) : json_null());
+    return object;
+}
+
 json_t *ls_finding_json(struct ls_scope *scope, const struct ls_finding *finding) {
     struct ls_judged judged;
     ls_judged_init(&judged);
@@ -133,6 +164,8 @@ json_t *ls_finding_json(struct ls_scope *scope, const struct ls_finding *finding
     ls_put(object, "max_ms", ls_json_ms((double)finding->max_ns));
     ls_put(object, "first_ms", ls_json_instant(finding->first_ns));
     ls_put(object, "last_ms", ls_json_instant(finding->last_ns));
+    ls_put(object, "repeat", json_boolean(ls_finding_is_repeat(finding)));
+    ls_put(object, "all_loops", family_json(finding->leader));
     ls_put(object, "stall", json_incref(json_object_get(worst, "id")));
     json_object_del(worst, "id");
     json_object_del(worst, "duration_ms");

@@ -6,20 +6,35 @@
 
 enum { DEFAULT_FINDINGS = 100, MOST_LOOPS = 1000, EVERY_PHASE = (1 << LS_PHASE_COUNT) - 1 };
 
+/* The arrays are by `enum ls_standing`. */
 struct tally {
-    uint64_t faults, stalls, notes;
+    uint64_t stalls, findings[LS_STANDING_NONE], distinct[LS_STANDING_NONE];
 };
 
-/* Notes have their own limit, so that many faults do not hide them. Marks the loops they name. */
+static struct tally count_findings(const struct ls_finding *findings) {
+    struct tally tally = {0};
+    for (const struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
+        unsigned standing = finding->key.standing;
+        tally.findings[standing]++;
+        tally.distinct[standing] += !ls_finding_is_repeat(finding);
+        if (standing == LS_STANDING_FAULT && finding->key.kind != LS_KIND_SATURATED)
+            tally.stalls += finding->count;
+    }
+    return tally;
+}
+
+/* Faults cannot crowd out notes, nor one fault in many loops the others. Marks the loops named. */
 static json_t *findings_json(struct ls_scope *scope, const struct ls_overview *overview,
                              uint64_t limit, bool *named, struct tally *tally) {
     json_t *array = json_array();
     struct ls_finding *findings = ls_findings(scope, overview);
+    *tally = count_findings(findings);
+    uint64_t seen[LS_STANDING_NONE][2] = {{0}};
     for (const struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
-        bool fault = finding->key.standing == LS_STANDING_FAULT;
-        if (fault && finding->key.kind != LS_KIND_SATURATED)
-            tally->stalls += finding->count;
-        if ((fault ? ++tally->faults : ++tally->notes) > limit)
+        unsigned standing = finding->key.standing;
+        bool repeat = ls_finding_is_repeat(finding);
+        if (++seen[standing][repeat] >
+            (repeat ? ls_minus(limit, tally->distinct[standing]) : limit))
             continue;
         named[finding->key.loop - ls_scope_loops(scope)] = true;
         ls_append(array, ls_finding_json(scope, finding));
@@ -50,8 +65,11 @@ static json_t *total_json(const struct ls_overview *overview, const struct tally
     json_t *total = json_object();
     ls_put(total, "loops", ls_json_count(overview->count));
     ls_put(total, "stalls", ls_json_count(tally->stalls));
-    ls_put(total, "findings", ls_json_count(tally->faults));
-    ls_put(total, "notes", ls_json_count(tally->notes));
+    ls_put(total, "findings", ls_json_count(tally->findings[LS_STANDING_FAULT]));
+    ls_put(total, "notes", ls_json_count(tally->findings[LS_STANDING_NOTE]));
+    ls_put(total, "distinct",
+           json_pack("{so so}", "findings", ls_json_count(tally->distinct[LS_STANDING_FAULT]),
+                     "notes", ls_json_count(tally->distinct[LS_STANDING_NOTE])));
     struct ls_lag_summary lag = ls_lag_summarize(&overview->lag);
     ls_put_usage(total, &overview->usage, &lag);
     for (unsigned i = 0; i < LS_PHASE_COUNT; i++) {
@@ -118,12 +136,14 @@ static json_t *verdict_without_data(const struct ls_scope *scope) {
 
 static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *overview,
                             const struct tally *tally) {
-    if (tally->faults)
+    uint64_t faults = tally->findings[LS_STANDING_FAULT];
+    if (faults && !tally->stalls)
+        return verdict("unhealthy", json_string("No stalls, but a loop was saturated."));
+    if (faults)
         return verdict("unhealthy",
-                       ls_json_format("%s finding%s, from %s stall%s.",
-                                      ls_format_count(tally->faults).text, ls_plural(tally->faults),
-                                      ls_format_count(tally->stalls).text,
-                                      ls_plural(tally->stalls)));
+                       ls_json_format("%s stall%s, in %s finding%s.",
+                                      ls_format_count(tally->stalls).text, ls_plural(tally->stalls),
+                                      ls_format_count(faults).text, ls_plural(faults)));
     if (ls_usage_wall_ns(&overview->usage) == 0)
         return verdict_without_data(scope);
     if (ls_stalls_were_lost(scope, overview))
