@@ -25,6 +25,10 @@ static void switch_queue(struct ls_recorder *recorder, enum ls_queue queue) {
     ls_ledger_switch_queue(&recorder->ledger, queue, ls_recorder_now(recorder));
 }
 
+static void on_call(void *isolate LS_UNUSED) {
+    ls_node->queues.called_in_span = ls_node->recorder->ledger.spans;
+}
+
 static void on_checkpoint(void *queue, void *isolate) {
     struct ls_node *node = ls_node;
     struct ls_queues *queues = &node->queues;
@@ -52,6 +56,10 @@ static void on_checkpoint(void *queue, void *isolate) {
         }
     } else {
         queues->checkpoint(queue, isolate);
+        /* Node also calls this once in each check phase, whether or not anything has run. */
+        if (queues->called_in_span != recorder->ledger.spans &&
+            recorder->loop_phase == LS_PHASE_CHECK)
+            return;
     }
     if (LS_LIKELY(queues->microtasks))
         ticks->mark_at = queued;
@@ -114,6 +122,7 @@ void ls_queues_wait_ends(struct ls_node *node) {
         return;
     ls_recorder_enter(recorder, recorder->loop_phase, ls_recorder_now(recorder));
     ls_ledger_set_queue(&recorder->ledger, node->queues.queue_before_wait);
+    on_call(node->isolate);
 }
 
 void ls_queues_count(const struct ls_node *node, struct ls_counts *counts) {
@@ -178,6 +187,7 @@ void ls_queues_hook(struct ls_node *node, struct ls_ticks *ticks) {
     queues->ticks = ticks;
     ls_v8.add_gc_prologue(node->isolate, on_gc_begins, node, ALL_GC_TYPES);
     ls_v8.add_gc_epilogue(node->isolate, on_gc_ends, node, ALL_GC_TYPES);
+    ls_v8.add_before_call(node->isolate, on_call);
 
     uintptr_t *words = queue_of(node->isolate), size = words[WORD_SIZE];
     ls_v8.enqueue_microtask(node->isolate, first_test, NULL);
@@ -208,4 +218,5 @@ void ls_queues_unhook(struct ls_node *node) {
     restore_vtable(&node->queues);
     ls_v8.remove_gc_prologue(node->isolate, on_gc_begins, node);
     ls_v8.remove_gc_epilogue(node->isolate, on_gc_ends, node);
+    ls_v8.remove_before_call(node->isolate, on_call);
 }

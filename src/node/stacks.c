@@ -226,10 +226,12 @@ static void sample_elsewhere(struct ls_node *node, const struct ls_thread_status
     stacks->was_native |= status->cpu_ns > stacks->asked_cpu_ns + PROMPT_NS && !stacks->has_pause &&
                           gc_count(node) == stacks->asked_gc_count;
     if (collect_snapshot(node)) {
+        uint64_t gc_now = gc_count(node);
         stacks->rough_position = LS_NO_RECORD;
         if (ls_walk_start_at(ls_snapshot_frame_pointer(snapshot), snapshot->sp, stack_copy.bytes,
-                             stack_copy.size, &walk_start))
-            read_rough(node, stacks->signalled.gc_count);
+                             stack_copy.size, &walk_start) &&
+            (gc_now == stacks->signalled.gc_count || ls_walk_refresh(&walk_start)))
+            read_rough(node, gc_now);
         keep_snapshot(node, stacks->rough_position == LS_NO_RECORD ? 0 : walk_start.frame);
         submit_rough(node, stacks->signalled.moment, status);
     }

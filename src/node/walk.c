@@ -10,7 +10,13 @@
 #include "recorder/peek.h"
 
 /* In words from the frame pointer. */
-enum { FUNCTION_SLOT = -2, CONTEXT_OR_TYPE_SLOT = -1, CALLER_SLOT = 0, FIRST_ARGUMENT_SLOT = 2 };
+enum {
+    FUNCTION_SLOT = -2,
+    CONTEXT_OR_TYPE_SLOT = -1,
+    CALLER_SLOT = 0,
+    RETURN_SLOT = 1,
+    FIRST_ARGUMENT_SLOT = 2
+};
 /* A frame's type, as it is stored. */
 enum {
     ENTRY_FRAME = 1 << 1,
@@ -94,6 +100,19 @@ static ls_tagged function_of(struct ls_walk_start *window, uintptr_t frame) {
     return ls_tagged_is_object(slot(window, frame, CONTEXT_OR_TYPE_SLOT))
                ? slot(window, frame, FUNCTION_SLOT)
                : 0;
+}
+
+bool ls_walk_refresh(struct ls_walk_start *start) {
+    uintptr_t frame = start->frame;
+    while (frame && !function_of(start, frame))
+        frame = caller_of(start, frame);
+    if (!frame)
+        return false;
+    uint64_t caller = slot(start, frame, CALLER_SLOT),
+             return_address = slot(start, frame, RETURN_SLOT);
+    start_at_frame(frame, start);
+    return slot(start, frame, CALLER_SLOT) == caller &&
+           slot(start, frame, RETURN_SLOT) == return_address;
 }
 
 void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {

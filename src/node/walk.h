@@ -25,6 +25,10 @@ bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start);
 bool ls_walk_start_at(uintptr_t frame, uintptr_t base, const char *bytes, size_t size,
                       struct ls_walk_start *start);
 
+/* Reads the stack again, after a GC has moved the functions on it. Returns false if its innermost
+ * JavaScript frame has returned since. */
+bool ls_walk_refresh(struct ls_walk_start *start);
+
 /* Right only if no GC has run since the start was copied. Calls must not overlap. */
 void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack);
 

@@ -145,7 +145,8 @@ static void on_pool_unlock(void) {
         return;
     uint64_t now = ls_monotonic_ns();
     /* A thread that takes a job links it to itself; uv_cancel does not. */
-    if (pool.head != queue && pool.head != head && ls_link_is_alone(pool.head))
+    if (pool.head != queue && pool.head != head && pool.head != LS_LINK(canary.work_req.wq) &&
+        ls_link_is_alone(pool.head))
         on_taken(pool.head, now);
     if (tail != queue && tail->prev == pool.tail)
         stamp(tail, now);

@@ -169,7 +169,7 @@ void ls_recorder_end_stall(struct ls_recorder *recorder, enum ls_stall_state sta
     ls_ring_write(&recorder->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
     /* Pairs with the sampler, which holds samples back until their stretch proves a stall. */
     LS_RELEASE(recorder->last_stall_id, stall.id);
-    recorder->victims_of = stall.id;
+    recorder->victims_of = ledger->phase < LS_PHASE_OUTSIDE ? stall.id : 0;
     ls_ledger_keep_spans(ledger);
     if (ledger->phase < LS_PHASE_OUTSIDE)
         ls_ledger_measure(ledger, LS_METRIC_BUSY, stall.duration_ns - stall.suspended_ns);

@@ -122,7 +122,7 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
 
 static void copy_stack(uintptr_t stack_end, struct ls_stack_copy *copy) {
     /* Past the end, the thread is on some other stack, such as a coroutine's. */
-    size_t size = stack_end - copy->snapshot.sp;
+    size_t size = LS_MAX(stack_end - copy->snapshot.sp, (size_t)STACK_SLACK_BYTES);
     copy->size = ls_peek(copy->snapshot.sp, copy->bytes, LS_MIN(size, sizeof(copy->bytes)));
 }
 

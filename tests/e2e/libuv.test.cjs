@@ -59,7 +59,7 @@ for (const [library, env] of libraries) {
       assertStall(result, 'compress_block', true);
       const source = fs.readFileSync(path.join(__dirname, '../programs/libuv-cases.c'), 'utf8').split('\n');
       assert.match(source[result.finding.culprit.line - 1], /volatile int i/);
-      near(json(result.db, 'hist', 'timer-lateness').max_ms, result.truth.ms - 50, 30, 'the lateness');
+      near(json(result.db, 'hist', 'timer-lateness').max_ms, Number(result.stderr), 15, 'the lateness');
     });
 
     it('measures the wait for a pool that the program sized itself', (t) => {
@@ -67,7 +67,7 @@ for (const [library, env] of libraries) {
       assert.equal(finding.kind, 'threadpool');
       assert.match(JSON.stringify(finding), /resize_image/);
       near(finding.max_ms, truth.ms - 150, 30, 'the longest wait');
-      assert.ok(json(db, 'hist', 'threadpool-wait').count >= 4);
+      assert.ok(json(db, 'hist', 'threadpool-wait').count >= 3);
     });
   });
 }

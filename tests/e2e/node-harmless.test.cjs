@@ -27,7 +27,7 @@ const programs = {
   'process.exit in a stall': `process.on('exit', (code) => console.log('exit', code));
     setTimeout(() => { spin(30); process.nextTick(console.log, 'never'); process.exit(7); });`,
   'an uncaught error in a tick': `setTimeout(() => process.nextTick(() => { spin(20); throw new Error('boom'); }));`,
-  'an uncaught error from JSON.parse': `setImmediate(() => JSON.parse('[' + '1,'.repeat(2e6) + '}'));`,
+  'an uncaught error from JSON.parse': `setImmediate(() => JSON.parse('[' + '1,\\n'.repeat(2e6) + '}'));`,
   'a handled error between ticks': `process.on('uncaughtException', (error) => console.log(error.message));
     setTimeout(() => {
       process.nextTick(() => { throw new Error('first'); });
@@ -216,9 +216,9 @@ it('1,000 workers start and end, each with its series and none leaving anything 
       for (let i = 0; i < 500; i++) await new Promise((resolve) => new Worker('setImmediate(() => {})', { eval: true }).on('exit', resolve));
     };
     Promise.all([lane(), lane()]).then(() => console.log(fs.readFileSync('/proc/self/maps', 'utf8').match(/\\.loop/g).length));`;
-  const { status, stdout, stderr, report } = await recordAsync(t, [process.execPath, program(t, text)], { timeout: 120000 });
+  const { status, stdout, stderr, db } = await recordAsync(t, [process.execPath, program(t, text)], { timeout: 120000 });
   assert.deepEqual({ status, stdout, stderr }, { status: 0, stdout: '1\n', stderr: '' });
-  assert.equal(report.loops.length, 1001);
+  assert.equal(run('sqlite3', [db, 'SELECT count(*) FROM loops']).stdout, '1001\n');
 });
 
 it('an idle program has no more wake-ups than a bare one, on any thread', async (t) => {

@@ -137,10 +137,17 @@ static KEEP void compress_block(uv_timer_t *handle LS_UNUSED) {
 
 static void do_nothing(uv_timer_t *handle LS_UNUSED) {}
 
+static uint64_t due_ms;
+
+static void report_lateness(uv_timer_t *handle LS_UNUSED) {
+    fprintf(stderr, "%f\n", since_ms(due_ms * LS_MS));
+}
+
 static void case_cpu(void) {
     after(10, compress_block);
+    due_ms = uv_now(loop) + 60;
     uv_timer_init(loop, &second_timer);
-    uv_timer_start(&second_timer, do_nothing, 60, 0);
+    uv_timer_start(&second_timer, report_lateness, 60, 0);
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
