@@ -16,6 +16,12 @@
 #define LS_UNUSED __attribute__((unused))
 #define LS_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
+#define LS_FRAME_ADDRESS ((uintptr_t)__builtin_frame_address(0))
+
+/* Reached with one instruction, and without the allocation that a library's first access can make.
+ */
+#define LS_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
 /* Nanoseconds in each unit. */
 #define LS_US UINT64_C(1000)
 #define LS_MS UINT64_C(1000000)

@@ -12,7 +12,7 @@
 /* The function in register.cjs that calls `start`. */
 #define CALLER "install"
 
-__thread struct ls_node *ls_node __attribute__((tls_model("initial-exec")));
+LS_THREAD_LOCAL struct ls_node *ls_node;
 
 /* A worker learns its own script only after the probe has started, so it takes the process's. */
 static char process_script[sizeof(((struct ls_identity *)0)->script)];
@@ -100,8 +100,7 @@ static napi_value start(napi_env env, napi_callback_info info) {
     int32_t evaluations;
     void *ticks;
     napi_ref keep;
-    if (ls_node || !engine_is_usable() ||
-        napi_get_cb_info(env, info, &argument_count, arguments, NULL, NULL) != napi_ok ||
+    if (ls_node || napi_get_cb_info(env, info, &argument_count, arguments, NULL, NULL) != napi_ok ||
         napi_get_value_string_utf8(env, arguments[1], own_file, sizeof(own_file), NULL) !=
             napi_ok ||
         napi_get_value_int32(env, arguments[3], &evaluations) != napi_ok ||
@@ -129,25 +128,37 @@ static napi_value start(napi_env env, napi_callback_info info) {
     return buffer;
 }
 
-#define FORWARD(name, function)                                                                    \
-    static napi_value name(napi_env env LS_UNUSED, napi_callback_info info LS_UNUSED) {            \
-        if (ls_node)                                                                               \
-            function(ls_node);                                                                     \
-        return NULL;                                                                               \
-    }
+static void ticks_begin(const void *info LS_UNUSED) {
+    if (ls_node)
+        ls_queues_ticks_begin(ls_node);
+}
 
-FORWARD(ticks_begin, ls_queues_ticks_begin)
-FORWARD(wait_begins, ls_queues_wait_begins)
-FORWARD(wait_ends, ls_queues_wait_ends)
+static void wait_begins(const void *info LS_UNUSED) {
+    if (ls_node)
+        ls_queues_wait_begins(ls_node);
+}
 
+static void wait_ends(const void *info LS_UNUSED) {
+    if (ls_node)
+        ls_queues_wait_ends(ls_node);
+}
+
+static napi_value plain_function(void (*callback)(const void *info)) {
+    return ls_v8.new_function(ls_v8.current_context(ls_v8.current_isolate()), callback, NULL, 0, 0,
+                              0);
+}
+
+/* Exports nothing if this thread is not to be recorded. */
 NAPI_MODULE_INIT() {
+    if (ls_node || !engine_is_usable())
+        return exports;
     napi_value is_main;
     napi_get_boolean(env, gettid() == getpid(), &is_main);
     const napi_property_descriptor properties[] = {
         {.utf8name = "start", .method = start},
-        {.utf8name = "ticksBegin", .method = ticks_begin},
-        {.utf8name = "waitBegins", .method = wait_begins},
-        {.utf8name = "waitEnds", .method = wait_ends},
+        {.utf8name = "ticksBegin", .value = plain_function(ticks_begin)},
+        {.utf8name = "waitBegins", .value = plain_function(wait_begins)},
+        {.utf8name = "waitEnds", .value = plain_function(wait_ends)},
         {.utf8name = "isMainThread", .value = is_main},
     };
     napi_define_properties(env, exports, LS_COUNTOF(properties), properties);

@@ -20,6 +20,6 @@ struct ls_node {
 
 /* This thread's, or NULL. V8 can run a callback after the environment has ended, so callbacks look
  * here rather than carry a pointer. */
-extern __thread struct ls_node *ls_node __attribute__((tls_model("initial-exec")));
+extern LS_THREAD_LOCAL struct ls_node *ls_node;
 
 #endif

@@ -25,48 +25,72 @@ static void switch_queue(struct ls_recorder *recorder, enum ls_queue queue) {
     ls_ledger_switch_queue(&recorder->ledger, queue, ls_recorder_now(recorder));
 }
 
+static __attribute__((noinline)) void end_callback(struct ls_node *node, const uintptr_t *words) {
+    struct ls_recorder *recorder = node->recorder;
+    struct ls_ticks *ticks = node->queues.ticks;
+    if (LS_LIKELY(node->queues.microtasks))
+        ticks->mark_at = ticks->queued;
+    ls_ledger_end_callback(&recorder->ledger, ls_recorder_now(recorder),
+                           (uint64_t)(int64_t)ticks->queued, words[WORD_FINISHED]);
+    if (LS_UNLIKELY(recorder->loop_phase == LS_PHASE_OUTSIDE))
+        ls_phases_expect_run(recorder);
+}
+
+/* C++ is about to call JavaScript. */
 static void on_call(void *isolate LS_UNUSED) {
-    ls_node->queues.called_in_span = ls_node->recorder->ledger.spans;
+    struct ls_node *node = ls_node;
+    struct ls_queues *queues = &node->queues;
+    const struct ls_ledger *ledger = &node->recorder->ledger;
+    if (queues->called_in_span != ledger->spans) {
+        queues->called_in_span = ledger->spans;
+        queues->call_frame = LS_FRAME_ADDRESS;
+    } else if (LS_UNLIKELY(ledger->job_ends_with_span)) {
+        end_callback(node, queues->microtasks);
+    }
+}
+
+static __attribute__((noinline)) void drain(struct ls_node *node, void *queue, void *isolate) {
+    struct ls_queues *queues = &node->queues;
+    const uintptr_t *words = queue;
+    if (LS_UNLIKELY(node->recorder->starting))
+        ls_startup_drain_begins(node);
+    double queued = queues->ticks->queued;
+    if (words[WORD_SIZE]) {
+        switch_queue(node->recorder, LS_QUEUE_MICROTASK);
+        queues->ticks->mark_at = NO_MARKER;
+    }
+    queues->in_checkpoint = true;
+    queues->checkpoint(queue, isolate);
+    queues->in_checkpoint = false;
+    /* Node runs the ticks that microtasks have queued at once, so the drain goes on. */
+    if (queues->ticks->queued != queued)
+        switch_queue(node->recorder, LS_QUEUE_TICK);
+    else
+        end_callback(node, words);
 }
 
 static void on_checkpoint(void *queue, void *isolate) {
     struct ls_node *node = ls_node;
     struct ls_queues *queues = &node->queues;
-    struct ls_recorder *recorder = node->recorder;
+    struct ls_ledger *ledger = &node->recorder->ledger;
     const uintptr_t *words = queue;
     if (LS_UNLIKELY(queues->in_checkpoint)) {
-        queues->checkpoint(queue, isolate);
+        /* V8 will do nothing. */
+    } else if (words[WORD_SIZE] || ledger->phase == LS_PHASE_STARTUP) {
+        drain(node, queue, isolate);
         return;
+    } else if (ledger->phase != LS_PHASE_CHECK || ledger->queue != LS_QUEUE_CALLBACK) {
+        end_callback(node, words);
+    } else if (queues->called_in_span == ledger->spans) {
+        /* Node also comes here once in each check phase before anything has run. Between
+         * immediates it comes from JavaScript, and after the last from no deeper than it called
+         * that from. The phase is then about to end, on a reading that libuv makes anyway. */
+        if (LS_FRAME_ADDRESS >= queues->call_frame)
+            ledger->job_ends_with_span = true;
+        else
+            end_callback(node, words);
     }
-    if (LS_UNLIKELY(recorder->starting))
-        ls_startup_drain_begins(node);
-
-    struct ls_ticks *ticks = queues->ticks;
-    double queued = ticks->queued;
-    if (words[WORD_SIZE]) {
-        switch_queue(recorder, LS_QUEUE_MICROTASK);
-        ticks->mark_at = NO_MARKER;
-        queues->in_checkpoint = true;
-        queues->checkpoint(queue, isolate);
-        queues->in_checkpoint = false;
-        /* Node runs the ticks that microtasks have queued at once, so the drain goes on. */
-        if (ticks->queued != queued) {
-            switch_queue(recorder, LS_QUEUE_TICK);
-            return;
-        }
-    } else {
-        queues->checkpoint(queue, isolate);
-        /* Node also calls this once in each check phase, whether or not anything has run. */
-        if (queues->called_in_span != recorder->ledger.spans &&
-            recorder->loop_phase == LS_PHASE_CHECK)
-            return;
-    }
-    if (LS_LIKELY(queues->microtasks))
-        ticks->mark_at = queued;
-    ls_ledger_end_callback(&recorder->ledger, ls_recorder_now(recorder), (uint64_t)(int64_t)queued,
-                           words[WORD_FINISHED]);
-    if (LS_UNLIKELY(recorder->loop_phase == LS_PHASE_OUTSIDE))
-        ls_phases_expect_run(recorder);
+    queues->checkpoint(queue, isolate);
 }
 
 void ls_queues_ticks_begin(struct ls_node *node) {
@@ -122,7 +146,7 @@ void ls_queues_wait_ends(struct ls_node *node) {
         return;
     ls_recorder_enter(recorder, recorder->loop_phase, ls_recorder_now(recorder));
     ls_ledger_set_queue(&recorder->ledger, node->queues.queue_before_wait);
-    on_call(node->isolate);
+    node->queues.called_in_span = recorder->ledger.spans;
 }
 
 void ls_queues_count(const struct ls_node *node, struct ls_counts *counts) {

@@ -21,6 +21,7 @@ struct ls_queues {
     uintptr_t *microtasks; /* V8's queue, as words; NULL unless hooked. The watchdog reads it. */
     void (*checkpoint)(void *queue, void *isolate);
     uint64_t called_in_span; /* The ledger's span in which C++ last called JavaScript. */
+    uintptr_t call_frame;    /* From how deep in the stack it first did so. */
     bool in_checkpoint;
     unsigned gc_depth, queue_before_gc, queue_before_wait;
     uint64_t gc_count; /* Rises when a pause begins and when it ends. The watchdog reads it. */

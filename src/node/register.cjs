@@ -104,6 +104,7 @@ function install() {
   const addon = { exports: /** @type {Probe} */ ({}) };
   process.dlopen(addon, `${__dirname}/probe.node`);
   const probe = addon.exports;
+  if (!probe.start) return;
   // The thread on which Node runs module hooks has no parent port. It only ever serves a loop that
   // is waiting for it, and is recorded as that loop's time.
   if (!probe.isMainThread && !require('worker_threads').parentPort) return;

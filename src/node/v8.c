@@ -4,13 +4,20 @@
 #include <pthread.h>
 #include <string.h>
 
-#define ROW(member, name)                                                                          \
-    { offsetof(struct ls_v8, member), name }
+#define ROW(member, ...)                                                                           \
+    {                                                                                              \
+        offsetof(struct ls_v8, member), {                                                          \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+#define NEW_FUNCTION(data)                                                                         \
+    "_ZN2v88Function3NewENS_5LocalINS_7ContextEEEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS1_" \
+    "I" data "EEiNS_19ConstructorBehaviorENS_14SideEffectTypeE"
 #define GC_CALLBACK "CallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_"
 
 static const struct {
     size_t offset;
-    const char *name;
+    const char *names[2];
 } functions[] = {
     ROW(current_isolate, "_ZN2v87Isolate10GetCurrentEv"),
     ROW(current_context, "_ZN2v87Isolate17GetCurrentContextEv"),
@@ -31,6 +38,7 @@ static const struct {
     ROW(function_name, "_ZNK2v810StackFrame15GetFunctionNameEv"),
     ROW(script_name, "_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv"),
     ROW(location, "_ZNK2v810StackFrame11GetLocationEv"),
+    ROW(new_function, NEW_FUNCTION("S5_"), NEW_FUNCTION("NS_4DataE")),
     ROW(execution_async_id, "_ZN4node29AsyncHooksGetExecutionAsyncIdEPN2v87IsolateE"),
 };
 
@@ -40,10 +48,13 @@ static const char *missing;
 
 static void load(void) {
     for (size_t i = 0; i < LS_COUNTOF(functions) && !missing; i++) {
-        void *function = dlsym(RTLD_DEFAULT, functions[i].name);
+        const char *const *names = functions[i].names;
+        void *function = dlsym(RTLD_DEFAULT, names[0]);
+        if (!function && names[1])
+            function = dlsym(RTLD_DEFAULT, names[1]);
         memcpy((char *)&ls_v8 + functions[i].offset, &function, sizeof(function));
         if (!function)
-            missing = functions[i].name;
+            missing = names[0];
     }
     if (!missing)
         ls_object_find(ls_v8.execution_async_id, &ls_v8.node);

@@ -36,6 +36,9 @@ struct ls_v8 {
     napi_value (*script_name)(void *frame);
     struct ls_v8_location (*location)(void *frame);
     double (*execution_async_id)(void *isolate);
+    /* A function that costs a third of N-API's to call. `behaviour` 0 forbids `new`. */
+    napi_value (*new_function)(void *context, void (*callback)(const void *info), void *data,
+                               int length, int behaviour, int side_effects);
 
     struct ls_object node; /* The executable, or libnode. */
 };

@@ -51,7 +51,7 @@ static bool load_from(const char *path, struct ls_libuv_calls *calls) {
 }
 
 struct ls_libuv_calls ls_libuv_calls_for(const void *caller) {
-    static __thread struct {
+    static LS_THREAD_LOCAL struct {
         struct ls_object object;
         struct ls_libuv_calls calls;
     } last;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "recorder/hooks.h"
 #include "recorder/recorder.h"
 
 #define SCRIPT "loopscope/register"
@@ -98,6 +99,6 @@ bool ls_node_guard(int argc, char **argv, const struct ls_engine *engine) {
     if (!fallback.reason && !(options && strstr(options, SCRIPT)))
         fallback.reason = "the process that started Node replaced NODE_OPTIONS";
     if (fallback.reason && ls_libuv_bind(RTLD_DEFAULT))
-        ls_phases_on_first_poll(record_main_loop);
+        ls_hook_first_poll(record_main_loop);
     return true;
 }

@@ -20,7 +20,7 @@ EXPORT int loopscope_uv_run_unrecorded(uv_loop_t *loop, uv_run_mode mode);
 
 static const struct ls_engine engine = {.sample = ls_native_sample, .settle = ls_native_settle};
 
-static __thread struct {
+static LS_THREAD_LOCAL struct {
     struct series {
         uv_loop_t *loop;              /* NULL once closed. */
         struct ls_recorder *recorder; /* NULL if it could not be opened. */

@@ -5,6 +5,13 @@
 /* The slot after the current span may hold one that was begun and taken back. */
 #define SPANS_REMEMBERED (LS_RECENT_SPANS - 1)
 
+uint8_t ls_short_buckets[2048];
+
+void ls_ledger_setup(void) {
+    for (unsigned ns = 0; ns < LS_COUNTOF(ls_short_buckets); ns++)
+        ls_short_buckets[ns] = (uint8_t)ls_bucket_of(ns);
+}
+
 void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment) {
     *ledger = (struct ls_ledger){.segment = segment, .since_ns = segment->identity.start_ns};
     ledger->threshold_ns = segment->identity.threshold_ns;

@@ -32,6 +32,7 @@ struct ls_ledger {
     uint64_t since_ns;
     uint32_t phase, queue;
     uint64_t job_ns[LS_QUEUE_COUNT]; /* Of the current job, up to `since_ns`. */
+    bool job_ends_with_span; /* It is a callback that has ended, without a reading of the clock. */
 
     uint64_t stretch_ns; /* When the stretch began; 0 while waiting. Released to the sampler. */
     uint64_t stretch;    /* Its number. */
@@ -46,6 +47,12 @@ struct ls_ledger {
     struct ls_ring_writer span_ring;
     struct ls_recent_span recent[LS_RECENT_SPANS];
 };
+
+/* ls_bucket_of for the times that are short enough for its arithmetic to show. */
+extern uint8_t ls_short_buckets[2048] __attribute__((visibility("hidden")));
+
+/* Call once, before any other use. */
+void ls_ledger_setup(void);
 
 /* Begins in startup, at the segment's start time. */
 void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment);
@@ -63,9 +70,14 @@ void ls_ledger_forget_longest(struct ls_ledger *ledger);
 static inline void ls_ledger_measure(struct ls_ledger *ledger, unsigned metric, uint64_t ns) {
     struct ls_metric_summary *summary = &ledger->segment->summaries[metric];
     struct ls_metric_buckets *buckets = &ledger->segment->buckets[metric];
-    unsigned bucket = ls_bucket_of(ns);
-    if (LS_UNLIKELY(ns >= LS_EXACT_FROM_NS))
-        buckets->latest_ns[bucket] = (float)ns;
+    unsigned bucket;
+    if (LS_LIKELY(ns < LS_COUNTOF(ls_short_buckets))) {
+        bucket = ls_short_buckets[ns];
+    } else {
+        bucket = ls_bucket_of(ns);
+        if (ns >= LS_EXACT_FROM_NS)
+            buckets->latest_ns[bucket] = (float)ns;
+    }
     if (LS_UNLIKELY(ns > summary->max_ns))
         summary->max_ns = ns;
     buckets->counts[bucket]++;
@@ -124,6 +136,13 @@ static inline uint64_t ls_ledger_settle_job(struct ls_ledger *ledger, uint64_t t
     return own_ns + other_ns;
 }
 
+static inline void ls_ledger_count_callback(struct ls_ledger *ledger, uint64_t ns) {
+    if (LS_LIKELY(ledger->phase != LS_PHASE_STARTUP))
+        ls_ledger_measure(ledger, LS_METRIC_CALLBACK, ns);
+    LS_ADD(ledger->segment->activity.counts.callbacks, 1);
+    ledger->job_ends_with_span = false;
+}
+
 /* A macrotask and its drains have ended. The counts are the loop's totals so far. */
 static inline void ls_ledger_end_callback(struct ls_ledger *ledger, uint64_t now, uint64_t ticks,
                                           uint64_t microtasks) {
@@ -131,9 +150,7 @@ static inline void ls_ledger_end_callback(struct ls_ledger *ledger, uint64_t now
     ls_ledger_switch_queue(ledger, LS_QUEUE_CALLBACK, now);
     uint64_t ns =
         ls_ledger_settle_job(ledger, ticks - counts->ticks, microtasks - counts->microtasks);
-    if (LS_LIKELY(ledger->phase != LS_PHASE_STARTUP))
-        ls_ledger_measure(ledger, LS_METRIC_CALLBACK, ns);
-    LS_ADD(counts->callbacks, 1);
+    ls_ledger_count_callback(ledger, ns);
     LS_STORE(counts->ticks, ticks);
     LS_STORE(counts->microtasks, microtasks);
 }
@@ -149,7 +166,9 @@ static inline void ls_ledger_timer_late(struct ls_ledger *ledger, uint64_t due_n
 
 static inline void ls_ledger_end_span(struct ls_ledger *ledger, uint64_t now) {
     ls_ledger_advance(ledger, now);
-    ls_ledger_settle_job(ledger, 0, 0);
+    uint64_t job_ns = ls_ledger_settle_job(ledger, 0, 0);
+    if (ledger->job_ends_with_span)
+        ls_ledger_count_callback(ledger, job_ns);
     uint64_t start_ns = ledger->recent[ledger->spans % LS_RECENT_SPANS].start_ns;
     ls_ledger_measure(ledger, ledger->phase, ledger->since_ns - start_ns);
     if (LS_UNLIKELY(ledger->spans >= ledger->flush_at))

@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "recorder/phases.h"
+#include "recorder/hooks.h"
 #include "recorder/pool.h"
 
 #define VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
@@ -58,14 +58,14 @@ static bool self_test(void *library) {
     ls_libuv.timer_stop = dlsym(library, "uv_timer_stop");
     ls_libuv.queue_work = dlsym(library, "uv_queue_work");
     return update_time && ls_libuv.timer_start && ls_libuv.timer_stop && ls_libuv.queue_work &&
-           ls_phases_hook_clock(update_time, &loop) && test_timers(&loop) &&
+           ls_hook_clock(update_time, &loop) && test_timers(&loop) &&
            make_poll_template(library, &loop);
 }
 
 static bool hook(void *library) {
     static char limitation[160];
     __typeof__(uv_version) *version = dlsym(library, "uv_version");
-    if (!version || !ls_object_find(version, &ls_libuv.object) || !ls_phases_hook_poll())
+    if (!version || !ls_object_find(version, &ls_libuv.object) || !ls_hook_poll())
         return false;
 
     unsigned number = ls_libuv.version = version();

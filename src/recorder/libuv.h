@@ -77,4 +77,8 @@ static inline uv_timer_t *ls_node_timer(void *node) {
 /* Private bits of a handle's flags. */
 enum { LS_HANDLE_CLOSING = 1, LS_HANDLE_ACTIVE = 4 };
 
+static inline bool ls_timer_is_in_heap(const uv_timer_t *timer) {
+    return timer->flags & LS_HANDLE_ACTIVE;
+}
+
 #endif

@@ -32,10 +32,6 @@ struct ls_phases {
     uint64_t wrapped_due_ms;
 };
 
-/* For ls_libuv_bind. Each returns whether its hook works. */
-bool ls_phases_hook_poll(void);
-bool ls_phases_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch);
-
 void ls_phases_init(struct ls_recorder *recorder, uv_loop_t *loop, enum ls_source source);
 
 /* The recorder whose loop this thread is running, or NULL. */
@@ -59,9 +55,5 @@ int ls_phases_ask(int (*question)(const uv_loop_t *), const uv_loop_t *loop);
 
 /* How late the stretch that just ended made a timer, or LS_UNKNOWN. */
 uint64_t ls_phases_timer_late_ns(const struct ls_recorder *recorder);
-
-/* Calls `callback` once, just before this thread first polls. For a loop that cannot be reached
- * any earlier; needs ls_libuv_bind. */
-void ls_phases_on_first_poll(void (*callback)(void));
 
 #endif

@@ -35,7 +35,7 @@ static struct {
     struct ls_pool_job latest;
 } pool;
 
-static __thread __attribute__((tls_model("initial-exec"))) struct {
+static LS_THREAD_LOCAL struct {
     enum { SEARCH_NO, SEARCH_NEXT, SEARCH_NOW } search;
     const pthread_mutex_t *done_mutex; /* Unlocked when this thread's job is finished. */
     struct ls_pool_job job;

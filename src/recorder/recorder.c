@@ -39,6 +39,7 @@ static void set_up_process(void) {
     if (readlink("/proc/self/exe", common.program, sizeof(common.program) - 1) < 0)
         copy_text(common.program, sizeof(common.program), "unknown");
     ls_stopwatch_setup();
+    ls_ledger_setup();
 }
 
 static void identify(struct ls_identity *identity, const struct ls_recorder_options *options) {

@@ -45,7 +45,7 @@ uint64_t ls_ring_write(struct ls_ring_writer *writer, enum ls_record_type type, 
     while (end - writer->tail > writer->size) {
         uint32_t oldest_size;
         memcpy(&oldest_size, writer->bytes + writer->tail % writer->size, sizeof(oldest_size));
-        writer->tail += ls_record_bytes(oldest_size);
+        writer->tail = LS_MIN(writer->tail + ls_record_bytes(oldest_size), position);
     }
     /* Pairs with the reader's second look at the tail: it moves before the bytes change. */
     LS_STORE(writer->ring->tail, writer->tail);

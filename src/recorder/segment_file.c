@@ -94,9 +94,8 @@ static bool has_room(int fd) {
            LS_MIN(LEAVE_FREE_BYTES, system.f_blocks * system.f_frsize / 4);
 }
 
-static size_t mapped_size(const struct ls_ring *rings) {
-    return rings[LS_RING_COUNT - 1].offset + rings[LS_RING_COUNT - 1].size;
-}
+/* The same for all of a process's segments. Kept here, since the file could be written to. */
+static size_t mapped_size;
 
 struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
     struct ls_ring rings[LS_RING_COUNT] = {0};
@@ -104,7 +103,8 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
         rings[i].offset = i ? rings[i - 1].offset + rings[i - 1].size : RINGS_OFFSET;
         rings[i].size = i == LS_RING_SPANS && identity->traced ? TRACED_SPANS_BYTES : ring_sizes[i];
     }
-    size_t size = mapped_size(rings);
+    size_t size = rings[LS_RING_COUNT - 1].offset + rings[LS_RING_COUNT - 1].size;
+    LS_STORE(mapped_size, size);
 
     /* The lock belongs to the open file, which the mapping keeps after the descriptor is closed. */
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -133,13 +133,13 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
 }
 
 void ls_segment_unmap(struct ls_segment *segment) {
-    munmap(segment, mapped_size(segment->rings));
+    munmap(segment, LS_LOAD(mapped_size));
 }
 
 void ls_segment_disown(struct ls_segment *segment) {
     char header[offsetof(struct ls_segment, summaries)];
     memcpy(header, segment, sizeof(header));
-    if (mmap(segment, mapped_size(segment->rings), PROT_READ | PROT_WRITE,
+    if (mmap(segment, LS_LOAD(mapped_size), PROT_READ | PROT_WRITE,
              MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED)
         memcpy(segment, header, sizeof(header));
 }

@@ -76,7 +76,7 @@ void ls_thread_identify(struct ls_thread_handle *thread) {
     *thread = (struct ls_thread_handle){
         .tid = gettid(),
         .syscall_fd = -1,
-        .stack_end = (uintptr_t)__builtin_frame_address(0) + STACK_SLACK_BYTES,
+        .stack_end = LS_FRAME_ADDRESS + STACK_SLACK_BYTES,
     };
     pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
 }

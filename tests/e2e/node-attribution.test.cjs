@@ -247,11 +247,11 @@ const cases = {
 
   async 'ticks and microtasks are told apart, and phases plus wait are the wall time'(t, node) {
     const { report, stdout, db } = await profile(t, node, {
-      'app.cjs': `const spent = { tick: 0, microtask: 0 };
+      'app.cjs': `const [first, spent] = [{}, {}];
         const job = (queue) => () => {
           const start = process.hrtime.bigint();
           for (let x = 0; process.hrtime.bigint() - start < 10e6;) for (let i = 0; i < 1e5; i++) x = Math.imul(x, 31) + i | 0;
-          spent[queue] += Number(process.hrtime.bigint() - start) / 1e6;
+          spent[queue] = Number(process.hrtime.bigint() - (first[queue] ??= start)) / 1e6;
         };
         setTimeout(() => {
           for (let i = 0; i < 10; i++) process.nextTick(job('tick'));
