@@ -8,6 +8,7 @@
 #include "query/classify.h"
 #include "query/lag.h"
 #include "store/read-totals.h"
+#include "store/write.h"
 
 bool ls_kind_is_counted(unsigned kind, unsigned measures) {
     static const unsigned needs[LS_KIND_COUNT] = {
@@ -58,18 +59,35 @@ static json_t *count_loops(struct ls_store *store) {
     return loops;
 }
 
+static bool read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *row,
+                       struct ls_loop_row *loop) {
+    if (!ls_read_stall(store, id, row))
+        return false;
+    struct ls_filter filter = {row->run, row->loop, .until_ns = UINT64_MAX};
+    struct ls_rows loops = ls_read_loops(store, &filter);
+    return ls_next_loop(&loops, loop);
+}
+
+void ls_totals_add_if_killed(struct ls_store *store, int64_t stall) {
+    struct ls_stall_row row;
+    struct ls_loop_row loop;
+    if (!read_stall(store, stall, &row, &loop) || !loop.killed || row.stall.state != LS_STALL_CUT ||
+        !ls_stall_is_busy(&row.stall))
+        return;
+    struct ls_interval interval = {0};
+    ls_histogram_add(&interval.metrics[LS_METRIC_BUSY],
+                     ls_minus(row.stall.duration_ns, row.stall.suspended_ns));
+    ls_store_add_totals(store, loop.service, loop.measures, &interval);
+}
+
 /* 0 for a stall that is no fault. */
 static uint64_t fault_ns(struct ls_store *store, int64_t id) {
     struct ls_stall_row row;
     struct ls_loop_row loop;
-    if (!ls_read_stall(store, id, &row))
-        return 0;
-    struct ls_rows loops =
-        ls_read_loops(store, &(struct ls_filter){row.run, row.loop, .until_ns = UINT64_MAX});
-    if (!ls_next_loop(&loops, &loop))
+    if (!read_stall(store, id, &row, &loop))
         return 0;
     struct ls_circumstances given = {loop.threshold_ns, loop.measures,
-                                     .worker = loop.thread != LS_THREAD_MAIN};
+                                     .worker = loop.thread == LS_THREAD_WORKER};
     struct ls_class class = ls_classify(&row.stall, &given);
     return class.standing == LS_STANDING_FAULT ? class.length_ns : 0;
 }

@@ -32,6 +32,11 @@ struct ls_totals_visitor {
 int ls_query_totals(struct ls_store *store, const struct ls_totals_visitor *visitor,
                     struct ls_error *err);
 
+/* Call once for each stall as it is settled, in the same write transaction. If its process was
+ * killed in it, the probe never counted that iteration, and this adds it to `busy` and so to lag.
+ */
+void ls_totals_add_if_killed(struct ls_store *store, int64_t stall);
+
 /* Sets `lag` and `lag_sum_ns` from `sum`. An iteration counts once it is over. */
 void ls_totals_derive_lag(struct ls_service_totals *totals);
 
