@@ -198,8 +198,6 @@ static uint64_t log_bytes(const struct ls_store *store) {
 bool ls_store_limit_log(struct ls_store *store, uint64_t bytes) {
     if (log_bytes(store) <= bytes)
         return true;
-    sqlite3_busy_timeout(store->db, 100);
-    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_timeout(store->db, LS_LOCK_WAIT_MS);
+    ls_sql_empty_log(store);
     return log_bytes(store) <= bytes;
 }

@@ -129,6 +129,12 @@ void ls_sql_script(struct ls_store *store, const char *sql) {
         check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL));
 }
 
+void ls_sql_empty_log(struct ls_store *store) {
+    sqlite3_busy_timeout(store->db, 100);
+    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->db, LS_LOCK_WAIT_MS);
+}
+
 void ls_sql_forget(struct ls_store *store) {
     struct ls_statement *entry = store->statements;
     HASH_CLEAR(hh, store->statements);

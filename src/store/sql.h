@@ -74,6 +74,9 @@ void ls_sql_script(struct ls_store *store, const char *sql);
  * SQLITE_NOMEM, or SQLITE_CORRUPT for a value that cannot be right. */
 void ls_sql_fail(struct ls_store *store, int rc);
 
+/* Moves the write-ahead log into the file, unless that means a long wait for others. */
+void ls_sql_empty_log(struct ls_store *store);
+
 /* Finalizes the cached statements. */
 void ls_sql_forget(struct ls_store *store);
 

@@ -215,9 +215,10 @@ void ls_store_close(struct ls_store *store) {
         /* Syncing would cost more than the rest of a short run, and protect nothing older. */
         if (store->created_ns && ls_monotonic_ns() - store->created_ns < LS_SECOND)
             sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
-        /* Fails harmlessly while anyone else has the database open. */
+        /* This fails while anyone else has the database open. The file can still be complete. */
         sqlite3_busy_timeout(store->db, 0);
-        sqlite3_exec(store->db, WITHOUT_LOG, NULL, NULL, NULL);
+        if (sqlite3_exec(store->db, WITHOUT_LOG, NULL, NULL, NULL) != SQLITE_OK)
+            ls_sql_empty_log(store);
     }
     destroy(store);
 }
