@@ -166,10 +166,10 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
     int version = connect_and_identify(store, "", err);
     if (version < 0)
         return version;
-    /* An empty database has nothing to lose, so making it need not wait for the disk. */
+    /* An empty database has nothing to lose, and a log is found whatever the header says. */
+    ls_sql_script(store, "PRAGMA synchronous = OFF");
     if (version == 0)
-        ls_sql_script(store, "PRAGMA synchronous = OFF; PRAGMA page_size = 8192;"
-                             "PRAGMA auto_vacuum = INCREMENTAL");
+        ls_sql_script(store, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
     store->created_ns = version == 0 ? ls_monotonic_ns() : 0;
     int rc = start_log(store, err);
     if (rc == 0 && version < LS_STORE_VERSION)
@@ -208,18 +208,24 @@ int ls_store_open(const char *path, enum ls_store_mode mode, struct ls_store **o
     return 0;
 }
 
+static void end_log(struct ls_store *store) {
+    /* For a new database, syncing would cost more than a short run and protect nothing older. */
+    if (store->created_ns && ls_monotonic_ns() - store->created_ns < LS_SECOND)
+        sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
+    /* Leaving WAL mode fails while anyone else has the database open. The file is complete anyway.
+     */
+    sqlite3_busy_timeout(store->db, 0);
+    if (sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_FULL, NULL, NULL) == SQLITE_OK)
+        sqlite3_exec(store->db, "PRAGMA synchronous = OFF;" WITHOUT_LOG, NULL, NULL, NULL);
+    else
+        ls_sql_empty_log(store);
+}
+
 void ls_store_close(struct ls_store *store) {
     if (!store)
         return;
-    if (store->mode == LS_STORE_WRITE) {
-        /* Syncing would cost more than the rest of a short run, and protect nothing older. */
-        if (store->created_ns && ls_monotonic_ns() - store->created_ns < LS_SECOND)
-            sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
-        /* This fails while anyone else has the database open. The file can still be complete. */
-        sqlite3_busy_timeout(store->db, 0);
-        if (sqlite3_exec(store->db, WITHOUT_LOG, NULL, NULL, NULL) != SQLITE_OK)
-            ls_sql_empty_log(store);
-    }
+    if (store->mode == LS_STORE_WRITE)
+        end_log(store);
     destroy(store);
 }
 
