@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -52,30 +53,26 @@ int ls_upkeep_admit(struct ls_upkeep *upkeep, struct ls_error *err) {
 }
 
 static void keep_age(struct ls_upkeep *upkeep, uint64_t now_ns) {
-    if (now_ns >= upkeep->expire_ns) {
-        ls_store_expire(upkeep->store, &upkeep->retention);
-        upkeep->expire_ns = now_ns + LS_MIN(upkeep->retention.retain_ns / 10, 10 * LS_SECOND);
-    }
+    uint64_t period_ns = upkeep->retention.retain_ns / 10;
+    ls_store_expire(upkeep->store, &upkeep->retention);
+    upkeep->expire_ns = now_ns + LS_MIN(period_ns, 10 * LS_SECOND);
     if (now_ns >= upkeep->prune_ns) {
         ls_store_prune_stacks(upkeep->store);
-        upkeep->prune_ns = now_ns + LS_MIN(upkeep->retention.retain_ns / 10, LS_HOUR_NS);
+        upkeep->prune_ns = now_ns + LS_MIN(period_ns, LS_HOUR_NS);
     }
 }
 
+/* Leaves room to spare, so that it is not needed again at once. */
 static void keep_size(struct ls_upkeep *upkeep, uint64_t now_ns) {
-    uint64_t bytes = upkeep->most_bytes;
-    /* With room to spare, so that it is not needed again at once. */
-    if (now_ns >= upkeep->shrink_ns && ls_store_used_bytes(upkeep->store) > bytes &&
-        !ls_store_shrink(upkeep->store, &upkeep->retention, bytes - bytes / 10,
-                         LS_SACRIFICE_HISTORY) &&
-        !ls_store_failed(upkeep->store)) {
-        upkeep->shrink_ns = now_ns + 10 * LS_SECOND;
-        if (!upkeep->said_too_large)
-            ls_complain("%s stays above --max-size, so only the last seconds are being kept",
-                        ls_store_path(upkeep->store));
-        upkeep->said_too_large = true;
-    }
-    ls_store_trim(upkeep->store, bytes);
+    uint64_t bytes = upkeep->most_bytes - upkeep->most_bytes / 10;
+    if (ls_store_shrink(upkeep->store, &upkeep->retention, bytes, LS_SACRIFICE_HISTORY) ||
+        ls_store_failed(upkeep->store))
+        return;
+    upkeep->shrink_ns = now_ns + 10 * LS_SECOND;
+    if (!upkeep->said_too_large)
+        ls_complain("%s stays above --max-size, so only the last seconds are being kept",
+                    ls_store_path(upkeep->store));
+    upkeep->said_too_large = true;
 }
 
 static int maintain(struct ls_upkeep *upkeep, uint64_t now_wall_ns, bool make_room,
@@ -86,9 +83,17 @@ static int maintain(struct ls_upkeep *upkeep, uint64_t now_wall_ns, bool make_ro
     if (!upkeep->started)
         upkeep->epoch_ns = now_ns - ls_store_uptime_ns(store) - 1;
     upkeep->started |= !ls_store_failed(store);
-    ls_store_mark_clock(store, &upkeep->retention, now_ns - upkeep->epoch_ns, now_wall_ns);
-    keep_age(upkeep, now_ns);
-    keep_size(upkeep, now_ns);
+    uint64_t offset_ns = now_wall_ns - now_ns;
+    bool stepped = llabs((int64_t)(offset_ns - upkeep->offset_ns)) > (int64_t)LS_SECOND;
+    bool too_large = now_ns >= upkeep->shrink_ns && ls_store_used_bytes(store) > upkeep->most_bytes;
+    if (stepped || too_large || make_room || now_ns >= upkeep->expire_ns) {
+        upkeep->offset_ns = offset_ns;
+        ls_store_mark_clock(store, &upkeep->retention, now_ns - upkeep->epoch_ns, now_wall_ns);
+        keep_age(upkeep, now_ns);
+    }
+    if (too_large)
+        keep_size(upkeep, now_ns);
+    ls_store_trim(store, upkeep->most_bytes);
     /* Someone else may have filled the disk, so this costs resolution but never history. */
     if (make_room)
         ls_store_shrink(store, &upkeep->retention, ls_minus(ls_store_used_bytes(store), MB),

@@ -15,7 +15,8 @@ struct ls_upkeep {
     /* Private. */
     char ballast[PATH_MAX];
     bool started, has_ballast, disk_full, said_too_large;
-    uint64_t epoch_ns; /* When uptime was 0, on the monotonic clock. */
+    uint64_t epoch_ns;  /* When uptime was 0, on the monotonic clock. */
+    uint64_t offset_ns; /* Of the wall clock, when it was last marked. */
     uint64_t expire_ns, prune_ns, shrink_ns;
 };
 

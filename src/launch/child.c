@@ -91,7 +91,9 @@ static void relay(struct ls_child *child, const struct signalfd_siginfo *info) {
     }
     if (is_job_control(signal) || signal == SIGCONT)
         child->asked_to_stop = signal != SIGCONT;
-    bool to_group = ls_witness_saw(&child->witness, signal);
+    /* Two keystrokes in a row can reach the witness as one. */
+    bool from_keyboard = info->ssi_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
+    bool to_group = ls_witness_saw(&child->witness, signal) || from_keyboard;
     if (sender != child->pid && !(to_group && getpgid(child->pid) == getpgrp()))
         kill(child->pid, signal);
 }

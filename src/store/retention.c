@@ -139,6 +139,9 @@ void ls_store_expire(struct ls_store *store, const struct ls_retention *retentio
         if (shelf == EVERYTHING || age_ns < retention->retain_ns)
             expire_shelf(store, retention->run, shelf, horizon_ns(store, retention, age_ns));
     }
+    /* After the clock is set back, what is written next has all its detail. */
+    LS_RUN(store, "UPDATE expired SET time_ns = ?1 WHERE run_id = ?2 AND time_ns > ?1",
+           LS_INT(retention->now_ns), LS_INT(retention->run));
     LS_RUN(store,
            "DELETE FROM clock_marks WHERE uptime_ns <"
            " (SELECT max(uptime_ns) FROM clock_marks WHERE uptime_ns <= ?)",

@@ -21,7 +21,8 @@ unsigned ls_retention_top_tier(uint64_t retain_ns);
 /* How long daemons had run when the clock was last marked. */
 uint64_t ls_store_uptime_ns(struct ls_store *store);
 
-/* Records that the wall clock reads `now_ns` at `uptime_ns`. Call it about once a second. */
+/* Records that the wall clock reads `now_ns` at `uptime_ns`. Call it after a step of the
+ * clock, and before deleting. */
 void ls_store_mark_clock(struct ls_store *store, struct ls_retention *retention, uint64_t uptime_ns,
                          uint64_t now_ns);
 

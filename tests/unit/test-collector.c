@@ -199,6 +199,17 @@ static void what_a_ring_loses_is_counted(void **state LS_UNUSED) {
     assert_int_equal(number("SELECT value FROM counters WHERE label = 'stacks'"), 1);
 }
 
+static void in_a_storm_each_stack_is_kept_or_counted(void **state LS_UNUSED) {
+    write_stall(&the.stalls, 1, LS_STALL_ENDED, LS_SECOND);
+    for (uint32_t line = 1; line <= 15000; line++)
+        write_sample(1, write_frame(line));
+    pass(LS_PASS_RINGS);
+    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 15000);
+    assert_int_equal(number("SELECT count(*) FROM stacks") +
+                         number("SELECT count FROM drops WHERE what = 'stacks'"),
+                     15000);
+}
+
 static void an_iteration_that_spans_two_passes_is_one_row(void **state LS_UNUSED) {
     for (unsigned phase = LS_PHASE_POLL; phase <= LS_PHASE_CHECK; phase++) {
         struct ls_span span = {
@@ -263,6 +274,7 @@ int main(void) {
         TEST(a_late_open_record_does_not_reopen_a_stall),
         TEST(samples_wait_for_their_stall_and_are_refined),
         TEST(what_a_ring_loses_is_counted),
+        TEST(in_a_storm_each_stack_is_kept_or_counted),
         TEST(an_iteration_that_spans_two_passes_is_one_row),
         TEST(a_pass_that_fails_loses_nothing),
         TEST(a_loop_whose_segment_is_gone_is_ended),

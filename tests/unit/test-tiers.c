@@ -140,6 +140,10 @@ static void steps_of_the_clock_erase_nothing(void **state) {
         for (int minute = 0; minute < 60; minute++)
             live(daemon, LS_MINUTE_NS, LS_ROLLUP_EVERY_TURN);
         assert_int_equal(everything(daemon), written_between(daemon, 0, UINT64_MAX));
+        struct ls_cover cover;
+        ls_tiers_cover(daemon->store, daemon->retention.run, daemon->now_ns - LS_SECOND, UINT64_MAX,
+                       0, &cover);
+        assert_int_equal(cover.from_ns, daemon->now_ns - LS_SECOND);
     }
     for (int hour = 0; hour < 30; hour++)
         live(daemon, LS_HOUR_NS, LS_ROLLUP_EVERY_TURN);
