@@ -111,6 +111,7 @@ enum ls_record_type {
     LS_RECORD_FRAMES,    /* struct ls_raw_frame, one or more, innermost first. */
     LS_RECORD_SNAPSHOT,  /* struct ls_snapshot, then the stack's bytes. */
     LS_RECORD_MAPS,      /* The lines of /proc/self/maps that name a file or the vDSO. */
+    LS_RECORD_SCRIPT, /* A script as the engine saw it, in UTF-8, if it has an inline source map. */
 };
 
 enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
@@ -232,7 +233,8 @@ struct ls_refine {
 
 /* Followed by the name and the file, without NULs, padded together to a multiple of 8 bytes. */
 struct ls_raw_frame {
-    /* When there is no name: a function or a C++ vtable to look up in the sample's maps. */
+    /* In a frame without a name: a function or a C++ vtable to look up in the sample's maps.
+     * In a script frame: 1 plus the position of its SCRIPT record, or 0. */
     uint64_t address;
     uint32_t line, column; /* From 1, in UTF-16 units, in the script as the engine saw it. */
     uint16_t name_size, file_size;
