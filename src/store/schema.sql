@@ -119,6 +119,10 @@ CREATE INDEX intervals_by_time ON intervals (run_id, tier, time_ns, loop_id);
 -- SQLite uses this only for a query that says `tier > 0`. It leaves out tier 0, where it would cost
 -- a page for each loop each second.
 CREATE INDEX intervals_by_loop ON intervals (loop_id, tier, time_ns) WHERE tier > 0;
+-- The rows in which a loop was nearly always working, which is all that finding saturation reads.
+CREATE INDEX intervals_busy ON intervals
+    (run_id, tier, time_ns, loop_id, start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns)
+    WHERE busy_sum_ns * 5 > wall_ns * 4;
 
 CREATE TABLE unrolled (
     run_id INT, tier INT, time_ns INT, loop_id INT, interval_id INT,
@@ -201,7 +205,7 @@ CREATE TABLE iterations (
 ) WITHOUT ROWID;
 
 -- What was lost. `loop_id` is 0 where no loop is known. `what` is a plural noun: 'stalls',
--- 'spans' and 'samples' count records of those rings; also 'stacks', 'segments' and 'notes'.
+-- 'spans' and 'samples' count records of those rings; also 'stacks', 'segments' and 'log lines'.
 CREATE TABLE drops (
     run_id INT, loop_id INT, what TEXT, count INT NOT NULL,
     PRIMARY KEY (run_id, loop_id, what)
