@@ -6,10 +6,22 @@
 #include "symbols/js-names.h"
 #include "symbols/position.h"
 #include "symbols/source-paths.h"
+#include "symbols/typescript.h"
+
+enum { REMEMBERED_NAMES = 1024 };
+
+/* Finding a name reads through its original source, which can be megabytes. */
+struct remembered_name {
+    const struct ls_js_function *function;
+    char *engine, *original;
+};
 
 struct script {
     struct ls_source_map *map; /* NULL if it has none that can be used. */
     struct ls_js_functions functions;
+    struct remembered_name *names; /* By the function's index. May be NULL. */
+    char *typescript;              /* The text of such a file with no map; else NULL. */
+    size_t typescript_size;
     uint64_t modified_ns;
     struct ls_stamp map_stamp;
     char map_path[]; /* The script's own path when the map is inline. */
@@ -106,8 +118,15 @@ static void *load_script(const struct ls_rights *rights, const char *path) {
         char *json = ls_file_read(rights, map_path, LS_SOURCE_MAP_MOST_BYTES, &size);
         script->map = json ? ls_source_map_parse(json, size) : NULL;
     }
-    if (script && script->map)
+    if (script && script->map) {
         ls_js_functions_scan(&script->functions, code);
+        script->names = calloc(REMEMBERED_NAMES, sizeof(*script->names));
+    } else if (script && ls_is_typescript(ls_text_of(path)) &&
+               code.size <= LS_TYPESCRIPT_MOST_BYTES) {
+        script->typescript = file;
+        script->typescript_size = code.size;
+        file = NULL;
+    }
     free(file);
     return script;
 }
@@ -121,12 +140,18 @@ static bool script_is_stale(const void *value) {
 static size_t script_bytes(const void *value) {
     const struct script *script = value;
     return script->map ? ls_source_map_bytes(script->map) + LS_ARRAY_BYTES(script->functions.list)
-                       : 0;
+                       : script->typescript_size;
 }
 
 static void free_script(void *value) {
     struct script *script = value;
     ls_source_map_free(script->map);
+    for (size_t i = 0; script->names && i < REMEMBERED_NAMES; i++) {
+        free(script->names[i].engine);
+        free(script->names[i].original);
+    }
+    free(script->names);
+    free(script->typescript);
     free(script->functions.list.items);
     free(script);
 }
@@ -147,12 +172,27 @@ static struct script *find_script(struct ls_cache *cache, struct ls_text file) {
     return ls_cache_get(cache, &script_type, path);
 }
 
-struct buffers {
-    char script[PATH_MAX], source[PATH_MAX], name[LS_FRAME_MOST_NAME];
-};
+static char *copy_name(struct ls_text name) {
+    return strndup(name.size ? name.data : "", LS_MIN(name.size, LS_FRAME_MOST_NAME));
+}
+
+static struct ls_text original_name(struct script *script, const struct ls_js_function *function,
+                                    struct ls_text name) {
+    struct remembered_name *known =
+        &script->names[(size_t)(function - script->functions.list.items) % REMEMBERED_NAMES];
+    if (known->function != function || !known->engine || !ls_text_is(name, known->engine)) {
+        char buffer[LS_FRAME_MOST_NAME];
+        free(known->engine);
+        free(known->original);
+        *known = (struct remembered_name){
+            function, copy_name(name),
+            copy_name(ls_js_original_name(script->map, function, name, buffer))};
+    }
+    return known->original ? ls_text_of(known->original) : name;
+}
 
 static void apply_map(struct script *script, struct ls_draft *draft, uint64_t start_wall_ns,
-                      struct buffers *buffers) {
+                      char path[PATH_MAX]) {
     uint64_t position = ls_position(draft->line - 1, draft->column - 1);
     const struct ls_js_function *function = ls_js_function_at(&script->functions, position);
 
@@ -164,21 +204,22 @@ static void apply_map(struct script *script, struct ls_draft *draft, uint64_t st
     struct ls_origin origin;
     if (!ls_source_map_find(script->map, position, &origin))
         return;
-    if (function)
-        draft->function =
-            ls_js_original_name(script->map, function, draft->function, buffers->name);
-    draft->file = ls_source_path(&origin, script->map_path, buffers->source);
+    if (function && script->names)
+        draft->function = original_name(script, function, draft->function);
+    draft->file = ls_source_path(&origin, script->map_path, path);
     draft->line = ls_position_line(origin.position) + 1;
     draft->column = ls_position_column(origin.position) + 1;
 }
 
 void ls_scripts_add_frame(struct ls_cache *cache, struct ls_builder *builder, struct ls_draft draft,
                           uint64_t start_wall_ns) {
-    struct buffers buffers;
-    draft.file = ls_path_of_url(draft.file, buffers.script);
+    char script_path[PATH_MAX], source_path[PATH_MAX];
+    draft.file = ls_path_of_url(draft.file, script_path);
     struct script *script =
         draft.line > 0 && draft.column > 0 ? find_script(cache, draft.file) : NULL;
     if (script && script->map)
-        apply_map(script, &draft, start_wall_ns, &buffers);
+        apply_map(script, &draft, start_wall_ns, source_path);
+    else if (script && script->typescript)
+        ls_typescript_check((struct ls_text){script->typescript, script->typescript_size}, &draft);
     ls_builder_add(builder, &draft);
 }

@@ -29,6 +29,8 @@ bool ls_unwind_begin(struct ls_unwinder *unwinder, struct ls_address_space *spac
     };
     memcpy(&unwinder->frame, snapshot.data, header);
     unwinder->stack_start = unwinder->frame.sp;
+    /* The bytes may start below the stack pointer, where leaf functions keep things too. */
+    get_register(&unwinder->frame, LS_REGISTER_SP, &unwinder->frame.sp);
     set_register(&unwinder->frame, LS_REGISTER_SP, unwinder->frame.sp);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "symbols/js-names.h"
 #include "symbols/position.h"
 #include "symbols/source-paths.h"
+#include "symbols/typescript.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -9,6 +10,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct ls_text code = ls_text_before((struct ls_text){(const char *)data, size}, "\n");
     struct ls_js_functions functions = {0};
     ls_js_functions_scan(&functions, code);
+
+    ls_typescript_check(code,
+                        &(struct ls_draft){.function = ls_text_of("n"), .line = 1, .column = 9});
 
     size -= code.size;
     char *json = size > 0 ? malloc(size) : NULL;

@@ -178,6 +178,24 @@ static void a_name_that_the_script_does_not_spell_is_kept(void **state) {
     assert_mapped(fixture, "a.js", "src/a.ts");
 }
 
+static void lines_of_code_compiled_in_memory_are_not_believed(void **state) {
+    put(*state, "a.ts",
+        "type Row = number;\n"
+        "export function total(rows: Row[]): number {\n"
+        "  return sum(rows);\n"
+        "}\n"
+        "class A { sum() {} }\n"
+        "const sum = () => total([]);\n");
+    const struct ls_frame *frame = frame_at(*state, "a.ts", "total", 3, 10);
+    assert_true(frame->line == 3 && !frame->approximate);
+    frame = frame_at(*state, "a.ts", "total", 3, 200);
+    assert_true(frame->line == 2 && frame->approximate);
+    assert_int_equal(frame_at(*state, "a.ts", "total", 1, 5)->line, 2);
+    assert_int_equal(frame_at(*state, "a.ts", "sum", 5, 16)->line, 5);
+    assert_int_equal(frame_at(*state, "a.ts", "sum", 1, 200)->line, 0);
+    assert_int_equal(frame_at(*state, "a.ts", "", 1, 200)->line, 0);
+}
+
 static void only_regular_files_are_opened(void **state) {
     put(*state, "a.js", CODE);
     assert_int_equal(mkfifo(path_of(*state, "a.js.map"), 0600), 0);
@@ -241,6 +259,7 @@ int main(void) {
         FIXTURE_TEST(sections_and_columns_count_utf16_units),
         FIXTURE_TEST(sources_become_paths),
         FIXTURE_TEST(a_name_that_the_script_does_not_spell_is_kept),
+        FIXTURE_TEST(lines_of_code_compiled_in_memory_are_not_believed),
         FIXTURE_TEST(only_regular_files_are_opened),
         FIXTURE_TEST(files_are_read_with_the_rights_of_the_captures_owner),
         cmocka_unit_test(the_function_around_a_place_is_found),
