@@ -1,14 +1,13 @@
 #!/usr/bin/env node
 'use strict';
-// Times each export on a small and a large recording. Memory should not grow with the size.
+// Times each export on a small recording, a large one and a daemon's day. Memory should not grow with the size.
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { bin, loopscope, run, write } = require('../../tests/support.cjs');
+const { bin, build, run, write } = require('../../tests/support.cjs');
 
 const FORMATS = ['trace', 'pprof', 'folded', 'hgrm', 'csv', 'sqlite'];
 const TARGET_MB = 32;
-const SIZES = { small: { seconds: 0.3, perMs: 1 }, large: { seconds: 15, perMs: 60 } };
 
 // Turns the loop at a steady rate, and now and then stalls under a stack that it has not used before.
 const PROGRAM = `
@@ -24,11 +23,16 @@ const PROGRAM = `
     else clearInterval(stalls);
   })();`;
 
-function measure(db, format, output) {
+function must(program, args) {
+  const { status, stderr } = run(program, args, { timeout: 600000 });
+  if (status !== 0) throw new Error(stderr);
+  return stderr;
+}
+
+function measure(selection, format, output) {
   fs.rmSync(output, { force: true });
   const started = process.hrtime.bigint();
-  const { status, stderr } = run('time', ['-f', '%U %S %M', bin, 'export', '--db', db, '-f', format, '-o', output]);
-  if (status !== 0) throw new Error(stderr);
+  const stderr = must('time', ['-f', '%U %S %M', bin, 'export', ...selection, '-f', format, '-o', output]);
   const [user, system, kilobytes] = stderr.trim().split('\n').at(-1).split(' ').map(Number);
   return {
     'wall ms': Math.round(Number(process.hrtime.bigint() - started) / 1e6),
@@ -42,13 +46,20 @@ function measure(db, format, output) {
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-bench-'));
 try {
   const program = write(folder, 'program.cjs', PROGRAM);
-  for (const [size, { seconds, perMs }] of Object.entries(SIZES)) {
-    const db = path.join(folder, `${size}.db`);
-    const flags = ['--db', db, '--quiet', '--trace', '--threshold', '10ms', '--sample-hz', '500'];
-    const { status, stderr } = loopscope(['run', ...flags, '--', process.execPath, program, `${seconds}`, `${perMs}`]);
-    if (status !== 0) throw new Error(stderr);
-    console.log(`${size} recording, ${(fs.statSync(db).size / 1e6).toFixed(1)} MB`);
-    console.table(Object.fromEntries(FORMATS.map((format) => [format, measure(db, format, path.join(folder, 'out'))])));
+  const flags = ['--quiet', '--trace', '--threshold', '10ms', '--sample-hz', '500'];
+  const record = (...args) => (db) => must(bin, ['run', '--db', db, ...flags, '--', process.execPath, program, ...args]);
+  const generate = (db) => must(path.join(build, 'tools/benchmarks/generate'), [db, 'daemon', '100', '24h', '20000']);
+  const cases = [
+    ['a run of 0.3 s', record('0.3', '1'), []],
+    ['a traced run of 15 s', record('15', '60'), []],
+    ['a day of 100 loops', generate, ['--since', '24h']],
+  ];
+  for (const [i, [name, make, window]] of cases.entries()) {
+    const db = path.join(folder, `${i}.db`);
+    make(db);
+    console.log(`${name}, ${(fs.statSync(db).size / 1e6).toFixed(1)} MB`);
+    const row = (format) => [format, measure(['--db', db, ...window], format, path.join(folder, 'out'))];
+    console.table(Object.fromEntries(FORMATS.map(row)));
   }
 } finally {
   fs.rmSync(folder, { recursive: true, force: true });
