@@ -57,14 +57,12 @@ static size_t descriptors_to_spare(void) {
 int ls_collector_open(const struct ls_collector_options *options, struct ls_collector **out,
                       struct ls_error *err) {
     struct ls_collector *collector = calloc(1, sizeof(*collector));
-    int rc = 0;
-    if (!collector || !(collector->state.stacks = ls_stacks_new()))
-        rc = ls_fail(err, -ENOMEM, "out of memory");
-    else if (!(collector->directory = opendir(options->spool)))
-        rc = ls_fail(err, -errno, "cannot read the spool %s: %s", options->spool, strerror(errno));
-    if (rc < 0) {
+    if (!collector || !(collector->state.stacks = ls_stacks_new()) ||
+        !(collector->directory = opendir(options->spool))) {
+        int cause = errno;
         ls_collector_close(collector);
-        return rc;
+        return ls_fail(err, -cause, "cannot read the spool %s: %s", options->spool,
+                       strerror(cause));
     }
     collector->state.options = *options;
     *out = collector;

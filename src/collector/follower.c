@@ -18,7 +18,7 @@ static void clean_identity(const struct ls_identity *raw, struct ls_identity *cl
     REPAIR(clean->script, raw->script);
     REPAIR(clean->service, raw->service);
     const char *fallbacks[] = {basename(clean->script), basename(clean->program), "unknown"};
-    for (size_t i = 0; !*clean->service; i++)
+    for (size_t i = 0; i < LS_COUNTOF(fallbacks) && !*clean->service; i++)
         ls_utf8_repair(clean->service, sizeof(clean->service), fallbacks[i], strlen(fallbacks[i]));
 }
 

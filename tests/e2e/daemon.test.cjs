@@ -12,14 +12,24 @@ const { BLOCK, NOBODY, sql, canMount, asRoot } = require('./recording.cjs');
 
 const node = process.execPath;
 const STALL = `${BLOCK}; setTimeout(function slow() { block(120); }, 1);`;
-const TICKING = `${BLOCK}; setInterval(function slow() { block(8); }, 30); process.stdin.on('end', process.exit).resume();`;
+const TICKING = `${BLOCK}; setInterval(function slow() { block(8); }, 30);
+  process.stdin.on('end', process.exit).resume();`;
 
 function place(t) {
   const folder = scratch(t);
   return { folder, db: path.join(folder, 'daemon.db'), spool: path.join(folder, 'spool') };
 }
 
-const daemonArgs = ({ db, spool }, ...flags) => ['daemon', '--db', db, '--spool', spool, '--listen', '127.0.0.1:0', ...flags];
+const daemonArgs = ({ db, spool }, ...flags) => [
+  'daemon',
+  '--db',
+  db,
+  '--spool',
+  spool,
+  '--listen',
+  '127.0.0.1:0',
+  ...flags,
+];
 const execArgs = ({ spool }, program, ...flags) => ['exec', '--spool', spool, ...flags, '--', node, '-e', program];
 const segments = ({ spool }) => fs.readdirSync(spool).filter((name) => name.endsWith('.loop'));
 const says = (daemon, pattern) => until(String(pattern), () => pattern.test(daemon.output.stderr));
@@ -48,12 +58,25 @@ test('it collects programs from before and after its start, logs their stalls, a
   const where = place(t);
   loopscope(execArgs(where, STALL, '--service', 'before'));
   const daemon = await startDaemon(t, where);
-  const after = start(t, bin, execArgs(where, `${STALL} console.log(process.pid)`), { env: { OTEL_SERVICE_NAME: 'after' } });
+  const after = start(t, bin, execArgs(where, `${STALL} console.log(process.pid)`), {
+    env: { OTEL_SERVICE_NAME: 'after' },
+  });
   assert.equal(Number((await after.exited).stdout), after.pid);
 
-  const logged = () => daemon.output.stdout.split('\n').slice(0, -1).map(JSON.parse).filter((line) => line.phase === 'timers');
+  const logged = () =>
+    daemon.output.stdout
+      .split('\n')
+      .slice(0, -1)
+      .map(JSON.parse)
+      .filter((line) => line.phase === 'timers');
   await until('two lines', () => logged().length === 2);
-  assert.deepEqual(logged().map((line) => [line.service, line.kind]), [['before', 'blocked-callback'], ['after', 'blocked-callback']]);
+  assert.deepEqual(
+    logged().map((line) => [line.service, line.kind]),
+    [
+      ['before', 'blocked-callback'],
+      ['after', 'blocked-callback'],
+    ],
+  );
   assert.equal((await daemon.health()).status, 200);
   await stop(daemon);
   assert.deepEqual(fs.readdirSync(where.folder, { recursive: true }).sort(), ['daemon.db', 'spool']);
@@ -63,7 +86,10 @@ test('it collects programs from before and after its start, logs their stalls, a
 test('a second daemon on the same spool or database is refused', async (t) => {
   const [first, second] = [place(t), place(t)];
   const daemon = await startDaemon(t, first);
-  for (const [shared, where] of [['spool', { ...second, spool: first.spool }], ['database', { ...second, db: first.db }]]) {
+  for (const [shared, where] of [
+    ['spool', { ...second, spool: first.spool }],
+    ['database', { ...second, db: first.db }],
+  ]) {
     const result = loopscope(daemonArgs(where));
     assert.equal(result.status, 1);
     assert.match(result.stderr, new RegExp(`^loopscope: another daemon is already using the ${shared} .*\n$`));
@@ -80,9 +106,13 @@ test('exec starts the program even when it cannot be recorded', (t) => {
 
 test('a process that hung and was killed while no daemon ran is reported', async (t) => {
   const where = place(t);
-  const script = write(where.folder, 'hang.cjs', `setTimeout(function spin() {
+  const script = write(
+    where.folder,
+    'hang.cjs',
+    `setTimeout(function spin() {
     for (const end = Date.now() + 400; ;) if (Date.now() > end) process.kill(process.pid, 'SIGKILL');
-  }, 10);`);
+  }, 10);`,
+  );
   assert.equal(loopscope(['exec', '--spool', where.spool, node, script]).signal, 'SIGKILL');
   await runDaemonOnce(t, where);
   const finding = json(where.db, 'report').findings[0];
@@ -96,7 +126,10 @@ test('after 100 kill -9s, the database equals that of a daemon that read everyth
   fs.mkdirSync(control.spool);
   fs.linkSync(path.join(where.spool, name), path.join(control.spool, name));
   loopscope(execArgs(control, STALL, '--service', 'short'));
-  const short = path.join(control.spool, segments(control).find((other) => other !== name));
+  const short = path.join(
+    control.spool,
+    segments(control).find((other) => other !== name),
+  );
 
   const began = performance.now();
   const timing = await startDaemon(t, where);
@@ -119,7 +152,8 @@ test('after 100 kill -9s, the database equals that of a daemon that read everyth
     return [
       'PRAGMA integrity_check',
       'SELECT count(*), count(end_ns) FROM loops',
-      'SELECT sum(wall_ns), sum(iterations), sum(callbacks), sum(busy_count), sum(busy_sum_ns), max(busy_max_ns) FROM history',
+      'SELECT sum(wall_ns), sum(iterations), sum(callbacks) FROM history',
+      'SELECT sum(busy_count), sum(busy_sum_ns), max(busy_max_ns) FROM history',
       "SELECT bucket, sum(count) FROM histograms WHERE metric = 'busy' GROUP BY 1",
       'SELECT count(*), sum(duration_ns), sum(settled) FROM stalls',
       'SELECT sum(count), sum(weight_ns) FROM stall_samples',
@@ -130,7 +164,7 @@ test('after 100 kill -9s, the database equals that of a daemon that read everyth
   };
   assert.deepEqual(await contents(where), await contents(control));
   assert.equal(value(where.db, 'SELECT count(*) FROM loops'), 101);
-  assert.ok(value(where.db, "SELECT count(*) FROM intervals WHERE loop_id = 1") > 20, 'many daemons stored something');
+  assert.ok(value(where.db, 'SELECT count(*) FROM intervals WHERE loop_id = 1') > 20, 'many daemons stored something');
 });
 
 test('bad files are set aside with a log line, and other loops go on', async (t) => {
@@ -153,8 +187,13 @@ test('bad files are set aside with a log line, and other loops go on', async (t)
 
   const { stderr } = await runDaemonOnce(t, where);
   assert.equal(stderr.match(/set aside/g).length, 9);
-  assert.deepEqual(fs.readdirSync(where.spool).filter((name) => !name.endsWith('.bad')), []);
-  assert.deepEqual(sql(where.db, 'SELECT pid, program, reason FROM notes'), [{ pid: 42, program: 'bun', reason: 'It has no libuv.' }]);
+  assert.deepEqual(
+    fs.readdirSync(where.spool).filter((name) => !name.endsWith('.bad')),
+    [],
+  );
+  assert.deepEqual(sql(where.db, 'SELECT pid, program, reason FROM notes'), [
+    { pid: 42, program: 'bun', reason: 'It has no libuv.' },
+  ]);
   assert.equal(value(where.db, "SELECT sum(count) FROM drops WHERE what = 'segments'"), 9);
   assert.equal(value(where.db, "SELECT count(*) FROM worst_stalls WHERE phase = 'timers'"), 1);
   assert.deepEqual(fs.readFileSync(target), good);
@@ -200,7 +239,10 @@ test('--retain deletes old data but not runs or totals', async (t) => {
   loopscope(['run', '--quiet', '--db', where.db, node, '-e', STALL]);
   loopscope(execArgs(where, STALL, '--service', 'old'));
   const daemon = await startDaemon(t, where, '--retain', '3s');
-  const rows = (run) => ['loops', 'stalls', 'intervals'].map((table) => value(where.db, `SELECT count(*) FROM ${table} WHERE run_id = ${run}`));
+  const rows = (run) =>
+    ['loops', 'stalls', 'intervals'].map((table) =>
+      value(where.db, `SELECT count(*) FROM ${table} WHERE run_id = ${run}`),
+    );
   const kept = rows(1);
   await until('expiry', () => rows(2).every((count) => count === 0));
   await stop(daemon);
@@ -211,12 +253,18 @@ test('--retain deletes old data but not runs or totals', async (t) => {
 
 test('--max-size shrinks the file by giving up detail', async (t) => {
   const where = place(t);
-  assert.equal(run(path.join(bin, '../../tools/benchmarks/generate'), [where.db, 'daemon', '1', '3h', '100']).status, 0);
+  assert.equal(
+    run(path.join(bin, '../../tools/benchmarks/generate'), [where.db, 'daemon', '1', '3h', '100']).status,
+    0,
+  );
   const history = () => sql(where.db, 'SELECT sum(busy_count), (SELECT count(*) FROM stalls) FROM history');
   const before = history();
   assert.ok(fs.statSync(where.db).size > 6e6);
   const daemon = await startDaemon(t, where, '--max-size', '5MB');
-  await until('a smaller file', () => value(where.db, 'SELECT page_count * page_size FROM pragma_page_count, pragma_page_size') <= 5e6);
+  await until(
+    'a smaller file',
+    () => value(where.db, 'SELECT page_count * page_size FROM pragma_page_count, pragma_page_size') <= 5e6,
+  );
   await stop(daemon);
   assert.ok(fs.statSync(where.db).size <= 5e6);
   assert.deepEqual(history(), before);
@@ -228,7 +276,22 @@ test('on a full disk it keeps serving, says so, and recovers with nothing lost',
   fs.mkdirSync(disk);
   const script = 'mount -t tmpfs -o size=6m none "$0" && "$@"; status=$?; cp "$0/d.db" "$0/../daemon.db"; exit $status';
   const args = daemonArgs({ ...where, db: path.join(disk, 'd.db') });
-  const daemon = await ready(start(t, 'unshare', ['-Urm', 'sh', '-c', script, disk, 'sh', '-c', 'echo $$; exec "$@"', '-', bin, ...args, '--quiet']));
+  const daemon = await ready(
+    start(t, 'unshare', [
+      '-Urm',
+      'sh',
+      '-c',
+      script,
+      disk,
+      'sh',
+      '-c',
+      'echo $$; exec "$@"',
+      '-',
+      bin,
+      ...args,
+      '--quiet',
+    ]),
+  );
   const pid = Number(daemon.output.stdout);
   t.after(() => daemon.exitCode === null && process.kill(pid, 'SIGKILL'));
   const counting = `${BLOCK}; let n = 0; setInterval(() => { block(60); n++; }, 200);
@@ -249,7 +312,10 @@ test('on a full disk it keeps serving, says so, and recovers with nothing lost',
   process.kill(pid, 'SIGTERM');
   assert.equal((await daemon.exited).status, 0);
   assert.equal(value(where.db, 'PRAGMA integrity_check'), 'ok');
-  assert.equal(value(where.db, "SELECT count(*) FROM worst_stalls WHERE phase = 'timers' AND duration_ms >= 60"), stalls);
+  assert.equal(
+    value(where.db, "SELECT count(*) FROM worst_stalls WHERE phase = 'timers' AND duration_ms >= 60"),
+    stalls,
+  );
 });
 
 test('a reader that never ends its transaction does not grow the log without bound', async (t) => {

@@ -54,7 +54,15 @@ test('a database that cannot be used stops it before the command starts', (t) =>
 test('the command inherits descriptors, limits and ignored signals as they were', (t) => {
   const look = 'grep -E "^Sig(Ign|Blk)" /proc/self/status; ulimit -n; ls /proc/self/fd';
   const under = (...launcher) =>
-    run('bash', ['-c', 'ulimit -Sn 300; exec 7</dev/null; trap "" HUP CHLD; exec "$@"', '-', ...launcher, 'sh', '-c', look]);
+    run('bash', [
+      '-c',
+      'ulimit -Sn 300; exec 7</dev/null; trap "" HUP CHLD; exec "$@"',
+      '-',
+      ...launcher,
+      'sh',
+      '-c',
+      look,
+    ]);
   const recorded = under(bin, ...quietly(newDb(t)));
   assert.deepEqual([recorded.status, recorded.stdout], [0, under().stdout]);
 });
@@ -78,8 +86,12 @@ test('on a terminal, Ctrl-Z, fg and Ctrl-C work as they do bare', async (t) => {
   const folder = scratch(t);
   const tmux = (...args) => run('tmux', ['-S', path.join(folder, 'tmux'), '-f', '/dev/null', ...args], { cwd: folder });
   const shows = (pattern) => until(String(pattern), () => pattern.test(tmux('capture-pane', '-p').stdout));
-  write(folder, 'echo.cjs', `process.stdin.on('data', (line) => console.log('got ' + line));
-    console.log('tty', process.stdin.isTTY);`);
+  write(
+    folder,
+    'echo.cjs',
+    `process.stdin.on('data', (line) => console.log('got ' + line));
+    console.log('tty', process.stdin.isTTY);`,
+  );
   tmux('new-session', '-d', '-x', '200', '-y', '60', 'bash --norc');
   try {
     tmux('send-keys', `'${bin}' run -- '${node}' echo.cjs`, 'Enter');
@@ -101,7 +113,11 @@ test('on a terminal, Ctrl-Z, fg and Ctrl-C work as they do bare', async (t) => {
 
 test('a hang is announced while it lasts, and survives kill -9 with its time adding up', async (t) => {
   const db = newDb(t);
-  const script = write(scratch(t), 'hang.cjs', 'console.log(process.pid); setTimeout(function spin() { for (;;); }, 50);');
+  const script = write(
+    scratch(t),
+    'hang.cjs',
+    'console.log(process.pid); setTimeout(function spin() { for (;;); }, 50);',
+  );
   const child = start(t, bin, ['run', '--db', db, node, script]);
   await printed(child, 'spin', 'stderr');
   process.kill(Number(child.output.stdout), 'SIGKILL');
@@ -128,9 +144,13 @@ test('--duration ends the whole tree, even what ignores SIGTERM, and nothing els
 test('runs into one new database at once all land whole', async (t) => {
   const db = newDb(t);
   const children = Array.from({ length: 4 }, () => start(t, bin, quietly(db, node, '-e', STALL)));
-  for (const child of children) assert.deepEqual(await child.exited, { status: 0, signal: null, stdout: '', stderr: '' });
-  const whole = sql(db, `SELECT DISTINCT r.id FROM runs r JOIN worst_stalls ON run_id = r.id
-    WHERE end_ns AND phase = 'timers'`);
+  for (const child of children)
+    assert.deepEqual(await child.exited, { status: 0, signal: null, stdout: '', stderr: '' });
+  const whole = sql(
+    db,
+    `SELECT DISTINCT r.id FROM runs r JOIN worst_stalls ON run_id = r.id
+    WHERE end_ns AND phase = 'timers'`,
+  );
   assert.equal(whole.length, 4);
 });
 
@@ -177,15 +197,22 @@ test('it works from a path with spaces and colons, and so do children that outli
 });
 
 test('a child that gives up root is recorded, and others cannot find the spool', { skip: !asRoot }, (t) => {
-  const program = `${STALL} try { fs.readdirSync(path.dirname(process.env.LOOPSCOPE_SPOOL)); } catch (e) { console.log(e.code); }`;
-  const result = record(t, ['setpriv', ...NOBODY, '/usr/bin/env', 'node', '-e', program], { cwd: '/', env: { PATH: '/usr/local/bin:/usr/bin' } });
+  const program = `${STALL}
+    try { fs.readdirSync(path.dirname(process.env.LOOPSCOPE_SPOOL)); } catch (e) { console.log(e.code); }`;
+  const result = record(t, ['setpriv', ...NOBODY, '/usr/bin/env', 'node', '-e', program], {
+    cwd: '/',
+    env: { PATH: '/usr/local/bin:/usr/bin' },
+  });
   assert.deepEqual([result.stdout, result.stderr, hasStall(result.db)], ['EACCES\n', '', true]);
 });
 
 test('a full /dev/shm is avoided, and with no spool at all the program still runs', { skip: !canMount }, (t) => {
   const inside = (setup, db) =>
-    run('unshare', ['-Urm', 'sh', '-c', `${setup} && exec "$@"`, '-', bin, ...quietly(db, node, '-e', `${STALL} console.log(1)`)],
-      { cwd: path.dirname(db), env: { XDG_RUNTIME_DIR: '', TMPDIR: '' } });
+    run(
+      'unshare',
+      ['-Urm', 'sh', '-c', `${setup} && exec "$@"`, '-', bin, ...quietly(db, node, '-e', `${STALL} console.log(1)`)],
+      { cwd: path.dirname(db), env: { XDG_RUNTIME_DIR: '', TMPDIR: '' } },
+    );
   const full = newDb(t);
   assert.equal(inside('mount -t tmpfs -o size=16k none /dev/shm', full).stdout, '1\n');
   assert.ok(hasStall(full));
@@ -211,18 +238,25 @@ test('killing loopscope leaves the program running, and a later run tidies up', 
   const { stdout, stderr } = await child.exited;
   assert.deepEqual([stdout.split('\n')[1], stderr], ['fine', '']);
   assert.ok(!fs.existsSync(sql(db, 'SELECT spool FROM runs')[0].spool));
-  assert.deepEqual(sql(db, 'SELECT id FROM runs WHERE end_ns IS NULL UNION SELECT id FROM loops WHERE end_ns IS NULL'), []);
+  assert.deepEqual(
+    sql(db, 'SELECT id FROM runs WHERE end_ns IS NULL UNION SELECT id FROM loops WHERE end_ns IS NULL'),
+    [],
+  );
 });
 
 test('a child that outlives the command is waited for, then left to a collector in the background', async (t) => {
   const folder = scratch(t);
   const db = path.join(folder, 'run.db');
-  const script = write(folder, 'late.cjs', `process.on('SIGUSR2', function late() {
+  const script = write(
+    folder,
+    'late.cjs',
+    `process.on('SIGUSR2', function late() {
       for (const end = Date.now() + 200; Date.now() < end;);
       clearTimeout(timer);
     });
     const timer = setTimeout(() => {}, 30000);
-    require('fs').writeFileSync('pid', String(process.pid));`);
+    require('fs').writeFileSync('pid', String(process.pid));`,
+  );
   const command = `"$0" "$1" >/dev/null 2>&1 & while [ ! -s pid ]; do sleep 0.02; done; exit 3`;
   const result = loopscope(['run', '--db', 'run.db', 'sh', '-c', command, node, script], { cwd: folder });
   assert.equal(result.status, 3);
@@ -248,10 +282,14 @@ test('when no loop was seen, the likely cause is stored', (t) => {
 });
 
 test('--trace keeps every iteration, and --sample-hz samples outside stalls', (t) => {
-  const program = `${BLOCK}; let n = 0; (function turn() { block(n % 100 ? 0 : 3); if (++n < 10000) setImmediate(turn); })();`;
+  const program = `${BLOCK}; let n = 0;
+    (function turn() { block(n % 100 ? 0 : 3); if (++n < 10000) setImmediate(turn); })();`;
   const { db } = record(t, [node, '-e', program], { flags: ['--trace', '--sample-hz', '200'] });
-  const [rows] = sql(db, `SELECT count(*) AS kept, max(number) - min(number) + 1 AS expected,
-    (SELECT sum(count) FROM profile_samples WHERE stack_id) AS samples FROM iterations`);
+  const [rows] = sql(
+    db,
+    `SELECT count(*) AS kept, max(number) - min(number) + 1 AS expected,
+    (SELECT sum(count) FROM profile_samples WHERE stack_id) AS samples FROM iterations`,
+  );
   assert.ok(rows.kept >= 9999 && rows.kept === rows.expected && rows.samples >= 10, JSON.stringify(rows));
 });
 

@@ -15,7 +15,10 @@ const { bin, build, run, until } = require('../../tests/support.cjs');
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
-  options: { seconds: { type: 'string', default: '20' }, scale: { type: 'string', multiple: true, default: ['1', '10'] } },
+  options: {
+    seconds: { type: 'string', default: '20' },
+    scale: { type: 'string', multiple: true, default: ['1', '10'] },
+  },
 });
 const helpers = path.join(build, 'tools', 'benchmarks');
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-bench-'));
@@ -27,7 +30,9 @@ process.on('exit', () => [scratch, spools].forEach((folder) => fs.rmSync(folder,
 const BUSY = `
   const { Worker } = require('worker_threads');
   const work = \`
-    const spin = () => { for (const end = performance.now() + 0.002 * 100 ** Math.random(); performance.now() < end;); };
+    const spin = () => {
+      for (const end = performance.now() + 0.002 * 100 ** Math.random(); performance.now() < end;);
+    };
     setInterval(() => {
       process.nextTick(spin);
       queueMicrotask(spin);
@@ -39,10 +44,12 @@ const BUSY = `
 const LOOPS_A_PROCESS = 100;
 
 const count = (db, query) => Number(run('sqlite3', ['-cmd', '.timeout 10000', db, query]).stdout);
-const show = (what, figure, target = '') => console.log(`${what.padEnd(56)}${figure.padStart(20)}   ${target}`.trimEnd());
+const show = (what, figure, target = '') =>
+  console.log(`${what.padEnd(56)}${figure.padStart(20)}   ${target}`.trimEnd());
 
 function usage(pid) {
-  const field = (file, name) => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(fs.readFileSync(`/proc/${pid}/${file}`, 'utf8'))[1]);
+  const field = (file, name) =>
+    Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(fs.readFileSync(`/proc/${pid}/${file}`, 'utf8'))[1]);
   const cpuNs = parseInt(fs.readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10);
   return { at: performance.now(), cpuNs, peakKb: field('status', 'VmHWM'), written: field('io', 'wchar') };
 }
@@ -52,7 +59,8 @@ async function measureFleet(loops, busy, wakeMs) {
   const db = path.join(scratch, `${path.basename(spool)}.db`);
   const children = [];
   const launch = (...args) => children[children.push(spawn(bin, args, { stdio: ['pipe', 'ignore', 'ignore'] })) - 1];
-  const exec = (service, ...command) => launch('exec', '--spool', spool, '--service', service, '--threshold', '10s', '--', ...command);
+  const exec = (service, ...command) =>
+    launch('exec', '--spool', spool, '--service', service, '--threshold', '10s', '--', ...command);
   try {
     const daemon = launch('daemon', '--db', db, '--spool', spool, '--listen', '127.0.0.1:0');
     exec('busy', process.execPath, '-e', BUSY, busy);
@@ -66,7 +74,11 @@ async function measureFleet(loops, busy, wakeMs) {
     await sleep(options.seconds * 1000);
     const after = usage(daemon.pid);
     const ms = after.at - before.at;
-    return { core: (after.cpuNs - before.cpuNs) / ms / 1e4, mb: after.peakKb * 1.024e-3, kbPerSecond: (after.written - before.written) / ms };
+    return {
+      core: (after.cpuNs - before.cpuNs) / ms / 1e4,
+      mb: after.peakKb * 1.024e-3,
+      kbPerSecond: (after.written - before.written) / ms,
+    };
   } finally {
     await Promise.all(children.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
     fs.rmSync(spool, { recursive: true });
@@ -76,11 +88,17 @@ async function measureFleet(loops, busy, wakeMs) {
 const benchmarks = {
   async collector() {
     for (const scale of options.scale.map(Number)) {
-      for (const [rest, wakeMs] of [['asleep', 3600000], ['waking each second', 1000]]) {
+      for (const [rest, wakeMs] of [
+        ['asleep', 3600000],
+        ['waking each second', 1000],
+      ]) {
         const { core, mb, kbPerSecond } = await measureFleet(500 * scale, 20 * scale, wakeMs);
         const target = scale === 1 && rest === 'asleep' ? 'target 2% and 64 MB; ' : '';
-        show(`${500 * scale} loops, ${20 * scale} busy, the rest ${rest}`, `${core.toFixed(2)}%, ${mb.toFixed(0)} MB`,
-          `${target}writes ${kbPerSecond.toFixed(0)} KB/s`);
+        show(
+          `${500 * scale} loops, ${20 * scale} busy, the rest ${rest}`,
+          `${core.toFixed(2)}%, ${mb.toFixed(0)} MB`,
+          `${target}writes ${kbPerSecond.toFixed(0)} KB/s`,
+        );
       }
     }
   },
@@ -89,7 +107,11 @@ const benchmarks = {
     for (const loops of options.scale) {
       const db = path.join(scratch, `${loops}.db`);
       run(path.join(helpers, 'generate'), [db, 'daemon', loops, '35d', '0'], { timeout: 600000 });
-      show(`35 days of ${loops} busy loop(s)`, `${(fs.statSync(db).size / 1e6).toFixed(1)} MB`, `target ${60 * loops} MB`);
+      show(
+        `35 days of ${loops} busy loop(s)`,
+        `${(fs.statSync(db).size / 1e6).toFixed(1)} MB`,
+        `target ${60 * loops} MB`,
+      );
       fs.rmSync(db);
     }
   },
@@ -100,10 +122,21 @@ const benchmarks = {
       run(program, args);
       return performance.now() - began;
     };
-    for (const [which, name] of [['a new database', (i) => `new-${i}.db`], ['an existing one', () => 'old.db']]) {
-      const added = Array.from({ length: 41 }, (_, i) =>
-        time(bin, ['run', '--db', path.join(scratch, name(i)), process.execPath, '-e', '0']) - time(process.execPath, ['-e', '0']));
-      show(`run -- node -e 0, over bare, into ${which}`, `${added.sort((a, b) => a - b)[20].toFixed(1)} ms`, 'target 30 ms');
+    for (const [which, name] of [
+      ['a new database', (i) => `new-${i}.db`],
+      ['an existing one', () => 'old.db'],
+    ]) {
+      const added = Array.from(
+        { length: 41 },
+        (_, i) =>
+          time(bin, ['run', '--db', path.join(scratch, name(i)), process.execPath, '-e', '0']) -
+          time(process.execPath, ['-e', '0']),
+      );
+      show(
+        `run -- node -e 0, over bare, into ${which}`,
+        `${added.sort((a, b) => a - b)[20].toFixed(1)} ms`,
+        'target 30 ms',
+      );
     }
   },
 };
