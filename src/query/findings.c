@@ -91,7 +91,7 @@ static void find_families(struct ls_finding *findings) {
     HASH_CLEAR(family_hh, leaders);
 }
 
-struct ls_finding *ls_findings(struct ls_scope *scope, const struct ls_overview *overview) {
+struct ls_finding *ls_findings(struct ls_scope *scope) {
     struct collection collection = {scope, NULL};
     struct ls_judged judged;
     ls_judged_init(&judged);
@@ -101,7 +101,7 @@ struct ls_finding *ls_findings(struct ls_scope *scope, const struct ls_overview 
         add(&collection, &judged);
     }
     ls_judged_done(&judged);
-    ls_find_saturation(scope, overview, add_saturation, &collection);
+    ls_find_saturation(scope, add_saturation, &collection);
     HASH_SORT(collection.findings, compare_findings);
     find_families(collection.findings);
     return collection.findings;

@@ -29,7 +29,7 @@ struct ls_finding {
 
 /* Returns the first of a list linked by `hh.next`: faults before notes, then the worst total
  * first. The scope owns them, but ls_findings_free must be called before it is closed. */
-struct ls_finding *ls_findings(struct ls_scope *scope, const struct ls_overview *overview);
+struct ls_finding *ls_findings(struct ls_scope *scope);
 void ls_findings_free(struct ls_finding *findings);
 
 /* Whether the store counts records of stalls as lost, in a window in which a loop did stall. */

@@ -24,10 +24,10 @@ static struct tally count_findings(const struct ls_finding *findings) {
 }
 
 /* Faults cannot crowd out notes, nor one fault in many loops the others. Marks the loops named. */
-static json_t *findings_json(struct ls_scope *scope, const struct ls_overview *overview,
-                             uint64_t limit, bool *named, struct tally *tally) {
+static json_t *findings_json(struct ls_scope *scope, uint64_t limit, bool *named,
+                             struct tally *tally) {
     json_t *array = json_array();
-    struct ls_finding *findings = ls_findings(scope, overview);
+    struct ls_finding *findings = ls_findings(scope);
     *tally = count_findings(findings);
     uint64_t seen[LS_STANDING_NONE][2] = {{0}};
     for (const struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
@@ -170,7 +170,7 @@ static int build_report(struct ls_scope *scope, const struct ls_selector *select
         return 0;
     struct tally tally = {0};
     uint64_t limit = selector->limit ? selector->limit : DEFAULT_FINDINGS;
-    json_t *findings = findings_json(scope, &overview, limit, named, &tally);
+    json_t *findings = findings_json(scope, limit, named, &tally);
 
     ls_put(document, "verdict", verdict_json(scope, &overview, &tally));
     ls_put(document, "findings", findings);

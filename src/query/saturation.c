@@ -3,58 +3,57 @@
 #define LEAST_SHARE 0.9
 #define LEAST_NS (5 * LS_SECOND)
 
-enum { MOST_ROWS = 20000 };
-
 struct stretch {
-    const struct ls_loop_row *loop;
     uint64_t start_ns, end_ns;
 };
 
-static bool could_saturate(const struct ls_loop_view *view) {
-    return (double)ls_usage_busy_ns(&view->usage) > LEAST_SHARE * (double)LEAST_NS;
-}
+struct search {
+    const struct ls_loop_row *loops;
+    struct stretch *stretches; /* The latest of each loop. */
+    ls_saturation_fn *found;
+    void *context;
+};
 
-/* 0 if no loop worked long enough. */
-static uint64_t choose_step(const struct ls_overview *overview) {
-    bool any = false;
-    for (size_t i = 0; i < overview->count; i++)
-        any |= could_saturate(&overview->loops[i]);
-    unsigned tier = 0;
-    while (tier < LS_TIER_COUNT - 1 &&
-           ls_usage_wall_ns(&overview->usage) / ls_tiers[tier].step_ns > MOST_ROWS)
-        tier++;
-    return any ? ls_tiers[tier].step_ns : 0;
-}
-
-static void finish(const struct stretch *stretch, ls_saturation_fn *found, void *context) {
+static void finish(const struct search *search, size_t index) {
+    const struct stretch *stretch = &search->stretches[index];
     if (stretch->end_ns >= stretch->start_ns + LEAST_NS)
-        found(stretch->loop, stretch->start_ns, stretch->end_ns - stretch->start_ns, context);
+        search->found(&search->loops[index], stretch->start_ns, stretch->end_ns - stretch->start_ns,
+                      search->context);
 }
 
-void ls_find_saturation(struct ls_scope *scope, const struct ls_overview *overview,
-                        ls_saturation_fn *found, void *context) {
-    uint64_t step_ns = choose_step(overview);
-    if (!step_ns)
+static void add_load(const struct search *search, const struct ls_loop_row *loop,
+                     const struct ls_load_row *load) {
+    if (load->longest_ns >= loop->threshold_ns ||
+        (double)load->busy_ns <= LEAST_SHARE * (double)load->wall_ns)
         return;
-    UT_array keys;
-    ls_sweep_keys(scope, step_ns, false, &keys);
-    struct stretch stretch = {0};
-    for (const struct ls_interval_key *key = NULL; (key = utarray_next(&keys, key));) {
-        const struct ls_loop_row *loop = ls_scope_loop(scope, key->loop);
-        struct ls_load_row load;
-        if (!could_saturate(&overview->loops[loop - ls_scope_loops(scope)]) ||
-            !ls_read_load(scope->store, key->id, &load) || load.longest_ns >= loop->threshold_ns)
-            continue;
-        /* An iteration counts where it ends, so one may be missing from a short row. */
-        uint64_t busy_ns = load.busy_ns + (load.wall_ns < LS_SECOND / 2 ? load.longest_ns : 0);
-        if ((double)busy_ns <= LEAST_SHARE * (double)load.wall_ns)
-            continue;
-        if (loop != stretch.loop || load.start_ns > stretch.end_ns + loop->threshold_ns / 2) {
-            finish(&stretch, found, context);
-            stretch = (struct stretch){loop, load.start_ns, 0};
-        }
-        stretch.end_ns = LS_MAX(stretch.end_ns, load.end_ns);
+    size_t index = (size_t)(loop - search->loops);
+    struct stretch *stretch = &search->stretches[index];
+    /* An iteration counts where it ends, so a very short row may not look busy: it is bridged. */
+    if (load->start_ns > stretch->end_ns + LS_SECOND / 2) {
+        finish(search, index);
+        stretch->start_ns = load->start_ns;
     }
-    finish(&stretch, found, context);
-    utarray_done(&keys);
+    stretch->end_ns = LS_MAX(stretch->end_ns, load->end_ns);
+}
+
+void ls_find_saturation(struct ls_scope *scope, ls_saturation_fn *found, void *context) {
+    size_t count = ls_scope_loop_count(scope);
+    struct search search = {ls_scope_loops(scope),
+                            ls_scope_alloc(scope, count * sizeof(struct stretch)), found, context};
+    if (!search.stretches)
+        return;
+    const struct ls_filter *filter = &scope->filter;
+    struct ls_cover cover;
+    ls_tiers_cover(scope->store, filter->run, filter->since_ns, filter->until_ns, LS_SECOND,
+                   &cover);
+    for (size_t i = 0; i < cover.count; i++) {
+        struct ls_rows rows = ls_read_busy_loads(scope->store, filter, &cover.pieces[i]);
+        for (struct ls_load_row load; ls_next_load(&rows, &load);) {
+            const struct ls_loop_row *loop = ls_scope_loop(scope, load.loop);
+            if (loop)
+                add_load(&search, loop, &load);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        finish(&search, i);
 }

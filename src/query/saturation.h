@@ -2,14 +2,12 @@
 #ifndef LS_SATURATION_H
 #define LS_SATURATION_H
 
-#include "query/overview.h"
+#include "query/scope.h"
 
 typedef void ls_saturation_fn(const struct ls_loop_row *loop, uint64_t start_ns, uint64_t ns,
                               void *context);
 
-/* Judges each second. Where loops times seconds come to more than 20,000, it judges coarser steps
- * and so finds only longer stretches. */
-void ls_find_saturation(struct ls_scope *scope, const struct ls_overview *overview,
-                        ls_saturation_fn *found, void *context);
+/* Judges the finest rows that are still kept. */
+void ls_find_saturation(struct ls_scope *scope, ls_saturation_fn *found, void *context);
 
 #endif

@@ -53,7 +53,8 @@ static int compare_by_step(const void *left, const void *right) {
     return a->time_ns != b->time_ns ? LS_COMPARE(a->time_ns, b->time_ns) : compare_by_loop(a, b);
 }
 
-void ls_sweep_keys(struct ls_scope *scope, uint64_t step_ns, bool by_step, UT_array *keys) {
+/* The scope's rows: by step and then loop, or without a step by loop and then time. */
+static void find_keys(struct ls_scope *scope, uint64_t step_ns, UT_array *keys) {
     struct ls_filter filter = scope->filter;
     if (ls_scope_loop_count(scope) == 1)
         filter.loop = ls_scope_loops(scope)->id;
@@ -64,12 +65,12 @@ void ls_sweep_keys(struct ls_scope *scope, uint64_t step_ns, bool by_step, UT_ar
     for (size_t i = 0; i < cover.count && ls_scope_loop_count(scope) > 0; i++) {
         struct ls_rows rows = ls_read_interval_keys(scope->store, &filter, &cover.pieces[i]);
         for (struct ls_interval_key key; ls_next_interval_key(&rows, &key);) {
-            key.time_ns = by_step ? ls_round_down(key.time_ns, step_ns) : key.time_ns;
+            key.time_ns = step_ns ? ls_round_down(key.time_ns, step_ns) : key.time_ns;
             if (ls_scope_loop(scope, key.loop))
                 utarray_push_back(keys, &key);
         }
     }
-    ls_array_sort(keys, by_step ? compare_by_step : compare_by_loop);
+    ls_array_sort(keys, step_ns ? compare_by_step : compare_by_loop);
 }
 
 static void add_usage(const struct ls_interval *interval, const struct ls_loop_row *loop,
@@ -152,7 +153,7 @@ const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_swee
         return NULL;
     UT_array keys;
     struct ls_overhangs overhangs;
-    ls_sweep_keys(scope, sweep->step_ns, sweep->step_ns, &keys);
+    find_keys(scope, sweep->step_ns, &keys);
     ls_overhangs_find(scope, sweep, &overhangs);
 
     const struct ls_interval_key *key = utarray_front(&keys);

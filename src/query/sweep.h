@@ -52,9 +52,4 @@ struct ls_sweep {
  * Returns the histograms of the `running` metrics, which the scope owns; NULL on failure. */
 const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_sweep *sweep);
 
-/* Fills `keys` with the scope's rows of `intervals`: by loop and then time, or with `by_step` by
- * step and then loop. Each lies within one `step_ns`, where the store still has rows that fine;
- * 0 takes the fewest rows. */
-void ls_sweep_keys(struct ls_scope *scope, uint64_t step_ns, bool by_step, UT_array *keys);
-
 #endif

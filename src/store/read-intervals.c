@@ -8,13 +8,18 @@
     " WHERE run_id = ?1 AND tier IN (0, 1, 2, 3) AND tier < ?5" IN_PIECE                           \
     " AND (?2 = 0 OR loop_id = ?2)"
 
+static struct ls_rows read_piece(struct ls_store *store, const char *sql,
+                                 const struct ls_filter *filter, const struct ls_piece *piece) {
+    struct ls_filter within = {filter->run, filter->loop, NULL, piece->from_ns, piece->to_ns};
+    return ls_read_filtered(store, sql, &within, LS_INT(piece->tier));
+}
+
 struct ls_rows ls_read_interval_keys(struct ls_store *store, const struct ls_filter *filter,
                                      const struct ls_piece *piece) {
     const char *sql = filter->loop && piece->tier > 0
                           ? KEYS_WHERE("loop_id = ?2 AND tier > 0")
                           : KEYS_WHERE("run_id = ?1 AND (?2 = 0 OR loop_id = ?2)");
-    struct ls_filter within = {filter->run, filter->loop, NULL, piece->from_ns, piece->to_ns};
-    return ls_read_filtered(store, sql, &within, LS_INT(piece->tier));
+    return read_piece(store, sql, filter, piece);
 }
 
 bool ls_next_interval_key(struct ls_rows *rows, struct ls_interval_key *key) {
@@ -32,16 +37,24 @@ void ls_read_interval(struct ls_store *store, int64_t id, unsigned metrics,
         ls_row_add_interval(store, row, metrics, into);
 }
 
-bool ls_read_load(struct ls_store *store, int64_t id, struct ls_load_row *load) {
-    sqlite3_stmt *row = LS_SQL(
+struct ls_rows ls_read_busy_loads(struct ls_store *store, const struct ls_filter *filter,
+                                  const struct ls_piece *piece) {
+    return read_piece(
         store,
-        "SELECT start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns FROM intervals WHERE id = ?",
-        LS_INT(id));
-    if (!ls_sql_row(store, row))
-        return false;
-    *load = (struct ls_load_row){ls_sql_u64(row, 0), ls_sql_u64(row, 1), ls_sql_u64(row, 2),
-                                 ls_sql_u64(row, 3), ls_sql_u64(row, 4)};
-    return true;
+        "SELECT loop_id, start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns"
+        " FROM intervals INDEXED BY intervals_busy WHERE busy_sum_ns * 5 > wall_ns * 4"
+        " AND run_id = ?1 AND tier = ?5" IN_PIECE " AND (?2 = 0 OR loop_id = ?2)"
+        " ORDER BY time_ns",
+        filter, piece);
+}
+
+bool ls_next_load(struct ls_rows *rows, struct ls_load_row *load) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (row)
+        *load = (struct ls_load_row){sqlite3_column_int64(row, 0), ls_sql_u64(row, 1),
+                                     ls_sql_u64(row, 2),           ls_sql_u64(row, 3),
+                                     ls_sql_u64(row, 4),           ls_sql_u64(row, 5)};
+    return row;
 }
 
 struct ls_rows ls_read_iterations(struct ls_store *store, const struct ls_filter *filter,

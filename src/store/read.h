@@ -88,11 +88,15 @@ void ls_read_interval(struct ls_store *store, int64_t id, unsigned metrics,
 
 /* The little of a row that says how busy the loop was. */
 struct ls_load_row {
+    int64_t loop;
     uint64_t start_ns, end_ns, wall_ns;
     uint64_t busy_ns, longest_ns; /* Of the iterations that ended in it. */
 };
 
-bool ls_read_load(struct ls_store *store, int64_t id, struct ls_load_row *load);
+/* The rows of a piece's own tier that are over 80% busy, in order of time. */
+struct ls_rows ls_read_busy_loads(struct ls_store *store, const struct ls_filter *filter,
+                                  const struct ls_piece *piece);
+bool ls_next_load(struct ls_rows *rows, struct ls_load_row *load);
 
 struct ls_stall_row {
     struct ls_stall stall; /* With the database's id. */

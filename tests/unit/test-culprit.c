@@ -1,0 +1,184 @@
+#include "recording.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "core/clock.h"
+#include "query/source.h"
+
+#define APP(name, line)                                                                            \
+    { LS_FRAME_JS, name, "/app/a.js", "", line, 1, false }
+#define DEPENDENCY(name)                                                                           \
+    { LS_FRAME_JS, name, "/app/node_modules/x/x.js", "", 3, 1, false }
+#define NODE(name)                                                                                 \
+    { LS_FRAME_JS, name, "node:internal/timers", "", 0, 0, false }
+#define NATIVE(name, module)                                                                       \
+    { LS_FRAME_NATIVE, name, "", module, 0, 0, false }
+
+/* Frames are innermost first. */
+#define SAMPLE(recording, stall, ms, ...)                                                          \
+    sample(recording, stall, ms, (const struct ls_frame[]){__VA_ARGS__},                           \
+           sizeof((const struct ls_frame[]){__VA_ARGS__}) / sizeof(struct ls_frame))
+
+/* One sample for each 5 ms. */
+static void sample(struct recording *recording, int64_t stall, uint64_t ms,
+                   const struct ls_frame *frames, size_t count) {
+    static struct ls_stack stack;
+    stack.count = count;
+    for (size_t i = 0; i < count; i++)
+        stack.frames[i] = frames[i];
+    struct ls_stored_sample stored = {
+        stall,         ls_store_intern_stack(recording->store, &stack),
+        T0_NS,         5 * LS_MS,
+        LS_PHASE_POLL, .syscall = ""};
+    for (uint64_t done = 0; done < ms; done += 5)
+        ls_store_add_sample(recording->store, recording->origin, &stored);
+}
+
+static int64_t blocked(struct recording *recording) {
+    return add_stall(recording, 1000, 400, 1, LS_STALL_ENDED);
+}
+
+static int64_t flood(struct recording *recording) {
+    return add_stall(recording, 1000, 400, 4000, LS_STALL_ENDED);
+}
+
+static json_t *diagnose(struct recording *recording, int64_t stall) {
+    char parameters[32];
+    snprintf(parameters, sizeof(parameters), "stall=%d", (int)stall);
+    return ask(recording, ls_query_stall, parameters);
+}
+
+static const char *culprit_of(struct recording *recording, int64_t stall) {
+    return text_at(diagnose(recording, stall), "culprit.function");
+}
+
+static void a_helper_in_a_minority_of_samples_loses_to_its_caller(void **state) {
+    int64_t stall = blocked(*state);
+    SAMPLE(*state, stall, 160, APP("now", 2), APP("rebuild", 7), APP("onTimer", 20));
+    SAMPLE(*state, stall, 130, APP("rebuild", 8), APP("onTimer", 20));
+    SAMPLE(*state, stall, 110, APP("rebuild", 7), APP("onTimer", 20));
+    assert_string_equal(culprit_of(*state, stall), "rebuild");
+    assert_number(diagnose(*state, stall), "culprit.line", 7, 0);
+    assert_number(diagnose(*state, stall), "culprit.share", 1, 0);
+
+    SAMPLE(*state, stall, 200, APP("now", 2), APP("rebuild", 7), APP("onTimer", 20));
+    assert_string_equal(culprit_of(*state, stall), "now");
+}
+
+static void recursion_counts_once_a_sample(void **state) {
+    int64_t stall = blocked(*state);
+    SAMPLE(*state, stall, 150, APP("walk", 2), APP("walk", 3), APP("walk", 3), APP("main", 9));
+    SAMPLE(*state, stall, 250, APP("main", 10));
+    assert_string_equal(culprit_of(*state, stall), "main");
+}
+
+static void the_application_outranks_dependencies_and_native_code(void **state) {
+    int64_t stall = blocked(*state), without = blocked(*state);
+    SAMPLE(*state, stall, 400, NATIVE("JsonParse", "/opt/app"), DEPENDENCY("parse"),
+           APP("load", 4));
+    SAMPLE(*state, without, 400, NATIVE("JsonParse", "/opt/app"), DEPENDENCY("parse"),
+           NODE("emit"));
+    assert_string_equal(culprit_of(*state, stall), "load");
+    assert_non_null(strstr(text_at(diagnose(*state, stall), "advice"), "JSON.parse"));
+    assert_string_equal(culprit_of(*state, without), "parse");
+}
+
+static void a_bystander_is_not_blamed(void **state) {
+    int64_t unseen = blocked(*state), foreign = blocked(*state), short_jobs = flood(*state);
+    sample(*state, unseen, 380, NULL, 0);
+    SAMPLE(*state, unseen, 20, APP("next", 4));
+    SAMPLE(*state, foreign, 300, DEPENDENCY("compile"));
+    SAMPLE(*state, foreign, 100, APP("next", 4));
+    SAMPLE(*state, short_jobs, 395, NODE("listOnTimeout"));
+    SAMPLE(*state, short_jobs, 5, APP("next", 4));
+    assert_true(json_is_null(at(diagnose(*state, unseen), "culprit")));
+    assert_string_equal(culprit_of(*state, foreign), "compile");
+    assert_true(json_is_null(at(diagnose(*state, short_jobs), "culprit")));
+}
+
+static void a_flood_is_judged_by_the_samples_that_have_its_code(void **state) {
+    int64_t stall = flood(*state);
+    SAMPLE(*state, stall, 350, NODE("listOnTimeout"));
+    SAMPLE(*state, stall, 50, APP("expire", 4), NODE("listOnTimeout"));
+    assert_string_equal(culprit_of(*state, stall), "expire");
+    assert_non_null(strstr(text_at(diagnose(*state, stall), "advice"), "jitter"));
+}
+
+static void of_three_slow_callbacks_the_slowest_is_named(void **state) {
+    int64_t stall = add_stall(*state, 1000, 400, 3, LS_STALL_ENDED);
+    SAMPLE(*state, stall, 120, APP("a", 1));
+    SAMPLE(*state, stall, 160, APP("inner", 2), APP("b", 3));
+    SAMPLE(*state, stall, 120, APP("c", 4));
+    assert_string_equal(culprit_of(*state, stall), "inner");
+}
+
+static void anonymous_functions_are_told_apart_by_line(void **state) {
+    SAMPLE(*state, blocked(*state), 400, APP("", 5), APP("route", 9));
+    SAMPLE(*state, blocked(*state), 400, APP("", 50));
+    SAMPLE(*state, blocked(*state), 400, APP("", 5), APP("route", 9));
+    json_t *findings = at(ask(*state, ls_query_report, ""), "findings");
+    assert_int_equal(json_array_size(findings), 2);
+    assert_number(findings, "0.count", 2, 0);
+    assert_string_equal(text_at(findings, "0.culprit.function"), "(anonymous)");
+    assert_string_equal(text_at(findings, "0.culprit.caller"), "route");
+}
+
+static void in_a_c_program_main_and_libraries_are_not_the_culprit(void **state) {
+    add_loop(*state, LS_SOURCE_LIBUV);
+    int64_t stall = blocked(*state), inside = flood(*state);
+    SAMPLE(*state, stall, 400, NATIVE("memcpy", "/usr/lib/libc.so.6"),
+           NATIVE("deflate", "/usr/lib/libz.so.1"), NATIVE("on_read", "/usr/bin/srv"),
+           NATIVE("uv_run", "/usr/bin/srv"), NATIVE("main", "/usr/bin/srv"));
+    SAMPLE(*state, inside, 400, NATIVE("uv__run_timers", "/usr/bin/srv"),
+           NATIVE("uv_run", "/usr/bin/srv"), NATIVE("main", "/usr/bin/srv"));
+    assert_string_equal(culprit_of(*state, stall), "on_read");
+    assert_true(json_is_null(at(diagnose(*state, inside), "culprit")));
+}
+
+static const char *source_of(const char *path, uint32_t column, uid_t owner, uint64_t started_ns) {
+    static struct ls_source_line line;
+    struct ls_frame frame = {LS_FRAME_JS, "f", path, "", 2, column, false};
+    return ls_source_read(&frame, owner, started_ns, &line) ? line.text : "(none)";
+}
+
+static void source_is_read_only_where_the_frames_owner_could_read_it(void **state) {
+    const char *base = ((struct recording *)*state)->path;
+    char code[80], plain[80], link[80], pipe[80];
+    snprintf(code, sizeof(code), "%s.js", base);
+    snprintf(plain, sizeof(plain), "%s.env", base);
+    snprintf(link, sizeof(link), "%s-link.js", base);
+    snprintf(pipe, sizeof(pipe), "%s-pipe.js", base);
+    int fd = open(code, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    dprintf(fd, "first\r\n\t%0300d;slow();%0300d\r\n", 0, 0);
+    uint64_t now_ns = ls_wall_ns() + LS_SECOND;
+    uid_t me = getuid(), other = me + 1;
+
+    assert_non_null(strstr(source_of(code, 303, me, now_ns), "0;slow();0"));
+    assert_string_equal(source_of(code, 303, me, T0_NS), "(none)");
+    assert_string_equal(source_of(code, 303, other, now_ns), "(none)");
+    fchmod(fd, 0644);
+    close(fd);
+    assert_non_null(strstr(source_of(code, 303, other, now_ns), "slow"));
+
+    assert_int_equal(rename(code, plain) | symlink(plain, link) | mkfifo(pipe, 0644), 0);
+    assert_string_equal(source_of(plain, 1, me, now_ns), "(none)");
+    assert_string_equal(source_of(link, 1, me, now_ns), "(none)");
+    assert_string_equal(source_of(pipe, 1, me, now_ns), "(none)");
+    assert_int_equal(unlink(plain) | unlink(link) | unlink(pipe), 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RECORDING_TEST(a_helper_in_a_minority_of_samples_loses_to_its_caller),
+        RECORDING_TEST(recursion_counts_once_a_sample),
+        RECORDING_TEST(the_application_outranks_dependencies_and_native_code),
+        RECORDING_TEST(a_bystander_is_not_blamed),
+        RECORDING_TEST(a_flood_is_judged_by_the_samples_that_have_its_code),
+        RECORDING_TEST(of_three_slow_callbacks_the_slowest_is_named),
+        RECORDING_TEST(anonymous_functions_are_told_apart_by_line),
+        RECORDING_TEST(in_a_c_program_main_and_libraries_are_not_the_culprit),
+        RECORDING_TEST(source_is_read_only_where_the_frames_owner_could_read_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,195 @@
+#include "recording.h"
+
+#include <errno.h>
+
+#include "query/budget.h"
+
+/* Ten seconds, with one stall from 2.5 s to 6.5 s. */
+static void record_long_stall(struct recording *recording) {
+    static const uint64_t work_ms[] = {0, 0, 500, 1000, 1000, 1000, 500, 0, 0, 0};
+    for (uint64_t second = 0; second < 10; second++)
+        add_second(recording, second, work_ms[second], second == 6, 4000);
+    add_stall(recording, 2500, 4000, 1, LS_STALL_ENDED);
+}
+
+static void lag_counts_the_part_of_a_stall_that_is_in_the_window(void **state) {
+    record_long_stall(*state);
+    json_t *whole = ask(*state, ls_query_histogram, "");
+    assert_number(whole, "p90_ms", 3000, 1);
+    assert_number(whole, "max_ms", 4000, 0);
+
+    /* Arrivals from 3 s to 5 s wait from 3.5 s down to 1.5 s. */
+    json_t *middle = ask(*state, ls_query_histogram, "since=+3s until=+5s");
+    assert_number(middle, "max_ms", 3500, 1);
+    assert_number(middle, "p50_ms", 2500, 30);
+    json_t *end = ask(*state, ls_query_histogram, "since=+6s");
+    assert_number(end, "max_ms", 500, 1);
+    assert_number(end, "p90_ms", 100, 1);
+
+    json_t *series = ask(*state, ls_query_series, "step=1s until=+10s");
+    assert_int_equal(json_array_size(at(series, "time_ms")), 10);
+    assert_number(series, "lag.max_ms.2", 4000, 1);
+    assert_number(series, "lag.max_ms.4", 2500, 1);
+    assert_number(series, "lag.max_ms.7", 0, 0);
+    assert_number(series, "phases.poll.callback_ms.6", 500, 0);
+}
+
+static void a_hang_shows_in_lag_and_in_its_phase(void **state) {
+    add_second(*state, 0, 0, 0, 0);
+    add_second(*state, 1, 1000, 0, 0);
+    add_stall(*state, 1000, 1000, 1, LS_STALL_OPEN);
+    json_t *report = ask(*state, ls_query_report, "");
+    assert_number(report, "loops.0.lag.p90_ms", 800, 1);
+    assert_number(report, "total.phases.poll.max_ms", 1000, 0);
+    assert_true(json_is_false(at(report, "findings.0.ended")));
+    assert_true(json_is_true(at(ask(*state, ls_query_loops, ""), "loops.0.stall.open")));
+}
+
+static void loops_merge_by_bucket_and_list_worst_first(void **state) {
+    add_second(*state, 0, 98, 98, 1);
+    add_loop(*state, LS_SOURCE_NODE);
+    add_second(*state, 0, 80, 2, 40);
+    json_t *busy = ask(*state, ls_query_histogram, "metric=busy");
+    assert_number(busy, "count", 100, 0);
+    assert_number(busy, "p90_ms", 1, 0.011);
+    assert_number(busy, "p99_ms", 40, 0.44);
+    json_t *loops = ask(*state, ls_query_loops, "");
+    assert_number(loops, "loops.0.id", 2, 0);
+    assert_number(loops, "services.0.busy_ms", 178, 0);
+
+    json_t *heatmap = ask(*state, ls_query_heatmap, "step=1s");
+    assert_number(heatmap, "counts.0.0", 98, 0);
+    assert_true(json_is_null(at(heatmap, "counts.1")));
+}
+
+static void saturation_takes_five_busy_seconds_without_a_stall(void **state) {
+    for (uint64_t second = 0; second < 9; second++)
+        add_second(*state, second, 950, second == 4 ? 10 : 95, second == 4 ? 95 : 10);
+    assert_int_equal(json_array_size(at(ask(*state, ls_query_report, ""), "findings")), 0);
+    add_second(*state, 9, 950, 95, 10);
+    json_t *report = ask(*state, ls_query_report, "");
+    assert_string_equal(text_at(report, "findings.0.kind"), "saturated");
+    assert_number(report, "findings.0.max_ms", 5000, 0);
+    assert_string_equal(text_at(report, "verdict.status"), "unhealthy");
+}
+
+static void what_a_loop_does_not_measure_is_null(void **state) {
+    struct recording *recording = *state;
+    add_second(recording, 0, 100, 10, 10);
+    ls_store_set_measures(recording->store, recording->origin.loop, 0, "An old libuv.");
+    json_t *loop = at(ask(recording, ls_query_report, ""), "loops.0");
+    assert_true(json_is_null(at(loop, "phases.poll")) && json_is_null(at(loop, "ticks")));
+    assert_true(json_is_null(at(loop, "phases.merged.gc_ms")));
+    assert_number(loop, "phases.merged.total_ms", 100, 0);
+    assert_true(json_is_null(at(ask(recording, ls_query_histogram, "metric=poll"), "count")));
+}
+
+static void no_data_is_not_healthy(void **state) {
+    struct recording *recording = *state;
+    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "unknown");
+    add_second(recording, 0, 100, 10, 10);
+    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "healthy");
+    assert_string_equal(text_at(ask(recording, ls_query_report, "since=+5s"), "verdict.status"),
+                        "unknown");
+    add_second(recording, 1, 100, 1, 100);
+    ls_store_add_drops(recording->store, recording->origin, "stalls", 1);
+    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "unknown");
+}
+
+static void pages_of_stalls_follow_on(void **state) {
+    for (uint64_t i = 0; i < 5; i++)
+        add_stall(*state, 1000 * i, 100 + 10 * (i * 2 % 5), i == 3 ? 999 : 1, LS_STALL_ENDED);
+    json_t *first = ask(*state, ls_query_stalls, "limit=3");
+    json_t *second = ask(*state, ls_query_stalls, "limit=3 offset=3");
+    assert_number(first, "stalls.0.duration_ms", 140, 0);
+    assert_number(first, "next_offset", 3, 0);
+    assert_number(second, "stalls.0.duration_ms", 110, 0);
+    assert_true(json_is_null(at(second, "next_offset")));
+    assert_number(ask(*state, ls_query_stalls, "order=newest"), "stalls.0.id", 5, 0);
+    assert_number(ask(*state, ls_query_stalls, "kind=callback-flood"), "stalls.0.id", 4, 0);
+    assert_int_equal(
+        json_array_size(at(ask(*state, ls_query_stalls, "since=+1.05s until=+3s"), "stalls")), 2);
+}
+
+static void one_fault_in_many_loops_does_not_hide_another(void **state) {
+    add_stall(*state, 0, 60, 999, LS_STALL_ENDED);
+    for (int i = 0; i < 3; i++) {
+        add_loop(*state, LS_SOURCE_NODE);
+        add_stall(*state, 0, 500, 1, LS_STALL_ENDED);
+    }
+    json_t *report = ask(*state, ls_query_report, "limit=2");
+    assert_number(report, "findings.0.all_loops.count", 3, 0);
+    assert_string_equal(text_at(report, "findings.1.kind"), "callback-flood");
+    assert_number(report, "total.findings", 4, 0);
+}
+
+static void what_does_not_exist_is_named(void **state) {
+    static const char *const parameters[] = {"run=9", "loop=9", "service=web", "stall=9",
+                                             "run=previous"};
+    for (size_t i = 0; i < LS_COUNTOF(parameters); i++) {
+        struct ls_selector selector = selector_of(parameters[i]);
+        json_t *document;
+        assert_int_equal(
+            ls_query_flame(((struct recording *)*state)->store, &selector, &document, NULL),
+            -ENOENT);
+    }
+}
+
+static const char *status_of(struct recording *recording, const char *budget) {
+    static struct ls_budgets budgets;
+    json_t *check = NULL;
+    budgets.count = 0;
+    assert_int_equal(ls_budgets_add(&budgets, budget, NULL), 0);
+    assert_int_equal(
+        ls_query_check(recording->store, &(struct ls_selector){0}, &budgets, &check, NULL), 0);
+    json_array_append_new(recording->documents, check);
+    return text_at(check, "status");
+}
+
+static void idle_loops_do_not_dilute_a_budget(void **state) {
+    assert_string_equal(status_of(*state, "stalls<1"), "unknown");
+    add_second(*state, 0, 40, 1, 40);
+    for (int i = 0; i < 5; i++) {
+        add_loop(*state, LS_SOURCE_NODE);
+        add_second(*state, 0, 0, 0, 0);
+    }
+    assert_number(ask(*state, ls_query_histogram, ""), "p99_ms", 0, 0);
+    assert_string_equal(status_of(*state, "lag.p99<20ms"), "fail");
+    assert_string_equal(status_of(*state, "lag.p99<31ms"), "pass");
+    assert_string_equal(status_of(*state, "busy<3%"), "fail");
+    assert_string_equal(status_of(*state, "gc.max<1ms"), "pass");
+    assert_string_equal(status_of(*state, "stalls=0"), "pass");
+}
+
+static void a_diff_does_not_take_length_for_change(void **state) {
+    struct recording *recording = *state;
+    for (uint64_t second = 0; second < 12; second++) {
+        add_second(recording, second, 100, 1, 100);
+        add_stall(recording, second * 1000 + 200, 100, second < 11 ? 1 : 999, LS_STALL_ENDED);
+    }
+    struct ls_selector a = selector_of("until=+3s"), b = selector_of("since=+3s");
+    json_t *diff = NULL;
+    assert_int_equal(ls_query_diff(recording->store, &a, recording->store, &b, &diff, NULL), 0);
+    assert_string_equal(text_at(diff, "findings.0.change"), "new");
+    assert_string_equal(text_at(diff, "findings.1.change"), "same");
+    for (size_t i = 0; i < json_array_size(at(diff, "figures")); i++)
+        assert_string_equal(text_at(json_array_get(at(diff, "figures"), i), "change"), "same");
+    json_decref(diff);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RECORDING_TEST(lag_counts_the_part_of_a_stall_that_is_in_the_window),
+        RECORDING_TEST(a_hang_shows_in_lag_and_in_its_phase),
+        RECORDING_TEST(loops_merge_by_bucket_and_list_worst_first),
+        RECORDING_TEST(saturation_takes_five_busy_seconds_without_a_stall),
+        RECORDING_TEST(what_a_loop_does_not_measure_is_null),
+        RECORDING_TEST(no_data_is_not_healthy),
+        RECORDING_TEST(pages_of_stalls_follow_on),
+        RECORDING_TEST(one_fault_in_many_loops_does_not_hide_another),
+        RECORDING_TEST(what_does_not_exist_is_named),
+        RECORDING_TEST(idle_loops_do_not_dilute_a_budget),
+        RECORDING_TEST(a_diff_does_not_take_length_for_change),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
