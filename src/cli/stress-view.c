@@ -120,20 +120,28 @@ static void print_victims(struct ls_terminal *out, const json_t *run) {
     ls_print(out, LS_PLAIN, ".\n");
 }
 
+static const json_t *waits_of(const json_t *trial, enum ls_victim victim) {
+    return ls_get(ls_get(trial, "victims"), victims[victim].key);
+}
+
 static struct ls_text p99_of(const json_t *trial, enum ls_victim victim) {
-    const json_t *waits = ls_get(ls_get(trial, "victims"), victims[victim].key);
-    return waits ? ls_show_ms(waits, "p99_ms") : (struct ls_text){"-"};
+    return ls_show_ms(waits_of(trial, victim), "p99_ms");
+}
+
+/* The last heading of a table of trials; NULL leaves that column out. */
+static const char *pool_heading(const json_t *trials) {
+    return waits_of(json_array_get(trials, 0), LS_VICTIM_POOL) ? ">pool p99" : NULL;
 }
 
 static void print_comparison(struct ls_terminal *out, const json_t *runs) {
-    struct libscols_table *table =
-        LS_TABLE("policy", ">run", ">storm", ">timer p99", ">echo p99", ">yields", "~finding");
+    struct libscols_table *table = LS_TABLE("policy", ">run", "finding", ">storm", ">yields",
+                                            ">timer p99", ">echo p99", pool_heading(runs));
     LS_EACH(run, runs) {
         const json_t *finding = json_array_get(ls_get(run, "findings"), 0);
         LS_ROW(table, ls_get_text(run, "policy"), ls_show_id(run, "run").text,
-               ls_show_ms(run, "storm_ms").text, p99_of(run, LS_VICTIM_TIMER).text,
-               p99_of(run, LS_VICTIM_ECHO).text, ls_show_count(run, "yields").text,
-               finding ? ls_get_text(finding, "kind") : "none");
+               finding ? ls_get_text(finding, "kind") : "none", ls_show_ms(run, "storm_ms").text,
+               ls_show_count(run, "yields").text, p99_of(run, LS_VICTIM_TIMER).text,
+               p99_of(run, LS_VICTIM_ECHO).text, p99_of(run, LS_VICTIM_POOL).text);
     }
     ls_table_print(out, table);
     ls_print(out, LS_DIM, "\nEach run in full: loopscope report --run ID\n");
@@ -141,12 +149,12 @@ static void print_comparison(struct ls_terminal *out, const json_t *runs) {
 
 static void print_trials(struct ls_terminal *out, const json_t *trials, double limit_ms) {
     struct libscols_table *table =
-        LS_TABLE(">load", ">storm", ">timer p99", ">echo p99", ">pool p99", "limit");
+        LS_TABLE(">load", "limit", ">storm", ">timer p99", ">echo p99", pool_heading(trials));
     LS_EACH(trial, trials) {
-        LS_ROW(table, ls_stress_load_text(trial).text, ls_show_ms(trial, "storm_ms").text,
-               p99_of(trial, LS_VICTIM_TIMER).text, p99_of(trial, LS_VICTIM_ECHO).text,
-               p99_of(trial, LS_VICTIM_POOL).text,
-               ls_get_number(trial, "p99_ms") > limit_ms ? "broke" : "held");
+        LS_ROW(table, ls_stress_load_text(trial).text,
+               ls_get_number(trial, "p99_ms") > limit_ms ? "broke" : "held",
+               ls_show_ms(trial, "storm_ms").text, p99_of(trial, LS_VICTIM_TIMER).text,
+               p99_of(trial, LS_VICTIM_ECHO).text, p99_of(trial, LS_VICTIM_POOL).text);
     }
     ls_table_print(out, table);
     ls_print(out, LS_PLAIN, "\n");

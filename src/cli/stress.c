@@ -142,6 +142,11 @@ static void choose_load(const struct ls_value *values, struct ls_stress_plan *pl
     plan->load.jobs = values[JOBS].given ? values[JOBS].number : usual.jobs;
     plan->load.work_ns = values[WORK].given ? values[WORK].number : usual.work_ns;
 
+    /* Very many jobs are meant to be short ones. */
+    if (!values[WORK].given && !blocking)
+        plan->load.work_ns =
+            LS_MIN(usual.work_ns, 10 * usual.jobs * usual.work_ns / plan->load.jobs);
+
     if (plan->limit_ns && !values[blocking ? WORK : JOBS].given) {
         plan->load = ls_stress_load_for(plan, limits_in_a_sweep * plan->limit_ns);
     } else if (!values[JOBS].given && !blocking) {

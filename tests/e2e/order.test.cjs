@@ -6,6 +6,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { build, nodeVersion, scratch, start, write } = require('../support.cjs');
+const { currentLibuv } = require('./order/libuv.cjs');
 const { play } = require('./order/play.cjs');
 const { asNumbers, schedule } = require('./order/schedules.cjs');
 
@@ -30,7 +31,7 @@ const nodePlayer = (t, node) => processPlayer(t, [node, path.join(__dirname, 'or
 
 /** The library on the system's libuv and on a current one, whose timers come after poll. */
 function ourPlayers(t, policy) {
-  const libuv = nodeVersion(26) && path.join(nodeVersion(26), '../../lib/libuv.so.1');
+  const libuv = currentLibuv(t);
   const player = (mode, env) =>
     processPlayer(t, [path.join(build, 'tests/e2e/order/play'), policy, mode], asNumbers, env);
   const recorded = { LOOPSCOPE_SPOOL: scratch(t) };
@@ -39,8 +40,8 @@ function ourPlayers(t, policy) {
     run: player('run', recorded),
     'step by step, unrecorded': player('step', unrecorded),
     ...(libuv && {
-      'run on a current libuv': player('run', { ...recorded, LD_PRELOAD: libuv }),
-      'step by step on a current libuv': player('step', { ...recorded, LD_PRELOAD: libuv }),
+      'run on a current libuv': player('run', { ...recorded, ...libuv }),
+      'step by step on a current libuv': player('step', { ...recorded, ...libuv }),
     }),
   };
 }
