@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
@@ -52,16 +53,18 @@ static bool is_current(const struct ls_cache_entry *entry, const struct ls_stamp
     return !entry->value || !entry->type->is_stale || !entry->type->is_stale(entry->value);
 }
 
-void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, const char *path) {
-    char key[PATH_MAX + 32];
-    snprintf(key, sizeof(key), "%c%u:%u:%s", type->tag, cache->rights.owner, cache->rights.group,
-             path);
+void *ls_cache_get_given(struct ls_cache *cache, const struct ls_cache_type *type, const char *path,
+                         struct ls_text content) {
+    char key[PATH_MAX + 64];
+    snprintf(key, sizeof(key), "%c%u:%u:%zu:%lx:%s", type->tag, cache->rights.owner,
+             cache->rights.group, content.size,
+             crc32_z(0, (const Bytef *)content.data, content.size), path);
     struct ls_cache_entry *entry;
     HASH_FIND_STR(cache->entries, key, entry);
     if (entry && entry->round == cache->round)
         return entry->value;
 
-    struct ls_stamp stamp = ls_file_stamp(path);
+    struct ls_stamp stamp = content.size ? (struct ls_stamp){0} : ls_file_stamp(path);
     if (entry) {
         unlink_entry(cache, entry);
         if (is_current(entry, &stamp))
@@ -69,6 +72,9 @@ void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, con
         free_entry(entry);
     }
 
+    /* One stack that names many huge files must not take all memory either. */
+    if (cache->bytes > 2 * (size_t)LS_CACHE_MOST_BYTES)
+        return NULL;
     size_t key_size = strlen(key) + 1;
     entry = calloc(1, sizeof(*entry) + key_size);
     if (!entry)
@@ -76,13 +82,12 @@ void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, con
     memcpy(entry->key, key, key_size);
     entry->type = type;
     entry->stamp = stamp;
-    /* One stack that names many huge files must not take all memory either. */
-    if (cache->bytes > 2 * (size_t)LS_CACHE_MOST_BYTES) {
-        free(entry);
-        return NULL;
-    }
-    entry->value = type->load(&cache->rights, path);
+    entry->value = type->load(&cache->rights, path, content);
     return link_newest(cache, entry) ? entry->value : NULL;
+}
+
+void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, const char *path) {
+    return ls_cache_get_given(cache, type, path, (struct ls_text){0});
 }
 
 void ls_cache_begin(struct ls_cache *cache, uid_t owner, gid_t group) {

@@ -4,14 +4,16 @@
 #define LS_SYMBOLS_CACHE_H
 
 #include "symbols/files.h"
+#include "symbols/text.h"
 
 enum { LS_CACHE_MOST_BYTES = 256 << 20, LS_CACHE_MOST_ENTRIES = 4096 };
 
 /* How one sort of file is cached. */
 struct ls_cache_type {
     char tag; /* Unique to the type. */
-    /* Returns NULL if the file is of no use, which is remembered too. */
-    void *(*load)(const struct ls_rights *rights, const char *path);
+    /* Returns NULL if the file is of no use, which is remembered too. `content` is empty
+     * unless it was given. */
+    void *(*load)(const struct ls_rights *rights, const char *path, struct ls_text content);
     /* Whether the value is out of date, although the file itself has not changed. Optional. */
     bool (*is_stale)(const void *value);
     size_t (*bytes)(const void *value);
@@ -32,6 +34,10 @@ void ls_cache_end(struct ls_cache *cache);
 
 /* The value for the file as it is now, or NULL. */
 void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, const char *path);
+
+/* The value for a file whose content is given, and need not be what is on disk; or NULL. */
+void *ls_cache_get_given(struct ls_cache *cache, const struct ls_cache_type *type, const char *path,
+                         struct ls_text content);
 
 void ls_cache_clear(struct ls_cache *cache);
 

@@ -16,7 +16,8 @@ static void open_debug_file(struct ls_module *module, const struct ls_rights *ri
     ls_elf_open_debug(&module->debug_file, rights, ls_elf_build_id(&module->file), path, link);
 }
 
-static void *load_module(const struct ls_rights *rights, const char *path) {
+static void *load_module(const struct ls_rights *rights, const char *path,
+                         LS_UNUSED struct ls_text content) {
     struct ls_module *module = calloc(1, sizeof(*module));
     if (!module)
         return NULL;

@@ -16,7 +16,7 @@ struct remembered_name {
     char *engine, *original;
 };
 
-struct script {
+struct ls_script {
     struct ls_source_map *map; /* NULL if it has none that can be used. */
     struct ls_js_functions functions;
     struct remembered_name *names; /* By the function's index. May be NULL. */
@@ -89,18 +89,38 @@ static void locate_map(const char *script_path, struct ls_text url, char map_pat
     snprintf(map_path, PATH_MAX, "%s.map", script_path);
 }
 
-static struct script *new_script(const char *path, const char *map_path) {
+static struct ls_script *new_script(const char *map_path) {
     size_t size = strlen(map_path) + 1;
-    struct script *script = calloc(1, sizeof(*script) + size);
-    if (script) {
+    struct ls_script *script = calloc(1, sizeof(*script) + size);
+    if (script)
         memcpy(script->map_path, map_path, size);
-        script->map_stamp = ls_file_stamp(map_path);
-        script->modified_ns = ls_file_stamp(path).modified_ns;
-    }
     return script;
 }
 
-static void *load_script(const struct ls_rights *rights, const char *path) {
+static void index_functions(struct ls_script *script, struct ls_text code) {
+    ls_js_functions_scan(&script->functions, code);
+    script->names = calloc(REMEMBERED_NAMES, sizeof(*script->names));
+}
+
+/* A script as the engine saw it. Test runners wrap theirs, so code may follow the comment. */
+static void *load_captured(LS_UNUSED const struct ls_rights *rights, const char *path,
+                           struct ls_text code) {
+    struct ls_text url = {0};
+    for (struct ls_text rest = code; rest.size > 0 && !ls_text_starts_with(url, "data:");) {
+        struct ls_text line = ls_text_after_last(rest, '\n');
+        url = url_in_line(line);
+        rest.size = ls_minus(rest.size, line.size + 1);
+    }
+    struct ls_script *script = ls_text_starts_with(url, "data:") ? new_script(path) : NULL;
+    if (script)
+        script->map = parse_inline_map(url);
+    if (script && script->map)
+        index_functions(script, code);
+    return script;
+}
+
+static void *load_script(const struct ls_rights *rights, const char *path,
+                         LS_UNUSED struct ls_text content) {
     size_t size;
     char *file = ls_file_read(rights, path, LS_SOURCE_MAP_MOST_BYTES, &size);
     if (!file)
@@ -111,18 +131,22 @@ static void *load_script(const struct ls_rights *rights, const char *path) {
     if (!is_inline)
         locate_map(path, url, map_path);
 
-    struct script *script = new_script(path, is_inline ? path : map_path);
-    if (script && is_inline) {
+    struct ls_script *script = new_script(is_inline ? path : map_path);
+    if (!script) {
+        free(file);
+        return NULL;
+    }
+    script->modified_ns = ls_file_stamp(path).modified_ns;
+    script->map_stamp = ls_file_stamp(script->map_path);
+    if (is_inline) {
         script->map = parse_inline_map(url);
-    } else if (script) {
+    } else {
         char *json = ls_file_read(rights, map_path, LS_SOURCE_MAP_MOST_BYTES, &size);
         script->map = json ? ls_source_map_parse(json, size) : NULL;
     }
-    if (script && script->map) {
-        ls_js_functions_scan(&script->functions, code);
-        script->names = calloc(REMEMBERED_NAMES, sizeof(*script->names));
-    } else if (script && ls_is_typescript(ls_text_of(path)) &&
-               code.size <= LS_TYPESCRIPT_MOST_BYTES) {
+    if (script->map) {
+        index_functions(script, code);
+    } else if (ls_is_typescript(ls_text_of(path)) && code.size <= LS_TYPESCRIPT_MOST_BYTES) {
         script->typescript = file;
         script->typescript_size = code.size;
         file = NULL;
@@ -132,19 +156,21 @@ static void *load_script(const struct ls_rights *rights, const char *path) {
 }
 
 static bool script_is_stale(const void *value) {
-    const struct script *script = value;
+    const struct ls_script *script = value;
     struct ls_stamp stamp = ls_file_stamp(script->map_path);
     return !ls_stamp_equal(&stamp, &script->map_stamp);
 }
 
 static size_t script_bytes(const void *value) {
-    const struct script *script = value;
-    return script->map ? ls_source_map_bytes(script->map) + LS_ARRAY_BYTES(script->functions.list)
-                       : script->typescript_size;
+    const struct ls_script *script = value;
+    if (!script->map)
+        return script->typescript_size;
+    return ls_source_map_bytes(script->map) + LS_ARRAY_BYTES(script->functions.list) +
+           REMEMBERED_NAMES * sizeof(*script->names);
 }
 
 static void free_script(void *value) {
-    struct script *script = value;
+    struct ls_script *script = value;
     ls_source_map_free(script->map);
     for (size_t i = 0; script->names && i < REMEMBERED_NAMES; i++) {
         free(script->names[i].engine);
@@ -164,19 +190,38 @@ static const struct ls_cache_type script_type = {
     .free = free_script,
 };
 
-static struct script *find_script(struct ls_cache *cache, struct ls_text file) {
-    if (!ls_text_starts_with(file, "/") || file.size >= PATH_MAX || memchr(file.data, 0, file.size))
+static const struct ls_cache_type captured_type = {
+    .tag = 'c',
+    .load = load_captured,
+    .bytes = script_bytes,
+    .free = free_script,
+};
+
+/* Prefers the text that the probe captured, which is certainly what ran, to the file. */
+static struct ls_script *find_script(struct ls_scripts *scripts, struct ls_text file,
+                                     uint64_t address) {
+    if (file.size == 0 || file.size >= PATH_MAX || memchr(file.data, 0, file.size))
         return NULL;
     char path[PATH_MAX];
     snprintf(path, sizeof(path), "%.*s", LS_TEXT_ARGS(file));
-    return ls_cache_get(cache, &script_type, path);
+
+    const struct ls_capture *capture = scripts->capture;
+    if (address != 0 && address != scripts->last_address && capture->script) {
+        struct ls_bytes text = capture->script(capture->data, address - 1);
+        scripts->last_captured = ls_cache_get_given(scripts->cache, &captured_type, path,
+                                                    (struct ls_text){text.data, text.size});
+        scripts->last_address = address;
+    }
+    if (address != 0 && scripts->last_captured && scripts->last_captured->map)
+        return scripts->last_captured;
+    return path[0] == '/' ? ls_cache_get(scripts->cache, &script_type, path) : NULL;
 }
 
 static char *copy_name(struct ls_text name) {
     return strndup(name.size ? name.data : "", LS_MIN(name.size, LS_FRAME_MOST_NAME));
 }
 
-static struct ls_text original_name(struct script *script, const struct ls_js_function *function,
+static struct ls_text original_name(struct ls_script *script, const struct ls_js_function *function,
                                     struct ls_text name) {
     struct remembered_name *known =
         &script->names[(size_t)(function - script->functions.list.items) % REMEMBERED_NAMES];
@@ -191,7 +236,7 @@ static struct ls_text original_name(struct script *script, const struct ls_js_fu
     return known->original ? ls_text_of(known->original) : name;
 }
 
-static void apply_map(struct script *script, struct ls_draft *draft, uint64_t start_wall_ns,
+static void apply_map(struct ls_script *script, struct ls_draft *draft, uint64_t start_wall_ns,
                       char path[PATH_MAX]) {
     uint64_t position = ls_position(draft->line - 1, draft->column - 1);
     const struct ls_js_function *function = ls_js_function_at(&script->functions, position);
@@ -211,14 +256,14 @@ static void apply_map(struct script *script, struct ls_draft *draft, uint64_t st
     draft->column = ls_position_column(origin.position) + 1;
 }
 
-void ls_scripts_add_frame(struct ls_cache *cache, struct ls_builder *builder, struct ls_draft draft,
-                          uint64_t start_wall_ns) {
+void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder,
+                          struct ls_draft draft, uint64_t address) {
     char script_path[PATH_MAX], source_path[PATH_MAX];
     draft.file = ls_path_of_url(draft.file, script_path);
-    struct script *script =
-        draft.line > 0 && draft.column > 0 ? find_script(cache, draft.file) : NULL;
+    struct ls_script *script =
+        draft.line > 0 && draft.column > 0 ? find_script(scripts, draft.file, address) : NULL;
     if (script && script->map)
-        apply_map(script, &draft, start_wall_ns, source_path);
+        apply_map(script, &draft, scripts->capture->start_wall_ns, source_path);
     else if (script && script->typescript)
         ls_typescript_check((struct ls_text){script->typescript, script->typescript_size}, &draft);
     ls_builder_add(builder, &draft);

@@ -4,10 +4,19 @@
 
 #include "symbols/builder.h"
 #include "symbols/cache.h"
+#include "symbols/symbols.h"
 
-/* Adds a frame, at its original place and under its original name where a map gives them.
- * `start_wall_ns` is when the frame's loop started, or 0. */
-void ls_scripts_add_frame(struct ls_cache *cache, struct ls_builder *builder, struct ls_draft draft,
-                          uint64_t start_wall_ns);
+/* The scripts of one capture. Set the first two and zero the rest. */
+struct ls_scripts {
+    struct ls_cache *cache;
+    const struct ls_capture *capture;
+    uint64_t last_address; /* Neighbouring frames are mostly in one script. */
+    struct ls_script *last_captured;
+};
+
+/* Adds a frame, at its original place and under its original name where a map gives them. `address`
+ * is the raw frame's. */
+void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder,
+                          struct ls_draft draft, uint64_t address);
 
 #endif

@@ -32,7 +32,7 @@ static struct ls_text project_path(struct ls_text name) {
 /* A bundler's paths start at the project, which is the folder above the map that has the file. */
 static struct ls_text find_in_project(struct ls_text folder, struct ls_text path,
                                       char buffer[PATH_MAX]) {
-    for (; folder.size > 0; folder = ls_path_folder(folder)) {
+    for (; ls_text_starts_with(folder, "/"); folder = ls_path_folder(folder)) {
         struct ls_text found = ls_path_join(folder, path, buffer);
         if (ls_file_stamp(buffer).inode != 0)
             return found;
@@ -44,7 +44,9 @@ static struct ls_text find_in_project(struct ls_text folder, struct ls_text path
 struct ls_text ls_source_path(const struct ls_origin *origin, const char *map_path,
                               char buffer[PATH_MAX]) {
     char spelled[PATH_MAX], decoded[PATH_MAX];
-    struct ls_text folder = ls_path_folder(ls_text_of(map_path));
+    /* A script that was compiled in memory can have any name. */
+    struct ls_text folder =
+        map_path[0] == '/' ? ls_path_folder(ls_text_of(map_path)) : ls_text_of(".");
     struct ls_text name = ls_path_of_url(full_name(origin, spelled), decoded);
     if (name.data != decoded)
         name = (struct ls_text){decoded, ls_percent_decode(decoded, name)};

@@ -35,7 +35,7 @@ static struct survey survey_frames(struct ls_bytes rest) {
     struct ls_draft draft;
     for (uint64_t address; ls_raw_frames_next(&rest, &draft, &address); survey.count++) {
         survey.has_scripts |= draft.kind == LS_FRAME_JS;
-        survey.has_addresses |= address != 0;
+        survey.has_addresses |= draft.kind != LS_FRAME_JS && address != 0;
     }
     return survey;
 }
@@ -48,6 +48,7 @@ static void add_raw_frames(struct ls_symbols *symbols, const struct ls_capture *
     size_t cut = count > room ? room / 2 : count,
            resume = count > room ? count - (room - cut - 1) : count;
 
+    struct ls_scripts scripts = {.cache = &symbols->cache, .capture = capture};
     struct ls_bytes rest = capture->frames;
     struct ls_draft draft;
     uint64_t address;
@@ -57,7 +58,7 @@ static void add_raw_frames(struct ls_symbols *symbols, const struct ls_capture *
         if (i >= cut && i < resume)
             continue;
         if (draft.kind == LS_FRAME_JS)
-            ls_scripts_add_frame(&symbols->cache, builder, draft, capture->start_wall_ns);
+            ls_scripts_add_frame(&scripts, builder, draft, address);
         else
             ls_native_add_job(&symbols->space, builder, draft, address);
     }

@@ -22,6 +22,10 @@ struct ls_capture {
     gid_t group;
     /* When the loop started, or 0. A script written later may not be the one that runs. */
     uint64_t start_wall_ns;
+    /* Gives the payload of the SCRIPT record at a position, valid until the next call. May be NULL.
+     */
+    struct ls_bytes (*script)(void *data, uint64_t position);
+    void *data;
 };
 
 /* Returns NULL when out of memory. */

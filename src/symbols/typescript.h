@@ -1,6 +1,7 @@
 /* tsx, ts-node and the like compile a file in memory and run the result under the file's own name,
- * with a map that never reaches the disk. Their lines are not the file's, whereas those of Node's
- * type stripping are, and a frame does not say which it was. */
+ * with a map that never reaches the disk. This is for frames that come without that text. Their
+ * lines are not the file's, whereas those of Node's type stripping are, and a frame does not say
+ * which it was. */
 #ifndef LS_SYMBOLS_TYPESCRIPT_H
 #define LS_SYMBOLS_TYPESCRIPT_H
 

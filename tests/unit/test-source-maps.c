@@ -178,6 +178,29 @@ static void a_name_that_the_script_does_not_spell_is_kept(void **state) {
     assert_mapped(fixture, "a.js", "src/a.ts");
 }
 
+/* Position 0 has a wrapped script with a map, and any other has been overwritten. */
+static struct ls_bytes captured_script(LS_UNUSED void *data, uint64_t position) {
+    _Alignas(8) static const char text[] =
+        CODE "(function(){\n//# sourceMappingURL=data:,{%22sources%22:[%22a.ts%22],"
+             "%22names%22:[%22settle%22],%22mappings%22:%22AAGA,SAASA,IAEP%22}\n})";
+    return (struct ls_bytes){text, position == 0 ? sizeof(text) - 1 : 0};
+}
+
+static void a_captured_script_comes_before_the_file(void **state) {
+    struct fixture *fixture = *state;
+    put(fixture, "a.js", CODE);
+    put(fixture, "a.js.map", MAP);
+    fixture->capture.script = captured_script;
+    static const uint64_t addresses[] = {1, 0, 9, 1};
+    for (size_t i = 0; i < LS_COUNTOF(addresses); i++)
+        add_frame(fixture, (struct ls_raw_frame){addresses[i], .line = 1, .column = 14}, "n",
+                  path_of(fixture, "a.js"));
+    const struct ls_stack *stack = resolve(fixture);
+    for (size_t i = 0; i < LS_COUNTOF(addresses); i++)
+        assert_place(fixture, &stack->frames[i], "settle", addresses[i] == 1 ? "a.ts" : "src/a.ts",
+                     6);
+}
+
 static void lines_of_code_compiled_in_memory_are_not_believed(void **state) {
     put(*state, "a.ts",
         "type Row = number;\n"
@@ -259,6 +282,7 @@ int main(void) {
         FIXTURE_TEST(sections_and_columns_count_utf16_units),
         FIXTURE_TEST(sources_become_paths),
         FIXTURE_TEST(a_name_that_the_script_does_not_spell_is_kept),
+        FIXTURE_TEST(a_captured_script_comes_before_the_file),
         FIXTURE_TEST(lines_of_code_compiled_in_memory_are_not_believed),
         FIXTURE_TEST(only_regular_files_are_opened),
         FIXTURE_TEST(files_are_read_with_the_rights_of_the_captures_owner),
