@@ -10,11 +10,14 @@
 #include "store/store.h"
 
 enum {
-    MOST_BYTES = 6 << 20,   /* Past this, no further stall, service or loop is added. */
-    MOST_LISTED = 1000,     /* Stalls in the list of the whole selection. */
-    MOST_LISTED_PART = 100, /* The same for one service or loop. */
-    MOST_OPENED = 200,      /* Stalls in full, besides those that findings name. */
-    MOST_PARTS = 10,        /* Of services, and of loops. */
+    MOST_LISTED = 1000, /* Stalls in the list of the whole selection. */
+    MOST_OPENED = 200,  /* Of those, in full. */
+    MOST_PARTS = 20,    /* Of services, and of loops. */
+    PART_LISTED = 50,   /* Findings, loops and stalls in the lists of one part. */
+    PART_OPENED = 5,    /* Of its findings, with a stall in full. */
+    /* For each kind of detail, so that none crowds out the others: the findings' stalls, the
+     * longest stalls, services and loops. The one that passes it is the last. */
+    SHARE_BYTES = 1536 * 1024,
 };
 
 /* All of the page but its data, which follows. */
@@ -25,8 +28,8 @@ static const unsigned char page[] = {
 struct bundle {
     struct ls_store *store;
     json_t *documents; /* By the names that dashboards/web/js/source.js gives them. */
-    size_t bytes;
-    int rc; /* The first failure, after which nothing is added. */
+    size_t bytes;      /* Of the present share. */
+    int rc;            /* The first failure, after which nothing is added. */
     struct ls_error *err;
 };
 
@@ -54,7 +57,7 @@ static json_int_t integer_at(const json_t *object, const char *key) {
 /* Adds in full the stalls that the first `most` of `items` name under `key`, while there is room.
  */
 static void add_stalls(struct bundle *bundle, const json_t *items, const char *key, size_t most) {
-    for (size_t i = 0; i < LS_MIN(json_array_size(items), most) && bundle->bytes < MOST_BYTES;
+    for (size_t i = 0; i < LS_MIN(json_array_size(items), most) && bundle->bytes < SHARE_BYTES;
          i++) {
         struct ls_selector selector = {.stall = integer_at(json_array_get(items, i), key)};
         char name[40];
@@ -75,8 +78,11 @@ static void add_metric(struct bundle *bundle, struct ls_selector selector, unsig
     add(bundle, ls_query_heatmap, &selector, name, part);
 }
 
-/* What the views show of the whole selection, whose `part` is "", or of one service or loop. */
-static void add_views(struct bundle *bundle, struct ls_selector selector, const char *part) {
+/* What the views show of the whole selection, whose `part` is "", or of one service or loop.
+ * Returns its findings, borrowed. */
+static const json_t *add_views(struct bundle *bundle, struct ls_selector selector,
+                               const char *part) {
+    selector.limit = *part ? PART_LISTED : 0;
     const json_t *report = add(bundle, ls_query_report, &selector, "report", part);
     add(bundle, ls_query_loops, &selector, "loops", part);
     add(bundle, ls_query_series, &selector, "series", part);
@@ -85,16 +91,17 @@ static void add_views(struct bundle *bundle, struct ls_selector selector, const 
         if (!*part || metric == LS_METRIC_LAG || metric == LS_METRIC_BUSY)
             add_metric(bundle, selector, metric, part);
     }
-    selector.limit = *part ? MOST_LISTED_PART : MOST_LISTED;
+    selector.limit = *part ? PART_LISTED : MOST_LISTED;
     add(bundle, ls_query_stalls, &selector, "stalls", part);
-    add_stalls(bundle, json_object_get(report, "findings"), "stall", SIZE_MAX);
+    return json_object_get(report, "findings");
 }
 
 /* Adds the views of the worst `items`, whose `key` is a value for the selector's `field`. */
 static void add_parts(struct bundle *bundle, const struct ls_selector *whole, const json_t *items,
                       const char *key, const char *field) {
     size_t count = json_array_size(items) > 1 ? LS_MIN(json_array_size(items), MOST_PARTS) : 0;
-    for (size_t i = 0; i < count && bundle->bytes < MOST_BYTES; i++) {
+    bundle->bytes = 0;
+    for (size_t i = 0; i < count && bundle->bytes < SHARE_BYTES; i++) {
         const json_t *item = json_array_get(items, i);
         const char *value = json_string_value(json_object_get(item, key));
         char part[300];
@@ -104,7 +111,7 @@ static void add_parts(struct bundle *bundle, const struct ls_selector *whole, co
             snprintf(part, sizeof(part), "%s=%lld", field, (long long)integer_at(item, key));
         struct ls_selector selector = *whole;
         if (ls_selector_set(&selector, field, part + strlen(field) + 1, NULL) == 0)
-            add_views(bundle, selector, part);
+            add_stalls(bundle, add_views(bundle, selector, part), "stall", PART_OPENED);
     }
 }
 
@@ -122,15 +129,18 @@ static void add_all(struct bundle *bundle, const struct ls_selector *selector) {
                                 .since = pin(selector->since, now_ns),
                                 .until = pin(selector->until, now_ns)};
     memcpy(whole.service, selector->service, sizeof(whole.service));
-    add_views(bundle, whole, "");
+    const json_t *findings = add_views(bundle, whole, "");
+    bundle->bytes = 0;
+    add_stalls(bundle, findings, "stall", SIZE_MAX);
+    const json_t *stalls = json_object_get(json_object_get(bundle->documents, "stalls"), "stalls");
+    bundle->bytes = 0;
+    add_stalls(bundle, stalls, "id", MOST_OPENED);
 
     /* With a service or loop given, "the latest run" could be another. */
     const json_t *listing = json_object_get(bundle->documents, "loops");
     whole.run = integer_at(json_object_get(listing, "run"), "id");
     add_parts(bundle, &whole, json_object_get(listing, "services"), "service", "service");
     add_parts(bundle, &whole, json_object_get(listing, "loops"), "id", "loop");
-    const json_t *stalls = json_object_get(json_object_get(bundle->documents, "stalls"), "stalls");
-    add_stalls(bundle, stalls, "id", MOST_OPENED);
 }
 
 /* In JSON a '<' can only be in a string, and without one nothing can end the script element. */

@@ -1,13 +1,13 @@
 // Two runs or windows side by side. The server judges what changed.
 import { el } from './dom.js';
-import { formatCount, formatMs, formatShare, formatWindow, runName } from './format.js';
+import { formatCount, formatMs, formatShare, formatWindow, plural, runName } from './format.js';
 import { panel } from './panel.js';
 import { metricMenu } from './metric-menu.js';
 import { percentileChart } from './percentiles.js';
 import { loadChoices, selectionMenus } from './selectors.js';
 import { load } from './source.js';
 import { SELECTORS, go, linkToView, pick } from './state.js';
-import { figure, frameLabel, legend, link, placeholder, prose, stallHref, table, tiles } from './widgets.js';
+import { figure, footnote, frameLabel, legend, link, placeholder, prose, stallHref, table, tiles } from './widgets.js';
 
 /** @typedef {Record<'a' | 'b', import('./state.js').State>} Sides */
 
@@ -103,7 +103,7 @@ function findingChanges({ comparable, findings }) {
   if (findings.length === 0) return placeholder('Neither side has a finding.');
   const amount = (/** @type {DiffAmount | null} */ side) =>
     side
-      ? link(stallHref(side.stall), `${formatCount(side.count)} × · ${formatMs(side.total_ms)}`)
+      ? link(stallHref(side.stall), `${formatMs(side.total_ms)} (${plural(side.count, 'time')})`)
       : el('span', 'muted', 'none');
   return table(findings, [
     { title: 'change', class: 'change', cell: changeTag },
@@ -114,14 +114,24 @@ function findingChanges({ comparable, findings }) {
   ]);
 }
 
-/** @param {Diff} diff */
-function figureChanges({ figures }) {
+/** @param {Diff['figures']} figures */
+function figureTable(figures) {
   return table(figures, [
-    { title: 'figure', cell: (row) => row.name },
+    { title: 'figure', cell: (row) => row.name.replace('.', ' ') },
     { title: 'before', class: 'number', cell: (row) => figure(UNITS[row.unit](row.a)) },
     { title: 'after', class: 'number', cell: (row) => figure(UNITS[row.unit](row.b)) },
     { title: 'change', class: 'change number', cell: changeTag },
   ]);
+}
+
+/** Phases that did not change are folded away. @param {Diff} diff */
+function figureChanges({ figures, b }) {
+  const rest = figures.filter(({ name, change }) => change === 'same' && name.split('.')[0] in b.total.phases);
+  return [
+    figureTable(figures.filter((row) => !rest.includes(row))),
+    rest.length > 0 && el('details', {}, el('summary', {}, `${rest.length} more that are the same`), figureTable(rest)),
+    footnote('A total or a count has changed only if its rate has too, since the sides may differ in length.'),
+  ];
 }
 
 function curvesPanel() {

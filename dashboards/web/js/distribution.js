@@ -2,7 +2,7 @@
 import { FLOOR_MS, axis, chart, color, durationAxis, paintBoxes, tipRow } from './chart.js';
 import { el } from './dom.js';
 import { formatCount, formatMs, formatShare } from './format.js';
-import { metricMenu } from './metric-menu.js';
+import { metricMenu, withMetric } from './metric-menu.js';
 import { panel } from './panel.js';
 import { percentileChart } from './percentiles.js';
 import { load } from './source.js';
@@ -97,7 +97,7 @@ export function distributionPanel() {
     load(state) {
       const selection = pick(state, SELECTORS);
       return Promise.all([
-        load('histogram', { ...selection, metric: state.metric ?? 'lag' }),
+        load('histogram', withMetric('histogram', selection, state.metric, 'lag')),
         load('report', selection),
       ]);
     },

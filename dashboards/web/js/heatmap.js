@@ -2,7 +2,7 @@
 import { color, durationAxis, paintBoxes, tipRow } from './chart.js';
 import { el, patch, percent } from './dom.js';
 import { formatCount, formatMs, formatShare, formatTime, functionName } from './format.js';
-import { metricMenu } from './metric-menu.js';
+import { metricMenu, withMetric } from './metric-menu.js';
 import { panel } from './panel.js';
 import { load } from './source.js';
 import { SELECTORS, pick } from './state.js';
@@ -22,7 +22,7 @@ function paintCells(plot, map) {
       map.counts[step]?.forEach((count, band) => {
         if (!count) return;
         // One slow iteration among millions must still be seen.
-        ctx.globalAlpha = 0.2 + 0.8 * (Math.log(count) / Math.log(most + 1)) ** 1.3;
+        ctx.globalAlpha = 0.2 + 0.8 * (count / most) ** 0.4;
         fill(time, time + map.step_ms, tops[band - 1] ?? tops[band] - BAND_DECADES, tops[band]);
       }),
     );
@@ -94,7 +94,7 @@ export function heatmapPanel() {
     load(state) {
       const selection = pick(state, SELECTORS);
       return Promise.all([
-        load('heatmap', { ...selection, metric: state.heat ?? 'busy' }),
+        load('heatmap', withMetric('heatmap', selection, state.heat, 'busy')),
         load('stalls', { ...selection, limit: MOST_MARKS }),
         load('report', selection),
       ]);

@@ -8,7 +8,7 @@ import { drawHeader } from './header.js';
 import { watchRecording } from './live.js';
 import { overviewView } from './overview.js';
 import { selectorsPanel } from './selectors.js';
-import { RequestError } from './server.js';
+import { RequestError, serverNow } from './server.js';
 import { available, forget, load, offline } from './source.js';
 import { stallView } from './stall.js';
 import { stallsView } from './stalls.js';
@@ -26,6 +26,9 @@ const VIEWS = {
 
 /** Updates may take this part of the server's time, however large the window. */
 const UPDATE_SHARE = 0.1;
+
+/** A window that ended this long ago no longer changes. */
+const SETTLED_MS = 60000;
 
 /** @type {Map<string, import('./panel.js').View>} */
 const built = new Map();
@@ -106,7 +109,9 @@ function readerIsBusy() {
 /** @param {{live: boolean, version: string}} pulse */
 async function onPulse({ live, version }) {
   drawHeader(live);
-  const wanted = shown.version === 'failed' || (version !== shown.version && readState().live !== 'off');
+  const state = readState();
+  const frozen = state.live === 'off' || Number(state.until) < serverNow() - SETTLED_MS;
+  const wanted = shown.version === 'failed' || (version !== shown.version && !frozen);
   if (!wanted || shown.loading || performance.now() < shown.dueAt || readerIsBusy()) return;
   const first = shown.version === '';
   shown.version = version;

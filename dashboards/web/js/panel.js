@@ -42,7 +42,7 @@ export function panel({ title, class: className = 'card', fixed, load, draw }) {
     } catch (error) {
       if (turn !== latest) return;
       const message = `Could not load this: ${/** @type {Error} */ (error).message}`;
-      if (!quietly) show({ empty: true, body: el('p', 'placeholder failed', message) });
+      if (!quietly && element.isConnected) show({ empty: true, body: el('p', 'placeholder failed', message) });
       throw error;
     } finally {
       if (turn === latest) element.ariaBusy = null;

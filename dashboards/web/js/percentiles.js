@@ -29,7 +29,11 @@ export function percentileChart(curves) {
       padding: [10, 24, 0, 0],
       scales: { x: { time: false }, y: { range: (_, low, high) => [Math.floor(low), Math.max(high, low + 1) + 0.3] } },
       axes: [
-        axis({ size: 24, splits: () => [Math.log10(2), 1, 2, 3, 4, 5], values: (_, all) => all.map(percentileName) }),
+        axis({
+          size: 24,
+          splits: () => [Math.log10(2), 1, 2, 3, 4, 5],
+          values: (plot, all) => all.map((nines) => (nines !== 4 || plot.width > 440 ? percentileName(nines) : '')),
+        }),
         durationAxis({ size: 54, space: 24 }),
       ],
       series: [{}, ...curves.map((curve) => ({ stroke: () => color(curve.color), width: 2, dash: curve.dash }))],

@@ -38,7 +38,9 @@ export async function loadChoices(chosen) {
     listing({ loop: undefined }),
   ]);
   const run = everything?.run ?? runs.find(({ id }) => String(id) === chosen.run) ?? runs.at(0);
-  return { runs, run, services: everything?.services ?? [], loops: ofService?.loops ?? [] };
+  // Worst first would shuffle an open menu with each update.
+  const services = (everything?.services ?? []).toSorted((a, b) => a.service.localeCompare(b.service));
+  return { runs, run, services, loops: (ofService?.loops ?? []).toSorted((a, b) => a.id - b.id) };
 }
 
 /** @param {Chosen} chosen */
@@ -73,7 +75,7 @@ export function selectionMenus({ runs, run, services, loops }, chosen, choose) {
   const all = { value: '', label: 'all' };
   const runChoices = runs.map((each) => ({
     value: String(each.id),
-    label: `${runName(each)}, ${formatTime(each.start_ms)}`,
+    label: `${runName(each).replace(/^Run /, '')}, ${formatTime(each.start_ms)}`,
   }));
   const serviceChoices = services
     .filter(({ service }) => available('report', { service }))

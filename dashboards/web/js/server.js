@@ -47,8 +47,12 @@ export function apiUrl(route, parameters) {
   return `api/v1/${route}?${toQuery(parameters)}`;
 }
 
-/** Throws a RequestError unless the answer is a success. @param {string} url @param {AbortSignal} [signal] */
+/**
+ * Throws a RequestError unless the answer is a success.
+ * @param {string} url @param {AbortSignal} [signal] @returns {Promise<Response>}
+ */
 export async function request(url, signal) {
+  const sent = token;
   // A header is a string of bytes.
   const bytes = String.fromCharCode(...new TextEncoder().encode(token));
   const headers = token ? { Authorization: `Bearer ${bytes}` } : undefined;
@@ -57,6 +61,7 @@ export async function request(url, signal) {
   });
   clockSkewMs = Date.parse(response.headers.get('Date') ?? '') - Date.now() || 0;
   if (response.ok) return response;
+  if (response.status === 401 && sent !== token) return request(url, signal);
   const body = await response.json().catch(() => null);
   const message = typeof body?.error === 'string' ? body.error : `The server answered ${response.status}.`;
   throw new RequestError(message, response.status);

@@ -7,7 +7,7 @@ import { available, load } from './source.js';
 import { SELECTORS, linkTo, pick } from './state.js';
 import { QUEUES, bar, duration, figure, footnote, link, splitParts, swatch, table } from './widgets.js';
 
-const FIRST_ROWS = 8;
+const FIRST_ROWS = 10;
 
 /**
  * Each phase that had work, or that could not be measured, with its split.
@@ -109,7 +109,11 @@ export function loopsPanel() {
           cell: (row) => partLink(run, { loop: row.id }, row.service, row.stall ? 'stalled' : row.killed && 'killed'),
         },
         { title: 'pid', class: 'number', cell: (row) => String(row.pid) },
-        { title: 'thread', class: 'wide', cell: (row) => el('span', { title: row.runtime }, row.thread) },
+        {
+          title: 'thread',
+          class: 'wide',
+          cell: (row) => el('span', { title: `Loop ${row.id}, ${row.runtime}` }, row.thread),
+        },
         ...usageColumns(rows),
       ]),
       total > rows.length && footnote(`The worst ${rows.length} of ${plural(total, 'loop')}.`),

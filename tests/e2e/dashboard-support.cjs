@@ -1,0 +1,64 @@
+'use strict';
+// What the dashboard's tests and benchmark share: Chromium, a server, and pages that must stay clean.
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { chromium } = require('playwright-core');
+
+const { bin, build, run, start, until } = require('../support.cjs');
+
+function launch() {
+  const candidates = process.env.PATH.split(':').flatMap((folder) =>
+    ['chromium', 'chromium-browser', 'google-chrome'].map((name) => path.join(folder, name)),
+  );
+  const executablePath = candidates.find((file) => fs.existsSync(file));
+  assert.ok(executablePath, 'chromium is not on the PATH');
+  const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'].map((name) => `--disable-${name}`);
+  return chromium.launch({ executablePath, args: [...args, '--no-first-run'] });
+}
+
+/** Starts a command that listens on a free port, and returns it with its `url`. */
+async function listen(t, command, args, options) {
+  const child = start(t, bin, [command, '--listen', '127.0.0.1:0', ...args], options);
+  const [, origin] = await until('the server', () => /listening on (http:\/\/[\d.:]+)/.exec(child.output.stderr));
+  return Object.assign(child, { url: `${origin}/` });
+}
+
+function generate(db, ...args) {
+  const result = run(path.join(build, 'tools/benchmarks/generate'), [db, ...args], { timeout: 900000 });
+  assert.equal(result.status, 0, result.stderr);
+  return db;
+}
+
+/** Waits until no part of the page is loading, also after a change of URL that it has yet to see. */
+async function settled(page) {
+  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+  await page.locator('[aria-busy=true]').first().waitFor({ state: 'detached' });
+}
+
+/**
+ * Opens a page on which an exception, a console message or a breach of its policy fails test `t`.
+ * Chromium logs each refused request, so a test that expects some says which with `refusals`.
+ */
+async function open(t, browser, url, { refusals, ...options } = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+  const problems = [];
+  page.requests = [];
+  page.setDefaultTimeout(20000);
+  page.on('request', (request) => page.requests.push(request.url()));
+  page.on('pageerror', (error) => problems.push(error.stack));
+  page.on('console', (message) => refusals?.test(message.text()) || problems.push(message.text()));
+  await page.addInitScript(() =>
+    addEventListener('securitypolicyviolation', (event) => console.error(event.violatedDirective)),
+  );
+  await page.goto(url);
+  await settled(page);
+  page.finish = async () => {
+    await page.close();
+    assert.deepEqual(problems, []);
+  };
+  t.after(() => page.close());
+  return page;
+}
+
+module.exports = { launch, listen, generate, settled, open };
