@@ -107,7 +107,7 @@ function findingChanges({ comparable, findings }) {
       : el('span', 'muted', 'none');
   return table(findings, [
     { title: 'change', class: 'change', cell: changeTag },
-    { title: 'finding', cell: (row) => row.title },
+    { title: 'finding', class: 'words', cell: (row) => row.title },
     { title: 'culprit', cell: (row) => (row.culprit || !row.note) && frameLabel(row.culprit) },
     { title: 'before', class: 'number', cell: (row) => amount(row.a) },
     { title: 'after', class: 'number', cell: (row) => amount(row.b) },

@@ -44,12 +44,24 @@ function describeCell(map, step, power) {
   ];
 }
 
-/** The keyboard reaches the same stalls through their list. @param {Stall} stall @param {number} x @param {number} y */
-function stallMark(stall, x, y) {
+/**
+ * A point where it began, and a line for as long as it lasted: a hang has no other trace here. The
+ * keyboard reaches the same stalls through their list.
+ * @param {Stall} stall @param {(time: number) => number} xOf @param {number} y Both as parts of the plot.
+ */
+function stallMark(stall, xOf, y) {
   const blame = stall.culprit ? ` in ${functionName(stall.culprit)}` : '';
   const title = `${stall.title}${blame}: ${formatMs(stall.duration_ms)} at ${formatTime(stall.start_ms)}`;
-  const style = { left: percent(Math.min(Math.max(x, 0), 1)), bottom: percent(Math.min(y, 1)) };
-  return el('a', { class: stall.note ? 'mark note' : 'mark', href: stallHref(stall.id), tabindex: -1, title, style });
+  const start = xOf(stall.start_ms);
+  const style = { left: percent(start), bottom: percent(Math.min(y, 1)) };
+  const kind = stall.note ? ' note' : '';
+  return [
+    el('i', {
+      class: `lasting${kind}`,
+      style: { ...style, width: percent(xOf(stall.start_ms + stall.duration_ms) - start) },
+    }),
+    el('a', { class: `mark${kind}`, href: stallHref(stall.id), tabindex: -1, title, style }),
+  ];
 }
 
 /** @param {StallPage} page */
@@ -80,11 +92,9 @@ export function heatmapPanel() {
     const high = Math.log10(longest) + 0.3;
     const low = Math.min(Math.log10(map.le_ms[0] ?? 1) - BAND_DECADES, high - 2);
     const [since, until] = show(map, state, [low, high]);
+    const xOf = (/** @type {number} */ time) => Math.min(Math.max((time - since) / (until - since), 0), 1);
     const height = (/** @type {Stall} */ stall) => (toScale ? (Math.log10(stall.duration_ms) - low) / (high - low) : 1);
-    patch(
-      marks,
-      stalls.map((stall) => stallMark(stall, (stall.start_ms - since) / (until - since), height(stall))).reverse(),
-    );
+    patch(marks, stalls.map((stall) => stallMark(stall, xOf, height(stall))).reverse());
   }
 
   return panel({

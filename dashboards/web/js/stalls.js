@@ -46,6 +46,7 @@ function stallTable(stalls, manyLoops) {
   return table(stalls, [
     {
       title: 'stall',
+      class: 'words',
       cell: (stall) => [link(stallHref(stall.id), stall.title), stall.open && el('span', 'tag alarm', 'in progress')],
     },
     { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
@@ -53,7 +54,7 @@ function stallTable(stalls, manyLoops) {
     { title: 'culprit', cell: (stall) => (stall.culprit || !stall.note) && frameLabel(stall.culprit) },
     { title: 'phase', class: 'wide', cell: (stall) => stall.phase },
     ...(manyLoops ? [loop] : []),
-    { title: 'began', class: 'number', cell: (stall) => formatTime(stall.start_ms) },
+    { title: 'began', class: 'number wide', cell: (stall) => formatTime(stall.start_ms) },
   ]);
 }
 

@@ -10,7 +10,8 @@ const DAY_MS = 86400000;
 
 /** @param {unknown} _plot @param {number[]} times @param {number} _axis @param {number} _space @param {number} step */
 function timeLabels(_plot, times, _axis, _space, step) {
-  return times.map(formatInstant).map((text) => {
+  return times.map((time) => {
+    const text = formatInstant(Math.round(time));
     if (step >= DAY_MS || text.endsWith('00:00:00.000')) return text.slice(5, 10);
     return text.slice(11, step >= 60000 ? 16 : step >= 1000 ? 19 : step >= 100 ? 21 : 23);
   });

@@ -24,9 +24,11 @@ function roundValues(from, to) {
 
 /** @param {Span[]} all @param {number} lengthMs */
 function lanes(all, lengthMs) {
-  const from = Math.max(Math.min(0, all[0].offset_ms), -lengthMs * MARGIN);
-  const last = all[all.length - 1];
-  const to = Math.min(Math.max(lengthMs, last.offset_ms + last.total_ms), lengthMs * (1 + MARGIN));
+  const from = Math.max(Math.min(0, ...all.map((span) => span.offset_ms)), -lengthMs * MARGIN);
+  const to = Math.min(
+    Math.max(lengthMs, ...all.map((span) => span.offset_ms + span.total_ms)),
+    lengthMs * (1 + MARGIN),
+  );
   const spans = all.filter((span) => span.offset_ms + span.total_ms >= from && span.offset_ms <= to);
   const place = (/** @type {number} */ start, length = 0) => ({
     left: percent((start - from) / (to - from)),
@@ -41,7 +43,7 @@ function lanes(all, lengthMs) {
   const names = LANES.filter((name) => spans.some((span) => span.phase === name));
   return el(
     'div',
-    { class: 'timeline', role: 'img', 'aria-label': 'Phases around the stall. The table below has the same figures.' },
+    { class: 'timeline', role: 'img', 'aria-label': 'Phases around the stall' },
     el('span', {}),
     el('div', 'lane', el('span', { class: 'extent', style: place(0, lengthMs) }, `stall, ${formatMs(lengthMs)}`)),
     names.map((name) => [
@@ -81,27 +83,35 @@ function iterationTable(iterations) {
   ]);
 }
 
+/** An iteration is kept when it ends, so one that did not is drawn from its totals. @param {FullStall} stall */
+function unfinishedSpans({ iterations, phases }) {
+  if (iterations.some((iteration) => iteration.stalled)) return [];
+  let end = 0;
+  return Object.entries(phases).map(([phase, split]) => {
+    end += split.total_ms;
+    return { ...split, phase, offset_ms: end - split.total_ms };
+  });
+}
+
 /** @param {FullStall} stall */
-export function timeline({ iterations, duration_ms, suspended_ms, ended }) {
-  const spans = iterations.flatMap((iteration) => iteration.spans);
+export function timeline(stall) {
+  const { iterations, duration_ms, suspended_ms } = stall;
+  const unfinished = unfinishedSpans(stall);
+  const spans = [...iterations.flatMap((iteration) => iteration.spans), ...unfinished];
   if (spans.length === 0) return footnote('No iterations were kept around it.');
+  const hint = `Gaps are waits. Within ${unfinished.length ? 'the stall' : 'a phase'}, bars show totals, not order`;
   return [
     lanes(spans, duration_ms + (suspended_ms ?? 0) || 1),
     legend(
       QUEUES.map(({ name, label }) => swatch(name, label)),
+      el('span', 'hint', hint),
+    ),
+    iterations.length > 0 &&
       el(
-        'span',
-        'hint',
-        ended
-          ? 'Gaps are waits. Within a phase, colours show totals, not order'
-          : 'The stalled iteration had not ended',
+        'details',
+        {},
+        el('summary', {}, `${plural(iterations.length, 'iteration')} in figures`),
+        iterationTable(iterations),
       ),
-    ),
-    el(
-      'details',
-      {},
-      el('summary', {}, `${plural(iterations.length, 'iteration')} in figures`),
-      iterationTable(iterations),
-    ),
   ];
 }
