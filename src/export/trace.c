@@ -206,7 +206,7 @@ static bool write_trace(struct ls_scope *scope, const struct ls_selector *select
     write_json(&trace, "{\"traceEvents\":[\n",
                json_pack("{ss ss ss si si si s{ss sf}}", "ph", "M", "cat", "__metadata", "name",
                          "loopscope", "pid", 0, "tid", 0, "ts", 0, "args", "command",
-                         scope->run.command, "start_ms", (double)(trace.origin_ns / LS_US) / 1000),
+                         scope->run.command, "start_ms", (double)trace.origin_ns / LS_MS),
                "");
     for (const struct ls_loop_row *loop = ls_scope_loops(scope); count-- > 0; loop++) {
         write_name(&trace, "process_name", loop, TRACK_PHASES, json_string(loop->service));

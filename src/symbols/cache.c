@@ -24,14 +24,9 @@ static void free_entry(struct ls_cache_entry *entry) {
 }
 
 static void unlink_entry(struct ls_cache *cache, struct ls_cache_entry *entry) {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that uthash moves the head on. */
     HASH_DELETE(hh, cache->entries, entry);
     cache->bytes -= entry->bytes;
-}
-
-static void drop_oldest(struct ls_cache *cache) {
-    struct ls_cache_entry *oldest = cache->entries;
-    unlink_entry(cache, oldest);
-    free_entry(oldest);
 }
 
 /* Returns false, having freed the entry, when out of memory. */
@@ -97,16 +92,26 @@ void ls_cache_begin(struct ls_cache *cache, uid_t owner, gid_t group) {
 
 void ls_cache_end(struct ls_cache *cache) {
     ls_rights_restore(&cache->rights);
-    /* What this round used stays, or a file near the bound would be parsed for every sample. */
-    while (
-        cache->entries && cache->entries->round != cache->round &&
-        (cache->bytes > LS_CACHE_MOST_BYTES || HASH_COUNT(cache->entries) > LS_CACHE_MOST_ENTRIES))
-        drop_oldest(cache);
-    while (cache->entries && cache->bytes > 2 * (size_t)LS_CACHE_MOST_BYTES)
-        drop_oldest(cache);
+    struct ls_cache_entry *entry, *next;
+    HASH_ITER (hh, cache->entries, entry, next) {
+        /* What this round used may stay, or a file near the bound would be parsed for every sample.
+         */
+        bool fresh = entry->round == cache->round;
+        if (fresh ? cache->bytes <= 2 * (size_t)LS_CACHE_MOST_BYTES
+                  : cache->bytes <= LS_CACHE_MOST_BYTES &&
+                        HASH_COUNT(cache->entries) <= LS_CACHE_MOST_ENTRIES)
+            break;
+        unlink_entry(cache, entry);
+        free_entry(entry);
+    }
 }
 
 void ls_cache_clear(struct ls_cache *cache) {
-    while (cache->entries)
-        drop_oldest(cache);
+    struct ls_cache_entry *entry = cache->entries;
+    HASH_CLEAR(hh, cache->entries);
+    for (struct ls_cache_entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        free_entry(entry);
+    }
+    cache->bytes = 0;
 }

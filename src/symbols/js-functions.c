@@ -24,6 +24,7 @@ enum scope_type { SCOPE_PLAIN, SCOPE_CONTROL, SCOPE_BODY, SCOPE_CLASS, SCOPE_CON
 struct scope {
     int opener;
     enum scope_type type;
+    bool in_substitution;           /* A `}` here goes back into a template. */
     unsigned conditions;            /* How many `?` still await their `:`. */
     struct ls_js_function function; /* The one that it belongs to, or that may follow it. */
     bool class_follows;             /* The next `{` in it opens the class in `class_head`. */
@@ -128,6 +129,8 @@ static void follow_head(const struct scanner *scanner, struct seen *now) {
 static void open_scope(struct scanner *scanner, int opener, enum scope_type type,
                        const struct ls_js_function *function) {
     struct scope scope = {.opener = opener, .type = type, .function = *function};
+    scope.in_substitution = type == SCOPE_CONCISE ? innermost(scanner)->in_substitution
+                                                  : opener == LS_TOKEN_SUBSTITUTION;
     if (scanner->scopes.count == MOST_DEPTH || !LS_ARRAY_PUSH(scanner->scopes, scope))
         scanner->failed = true;
 }
@@ -259,17 +262,10 @@ static void track_scopes(struct scanner *scanner, const struct seen *now) {
     }
 }
 
-static bool in_substitution(const struct scanner *scanner) {
-    const struct scope *scope = innermost(scanner);
-    while (scope->type == SCOPE_CONCISE)
-        scope--;
-    return scope->opener == LS_TOKEN_SUBSTITUTION;
-}
-
 static void scan_token(struct scanner *scanner, struct ls_lexer *lexer) {
     const struct seen *last = &scanner->last;
-    struct seen now = {
-        .token = ls_lexer_next(lexer, !ended_an_operand(scanner), in_substitution(scanner))};
+    struct seen now = {.token = ls_lexer_next(lexer, !ended_an_operand(scanner),
+                                              innermost(scanner)->in_substitution)};
     bool member = last->token.type == '.';
     if (now.token.type == LS_TOKEN_WORD && !member)
         now.keyword = keyword_of(now.token.text);

@@ -114,7 +114,9 @@ static void add_calls(struct ls_address_space *space, struct ls_builder *builder
 
 void ls_native_add_stack(struct ls_address_space *space, struct ls_builder *builder,
                          struct ls_bytes snapshot, bool inside_script, size_t room) {
-    uint64_t calls[MOST_CALLS];
+    if (snapshot.size == 0)
+        return;
+    uint64_t calls[MOST_CALLS] = {0};
     size_t count = walk(space, snapshot, inside_script, calls);
     size_t limit = builder->stack.count + room;
 

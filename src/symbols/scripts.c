@@ -50,7 +50,7 @@ static struct ls_text url_in_line(struct ls_text line) {
 /* The comment counts only if no code follows it. Cuts an inline map, and the rest, off `code`. */
 static struct ls_text take_map_url(struct ls_text *code) {
     for (struct ls_text rest = ls_text_trim(*code); rest.size > 0; rest = ls_text_trim(rest)) {
-        struct ls_text line = ls_text_after_last(ls_text_after_last(rest, '\n'), '\r');
+        struct ls_text line = ls_text_after_last(rest, '\n');
         struct ls_text url = url_in_line(line);
         if (url.size > 0) {
             *code = ls_text_between(code->data, url.data);

@@ -108,11 +108,13 @@ test('exports', async (t) => {
   });
 
   await t.test('protoc reads pprof, leaf first and with labels', () => {
-    const { strings, sample, sample_type: types, location, function: functions } = decodePprof(exported(db, '-f', 'pprof'));
+    const profile = decodePprof(exported(db, '-f', 'pprof'));
+    const { strings, sample, sample_type: types, location, function: functions } = profile;
     assert.equal(strings[0], '');
     assert.deepEqual(types.map(({ unit }) => strings[unit]), ['count', 'nanoseconds']);
     const byId = (list, id) => list.find((item) => item.id[0] === id);
-    const names = (one) => one.location.map((id) => strings[byId(functions, byId(location, id).line[0].function[0]).name]);
+    const nameAt = (id) => strings[byId(functions, byId(location, id).line[0].function[0]).name];
+    const names = (one) => one.location.map(nameAt);
     const ours = sample.filter((one) => names(one).includes('afterAwait'));
     near(sum(ours.map((one) => one.value[1])) / 1e6, stalledMs, stalledMs / 2, 'sampled time');
     assert.notEqual(names(ours[0]).at(-1), 'afterAwait');
@@ -131,7 +133,7 @@ test('exports', async (t) => {
   await t.test('hgrm rises to the maximum, and agrees with hist', () => {
     for (const metric of ['busy', 'lag']) {
       const text = String(exported(db, '-f', 'hgrm', '--metric', metric));
-      const rows = text.split('\n').filter((line) => /^ *\d/.test(line)).map((line) => line.trim().split(/ +/).map(Number));
+      const rows = text.match(/^ *\d.*/gm).map((line) => line.trim().split(/ +/).map(Number));
       const hist = json(db, 'hist', metric);
       rows.slice(1).forEach((row, i) => assert.ok(row[0] >= rows[i][0] && row[1] > rows[i][1] && row[2] >= rows[i][2]));
       near(rows.find((row) => row[1] === 0.5)[0], hist.p50_ms, 0.001 + hist.p50_ms * 0.02, 'the median');

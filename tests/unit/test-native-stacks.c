@@ -116,7 +116,8 @@ static void snapshot_in_handler(LS_UNUSED int number) {
 }
 
 static void unwinding_crosses_a_signal_handler(void **state) {
-    assert_true(signal(SIGUSR1, snapshot_in_handler) != SIG_ERR);
+    assert_int_equal(
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = snapshot_in_handler}, NULL), 0);
     assert_int_equal(raise(SIGUSR1), 0);
     assert_true(find(resolve_snapshot(*state), __func__)->line > 0);
 }

@@ -26,7 +26,8 @@ static void put(struct fixture *fixture, const char *name, const char *text) {
 
     /* File times are coarse, and tests rewrite files faster than they tick. */
     static time_t written = 1000;
-    struct timespec times[2] = {{.tv_sec = ++written}, {.tv_sec = written}};
+    written++;
+    struct timespec times[2] = {{.tv_sec = written}, {.tv_sec = written}};
     assert_int_equal(utimensat(AT_FDCWD, fixture->path, times, 0), 0);
 }
 
@@ -122,8 +123,8 @@ static void a_broken_map_leaves_the_generated_place(void **state) {
         "",
         "<html>",
         "[]",
-        "{\"sources\":[\"a.ts\"]," MAPPINGS,
-        "{\"sources\":[]," MAPPINGS "}",
+        ("{\"sources\":[\"a.ts\"]," MAPPINGS),
+        ("{\"sources\":[]," MAPPINGS "}"),
         "{\"sources\":[\"a.ts\"],\"mappings\":\"AAGA,!\"}",
         "{\"sources\":[\"a.ts\"],\"mappings\":\"AADA\"}",
         "{\"sources\":[\"a.ts\"],\"mappings\":\"AAGA,AA\"}",
@@ -256,8 +257,8 @@ static void the_function_around_a_place_is_found(LS_UNUSED void **state) {
         "class no extends mix(A){no(){}static yes(){@}}",
         "var yes=class extends A{constructor(){@}}",
         "class no{no=()=>1;yes=()=>@}",
-        "function "
-        "yes(){/[/}]'/.test(`}${{a:`${no=>1}`}}`);a=b/c;'}';/*}*/if(a)/}/.x;a.if(b)/2;@}//}",
+        "function yes(){/[/}]'/.test(`}${{a:`${no=>1}`}}`);@}",
+        "function yes(){a=b/c;'}';/*}*/if(a)/}/.x;a.if(b)/2;@}//}",
     };
     for (size_t i = 0; i < LS_COUNTOF(scripts); i++) {
         struct ls_text code = ls_text_of(scripts[i]);

@@ -13,7 +13,8 @@ const TARGET_MB = 32;
 const PROGRAM = `
   const [seconds, perMs] = process.argv.slice(2).map(Number);
   const spin = (ms) => { for (const end = performance.now() + ms; performance.now() < end;); };
-  const callers = Array.from({ length: 200 }, (_, i) => new Function('next', 'return (function caller' + i + '() { next(); })()'));
+  const caller = (_, i) => new Function('next', 'return (function caller' + i + '() { next(); })()');
+  const callers = Array.from({ length: 200 }, caller);
   const descend = (depth) => (depth ? callers[Math.floor(Math.random() * 200)](() => descend(depth - 1)) : spin(2));
   const stalls = setInterval(() => { for (let i = 0; i < 6; i++) descend(8); }, 40);
   (function turn() {
@@ -47,7 +48,8 @@ const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'loopscope-bench-'));
 try {
   const program = write(folder, 'program.cjs', PROGRAM);
   const flags = ['--quiet', '--trace', '--threshold', '10ms', '--sample-hz', '500'];
-  const record = (...args) => (db) => must(bin, ['run', '--db', db, ...flags, '--', process.execPath, program, ...args]);
+  const record = (...args) => (db) =>
+    must(bin, ['run', '--db', db, ...flags, '--', process.execPath, program, ...args]);
   const generate = (db) => must(path.join(build, 'tools/benchmarks/generate'), [db, 'daemon', '100', '24h', '20000']);
   const cases = [
     ['a run of 0.3 s', record('0.3', '1'), []],
