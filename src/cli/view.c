@@ -43,6 +43,8 @@ struct ls_phrase ls_view_place(const json_t *frame) {
 
 struct ls_phrase ls_view_brief_culprit(const json_t *culprit) {
     struct ls_phrase brief = {""};
+    if (ls_says(culprit, "function", "(anonymous)") && ls_get(culprit, "caller"))
+        ls_phrase_add(&brief, "%s > ", ls_get_text(culprit, "caller"));
     if (culprit)
         ls_phrase_add(&brief, "%s %s", ls_get_text(culprit, "function"),
                       place_in(basename(ls_get_text(culprit, "file")), culprit).text);
@@ -101,15 +103,12 @@ static struct ls_phrase evidence_of(const json_t *stall) {
 /* A frame in the culprit's own file is shown without the directory. */
 static void print_frame(struct ls_terminal *out, const json_t *frame, const json_t *culprit) {
     const char *file = ls_get_text(frame, "file");
-    struct ls_phrase name = {""}, place = ls_view_place(frame);
+    struct ls_phrase place = ls_view_place(frame);
     if (frame != culprit && *file && ls_says(culprit, "file", file))
         place = place_in(basename(file), frame);
-    if (ls_says(frame, "function", "(anonymous)") && ls_get(frame, "caller"))
-        ls_phrase_add(&name, "(anonymous, from %s)", ls_get_text(frame, "caller"));
-    else
-        ls_phrase_add(&name, "%s", ls_get_text(frame, "function"));
+
     ls_print(out, frame == culprit ? LS_BOLD : LS_DIM, "%s",
-             ls_clip(name.text, 48, LS_KEEP_START).text);
+             ls_clip(ls_get_text(frame, "function"), 48, LS_KEEP_START).text);
     unsigned room = (unsigned)ls_minus(LS_COLUMNS, out->column + 2);
     if (*place.text)
         ls_print(out, frame == culprit ? LS_ACCENT : LS_DIM, "  %s",

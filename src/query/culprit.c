@@ -181,6 +181,25 @@ static bool has_evidence(const struct weights *weights, enum ls_role role, bool 
            own_ns > weights->total_ns / (weights->role_count[role] >= 3 ? 25 : 5);
 }
 
+/* A callback written within its caller's line, as in rows.sort((a, b) => a - b), has the caller's
+ * name for want of its own. */
+static void prefer_named_line(struct ls_culprit *culprit) {
+    enum { MOST_COLUMNS_APART = 120 };
+    const struct ls_frame *inner = &culprit->site->frame;
+    for (size_t i = culprit->index + 1; !*inner->function && i < culprit->trace->in_loop; i++) {
+        const struct ls_frame *outer = &culprit->trace->sites[i]->frame;
+        if (strcmp(outer->file, inner->file) != 0)
+            continue;
+        if (!inner->line || outer->line != inner->line || outer->column > inner->column ||
+            inner->column - outer->column > MOST_COLUMNS_APART)
+            return;
+        if (*outer->function) {
+            culprit->site = culprit->trace->sites[culprit->index = i];
+            return;
+        }
+    }
+}
+
 static struct ls_culprit search(struct inquiry *inquiry, unsigned phase, unsigned queues,
                                 bool one_job) {
     struct weights weights = choose(inquiry, phase, queues);
@@ -198,6 +217,7 @@ static struct ls_culprit search(struct inquiry *inquiry, unsigned phase, unsigne
     culprit.trace = heaviest_trace(inquiry, culprit.site);
     culprit.index = index_of(culprit.trace, function);
     culprit.share = (double)function->shared_ns / (double)weights.total_ns;
+    prefer_named_line(&culprit);
     return culprit;
 }
 

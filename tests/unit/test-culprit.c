@@ -124,6 +124,12 @@ static void anonymous_functions_are_told_apart_by_line(void **state) {
     assert_string_equal(text_at(findings, "0.culprit.caller"), "route");
 }
 
+static void an_inline_callback_goes_by_its_callers_name(void **state) {
+    int64_t stall = blocked(*state);
+    SAMPLE(*state, stall, 400, APP("", 5), APP("rankUsers", 5));
+    assert_string_equal(culprit_of(*state, stall), "rankUsers");
+}
+
 static void in_a_c_program_main_and_libraries_are_not_the_culprit(void **state) {
     add_loop(*state, LS_SOURCE_LIBUV);
     int64_t stall = blocked(*state), inside = flood(*state);
@@ -177,6 +183,7 @@ int main(void) {
         RECORDING_TEST(a_flood_is_judged_by_the_samples_that_have_its_code),
         RECORDING_TEST(of_three_slow_callbacks_the_slowest_is_named),
         RECORDING_TEST(anonymous_functions_are_told_apart_by_line),
+        RECORDING_TEST(an_inline_callback_goes_by_its_callers_name),
         RECORDING_TEST(in_a_c_program_main_and_libraries_are_not_the_culprit),
         RECORDING_TEST(source_is_read_only_where_the_frames_owner_could_read_it),
     };
