@@ -5,10 +5,9 @@
 #include "cli/suggest.h"
 #include "cli/terminal.h"
 
-#define WEAK __attribute__((weak))
-extern const struct ls_command ls_cmd_run WEAK, ls_cmd_report WEAK, ls_cmd_hist WEAK,
-    ls_cmd_list WEAK, ls_cmd_stall WEAK, ls_cmd_top WEAK, ls_cmd_diff WEAK, ls_cmd_check WEAK,
-    ls_cmd_export WEAK, ls_cmd_stress WEAK, ls_cmd_daemon WEAK, ls_cmd_exec WEAK, ls_cmd_serve WEAK;
+extern const struct ls_command ls_cmd_run, ls_cmd_report, ls_cmd_hist, ls_cmd_list, ls_cmd_stall,
+    ls_cmd_top, ls_cmd_diff, ls_cmd_check, ls_cmd_export, ls_cmd_stress, ls_cmd_daemon, ls_cmd_exec,
+    ls_cmd_serve;
 
 static const struct ls_command *const commands[] = {
     &ls_cmd_run,    &ls_cmd_report, &ls_cmd_hist,  &ls_cmd_list,   &ls_cmd_stall,
@@ -23,8 +22,7 @@ static void print_help(FILE *stream) {
     ls_print(&out, LS_PLAIN, "Find the phase, the queue and the line that held an event loop.\n");
     ls_print(&out, LS_BOLD, "\nCommands:\n");
     for (size_t i = 0; i < LS_COUNTOF(commands); i++) {
-        if (!commands[i])
-            continue;
+
         ls_print(&out, LS_BOLD, "  %s", commands[i]->name);
         ls_paragraph(&out, LS_PLAIN, 11, "%s", commands[i]->summary);
     }
@@ -38,8 +36,7 @@ static void print_help(FILE *stream) {
 static const struct ls_command *find_command(const char *name) {
     struct ls_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < LS_COUNTOF(commands); i++) {
-        if (!commands[i])
-            continue;
+
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
         ls_suggest(&suggestion, commands[i]->name);

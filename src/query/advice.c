@@ -124,6 +124,9 @@ static const char *advise_generally(const struct ls_judged *judged) {
     if (blocked && !class->ended && class->length_ns >= LS_SECOND)
         return "If this code waits for something to change, it never will: no timer, I/O or "
                "message is handled until it returns. If it is only slow, do it in slices.";
+    if (class->kind == LS_KIND_SATURATED && judged->loop->sample_hz)
+        return "There is more work than one thread can do. Add processes or shed load; the flame "
+               "graph in `loopscope report --html FILE` shows where the time goes.";
     if (judged->loop->source != LS_SOURCE_NODE)
         return ls_kinds[class->kind].native_advice;
     if (blocked && judged->loop->thread == LS_THREAD_WORKER)

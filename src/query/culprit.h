@@ -10,7 +10,7 @@ struct ls_evidence {
     unsigned phase, queue, state;
     char syscall[32];
     uint64_t count, weight_ns;
-    bool chosen; /* Working space. */
+    bool chosen; /* Set by ls_find_culprit: it has the culprit. */
 };
 
 struct ls_culprit {

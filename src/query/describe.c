@@ -49,6 +49,10 @@ static json_t *culprit_json(const struct ls_culprit *culprit) {
     return object;
 }
 
+static bool is_culprits(const struct ls_judged *judged, const struct ls_evidence *sample) {
+    return sample->chosen || !judged->culprit.site;
+}
+
 /* 1 on a CPU, 0 asleep, -1 unknown. */
 static int on_cpu(const struct ls_judged *judged) {
     const struct ls_stall *stall = &judged->row.stall;
@@ -57,6 +61,16 @@ static int on_cpu(const struct ls_judged *judged) {
     /* A collector that waits for its helper threads is working all the same. */
     if (judged->class.kind == LS_KIND_GC)
         return 1;
+    /* Where other code ran too, its sleep is not the culprit's. */
+    uint64_t own_ns = 0, asleep_ns = 0;
+    EACH_SAMPLE(sample, judged) {
+        own_ns += is_culprits(judged, sample) ? sample->weight_ns : 0;
+        asleep_ns += is_culprits(judged, sample) && sample->state == LS_STATE_BLOCKED
+                         ? sample->weight_ns
+                         : 0;
+    }
+    if (own_ns > 0 && own_ns < stall->sampled_ns / 10 * 9)
+        return asleep_ns <= own_ns / 2;
     if (stall->cpu_ns != LS_UNKNOWN)
         return stall->cpu_ns >= stall->blocked_ns;
     return stall->sampled_ns ? stall->blocked_ns <= stall->sampled_ns / 2 : -1;
@@ -70,7 +84,7 @@ static const char *syscall_of(const struct ls_judged *judged) {
     const char *leader = "";
     uint64_t lead_ns = 0;
     EACH_SAMPLE(sample, judged) {
-        if (!*sample->syscall)
+        if (!*sample->syscall || !is_culprits(judged, sample))
             continue;
         if (strcmp(sample->syscall, leader) == 0) {
             lead_ns += sample->weight_ns;

@@ -74,9 +74,12 @@ static json_t *figures_json(struct sides totals) {
     for (unsigned i = 0; i <= LS_PHASE_MERGED; i++) {
         const char *name = ls_usage_phase_name(i);
         struct sides phase = within(within(totals, "phases"), name);
-        if (!(number_at(phase.a, "total_ms") > 0 || number_at(phase.b, "total_ms") > 0))
+        if (!(number_at(phase.a, "total_ms") >= FLOOR_MS ||
+              number_at(phase.b, "total_ms") >= FLOOR_MS))
             continue;
         add_figure(figures, totals, name, "total", phase, "total_ms", TIME_SPENT);
+        if (i >= LS_PHASE_OUTSIDE)
+            continue;
         add_figure(figures, totals, name, "p99", phase, "p99_ms", DURATION);
         add_figure(figures, totals, name, "max", phase, "max_ms", DURATION);
     }

@@ -27,6 +27,8 @@ static void say_blocked(struct ls_explanation *out, const struct ls_judged *judg
             node ? " (code after an await, or in .then)" : "");
     else if (class->queue == LS_QUEUE_TICK)
         say(out, "One %s callback held the loop", node ? "nextTick" : "tick");
+    else if (!(judged->loop->measures & LS_MEASURES_CALLBACKS))
+        say(out, "One callback, or a few in a row, held the loop");
     else if (stall->callback.ns && stall->callback.ns < stall->duration_ns / 2 &&
              stall->counts.callbacks > 1 &&
              stall->time_ns[class->booked_phase][LS_QUEUE_GC] < stall->duration_ns / 4)

@@ -130,6 +130,26 @@ static void an_inline_callback_goes_by_its_callers_name(void **state) {
     assert_string_equal(culprit_of(*state, stall), "rankUsers");
 }
 
+static void another_callbacks_sleep_is_not_the_culprits(void **state) {
+    struct recording *recording = *state;
+    struct ls_stall stall = {.id = 99,
+                             .state = LS_STALL_ENDED,
+                             .start_ns = T0_NS,
+                             .duration_ns = 500 * LS_MS,
+                             .sampled_ns = 500 * LS_MS,
+                             .cpu_ns = 150 * LS_MS,
+                             .blocked_ns = 200 * LS_MS};
+    stall.time_ns[LS_PHASE_POLL][LS_QUEUE_CALLBACK] = stall.duration_ns;
+    ls_store_put_stall(recording->store, recording->origin, &stall);
+    int64_t id = ls_store_find_stall(recording->store, recording->origin.loop, stall.id);
+    SAMPLE(recording, id, 300, APP("sort", 5));
+    ls_store_add_sample(recording->store, recording->origin,
+                        &(struct ls_stored_sample){id, 0, T0_NS, 200 * LS_MS, LS_PHASE_POLL,
+                                                   LS_QUEUE_CALLBACK, LS_STATE_BLOCKED, "futex"});
+    assert_true(json_is_true(at(diagnose(recording, id), "on_cpu")));
+    assert_true(json_is_null(at(diagnose(recording, id), "syscall")));
+}
+
 static void in_a_c_program_main_and_libraries_are_not_the_culprit(void **state) {
     add_loop(*state, LS_SOURCE_LIBUV);
     int64_t stall = blocked(*state), inside = flood(*state);
@@ -184,6 +204,7 @@ int main(void) {
         RECORDING_TEST(of_three_slow_callbacks_the_slowest_is_named),
         RECORDING_TEST(anonymous_functions_are_told_apart_by_line),
         RECORDING_TEST(an_inline_callback_goes_by_its_callers_name),
+        RECORDING_TEST(another_callbacks_sleep_is_not_the_culprits),
         RECORDING_TEST(in_a_c_program_main_and_libraries_are_not_the_culprit),
         RECORDING_TEST(source_is_read_only_where_the_frames_owner_could_read_it),
     };
