@@ -99,6 +99,7 @@ void ls_cache_end(struct ls_cache *cache) {
         bool fresh = entry->round == cache->round;
         if (fresh ? cache->bytes <= 2 * (size_t)LS_CACHE_MOST_BYTES
                   : cache->bytes <= LS_CACHE_MOST_BYTES &&
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as in unlink_entry. */
                         HASH_COUNT(cache->entries) <= LS_CACHE_MOST_ENTRIES)
             break;
         unlink_entry(cache, entry);
