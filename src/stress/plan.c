@@ -23,10 +23,11 @@ static uint64_t most_jobs(const struct ls_stress_plan *plan) {
     return plan->on_node && !plan->chain ? 1000000 : 10000000;
 }
 
-/* A timer that is set by the one before it waits a millisecond. */
+/* In a chain, these kinds go from one job to the next through a timer, which can take 1 ms. */
 static uint64_t job_ns(const struct ls_stress_plan *plan, uint64_t work_ns) {
     bool waits =
-        plan->storm == LS_STORM_BLOCKING || (plan->storm == LS_STORM_TIMERS && plan->chain);
+        plan->chain && (plan->storm == LS_STORM_BLOCKING || plan->storm == LS_STORM_TIMERS ||
+                        plan->storm == LS_STORM_THREADPOOL);
     return waits ? LS_MAX(work_ns, LS_MS) : work_ns;
 }
 

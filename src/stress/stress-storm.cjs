@@ -45,13 +45,15 @@ function startStorm({ kind, chain, jobs, workNs }, done) {
   const pooled = kind === 'threadpool';
   const queue = pooled ? poolQueue(workNs / 1e6) : queues[kind];
   const spinMs = pooled ? 0 : workNs / 1e6;
+  /** @type {Queue} A pool job keeps Node alive, so a chain of them must have gaps in which it can exit. */
+  const queueNext = pooled ? (job, index) => queues.timers(() => queue(job, index), index) : queue;
   let queued = 0;
   let finished = 0;
 
   function stressJob() {
     if (spinMs) for (const end = performance.now() + spinMs; performance.now() < end; );
     if (++finished === jobs) done();
-    else if (queued < jobs) queue(stressJob, ++queued);
+    else if (queued < jobs) queueNext(stressJob, ++queued);
   }
 
   while (queued < (chain ? 1 : jobs)) queue(stressJob, ++queued);

@@ -13,7 +13,7 @@ const { asNumbers, schedule } = require('./order/schedules.cjs');
 const COUNT = 1000;
 // The players mostly sleep, so several run at once. Each begins with a real entry script.
 const BATCH = 100;
-const MOST_REPLAYS = 6;
+const MOST_REPLAYS = 10;
 
 /** A player takes schedules and gives their traces. This one is a process for each batch. */
 function processPlayer(t, [program, ...args], serialize, env) {

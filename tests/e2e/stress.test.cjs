@@ -54,7 +54,8 @@ test('with no options it prints the victims and the finding, and keeps the run',
 });
 
 test('the guard, the cap and chaining each spare the victims', (t) => {
-  for (const words of ['microtask --yield-after 2ms', 'tick --yield-after 4jobs', 'timers --max-per-phase 4', 'immediate --chain']) {
+  const guards = ['microtask --yield-after 2ms', 'tick --yield-after 4jobs'];
+  for (const words of [...guards, 'timers --max-per-phase 4', 'immediate --chain']) {
     const [result] = stress(t, `${words} --jobs 600 --work 500us`).runs;
     assert.ok(result.victims.echo.p50_ms < result.storm_ms / 10, `${words}: ${JSON.stringify(result.victims)}`);
     if (words.endsWith('jobs')) assert.equal(result.yields, 149);
@@ -157,7 +158,7 @@ test('--into storms a server on its schedule, then ends it', (t) => {
 
 test('--into keeps no program alive, even in the middle of a storm', (t) => {
   const program = 'setTimeout(() => (process.exitCode = 7), 500)';
-  for (const kind of ['timers', 'immediate']) {
+  for (const kind of ['timers', 'immediate', 'threadpool']) {
     const result = into(t, `${kind} --chain --jobs 40000 --work 1ms --after 0 --json`, program);
     const [{ storms, status, ended_by_stress: ended }] = JSON.parse(result.stdout).runs;
     assert.deepEqual([result.status, storms, status, ended], [7, 1, 7, false]);

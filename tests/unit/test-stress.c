@@ -24,6 +24,7 @@ static void a_sweep_brackets_the_limit_despite_a_hiccup(void **state LS_UNUSED) 
     for (int i = 0; i < 500; i++) {
         struct ls_stress_plan plan = {
             .storm = i % 2 ? LS_STORM_BLOCKING : LS_STORM_TICK,
+            .chain = true,
             .load = {1, LS_US + ls_test_random(&seed) % LS_MS},
             .limit_ns = 2 * LS_MS + ls_test_random(&seed) % LS_SECOND,
         };

@@ -16,7 +16,7 @@ static long width, left;
 #define DEFINE_JOB(name, queue)                                                                    \
     static void name(loopscope_loop *loop, void *data) {                                           \
         if (--left >= width)                                                                       \
-            queue;                                                                                 \
+            (queue);                                                                               \
     }
 
 DEFINE_JOB(microtask, loopscope_queue_microtask(loop, microtask, data))

@@ -82,8 +82,9 @@ function jobs() {
       const noise = (100 * of((round) => Math.abs(round.again / round.ours - 1))).toFixed(1);
       for (const [i, way] of ways.entries()) {
         const ratio = of((round) => round.node[i] / round.ours);
-        const times = `${of((round) => round.ours).toFixed(2)} ns, ${way} ${of((round) => round.node[i]).toFixed(1)} ns`;
-        verdict(`${kind}, ${width} waiting`, `${ratio.toFixed(1)}x (${times}; noise ${noise}%)`, `${target}x`, ratio >= target);
+        const [oursNs, nodeNs] = [of((round) => round.ours).toFixed(2), of((round) => round.node[i]).toFixed(1)];
+        const figures = `${ratio.toFixed(1)}x (${oursNs} ns, ${way} ${nodeNs} ns; noise ${noise}%)`;
+        verdict(`${kind}, ${width} waiting`, figures, `${target}x`, ratio >= target);
       }
     }
   }
