@@ -108,9 +108,9 @@ static void draw_bar(const json_t *loop) {
 }
 
 static void draw_stall(const json_t *stall, attr_t attributes) {
-    const json_t *culprit = ls_get(stall, "culprit");
-    put(attributes, "%s%s%s", ls_view_brief_culprit(culprit).text, culprit ? "  " : "",
-        ls_view_headline(stall, "duration_ms").text);
+    put(attributes, "%s%s  %s  %s  %s", ls_get_flag(stall, "ended") ? "" : ">",
+        ls_show_ms(stall, "duration_ms").text, ls_get_text(stall, "kind"),
+        ls_get_text(stall, "phase"), ls_view_brief_culprit(ls_get(stall, "culprit")).text);
 }
 
 /* Returns the next free line. */
@@ -128,7 +128,7 @@ static int draw_loop(int y, int bottom, const json_t *loop) {
     draw_bar(loop);
     if (stall && y < bottom) {
         move(y++, 0);
-        put(alarm, "    !  ");
+        put(alarm, "    !  now: ");
         draw_stall(stall, alarm);
     }
     return y;

@@ -112,6 +112,7 @@ static int parse_relative(const char *text, struct ls_instant *instant, struct l
 }
 
 int ls_instant_parse(const char *text, struct ls_instant *instant, struct ls_error *err) {
+    bool indented = *text == ' ';
     text += strspn(text, " \t");
     size_t digits = strspn(text, DIGITS);
     if (strcasecmp(text, "now") == 0) {
@@ -129,5 +130,8 @@ int ls_instant_parse(const char *text, struct ls_instant *instant, struct ls_err
         if (!*end)
             return set_epoch(text, digits > 11 ? number / 1000 : number, instant, err);
     }
+    /* A URL turns the + of +2s into a space, and "2 s ago" is not what was meant. */
+    if (indented && digits > 0)
+        return ls_fail(err, -EINVAL, "' %s' starts with a space; in a URL, write + as %%2B", text);
     return *text ? parse_relative(text, instant, err) : not_a_time(text, err);
 }

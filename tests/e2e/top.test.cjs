@@ -31,7 +31,7 @@ setInterval(() => require('node:fs').existsSync(${JSON.stringify(go)}) && waitFo
   const { tmux, screen, shows } = terminal(t, `timeout --foreground 40 '${bin}' top --db '${db}' --interval 100ms`);
   await shows(/hangs\.cjs +\d+ +(<1|\d+)% /);
   write(folder, 'go', '');
-  await shows(/! +waitForLock hangs\.cjs:2 +Blocked callback: .* so far/);
+  await shows(/now: >.* blocked-callback +timers +waitForLock hangs\.cjs:2/);
   await shows(/ttt/);
 
   tmux('resize-window', '-x', '30', '-y', '6');
@@ -41,7 +41,7 @@ setInterval(() => require('node:fs').existsSync(${JSON.stringify(go)}) && waitFo
   tmux('send-keys', 'Space');
   recording.kill('SIGTERM');
   await shows(/ended .* ago/);
-  assert.doesNotMatch(screen(), /so far/);
+  assert.doesNotMatch(screen(), /now: /);
   tmux('send-keys', 'q');
   await shows(/status 0/);
   tmux('kill-server');

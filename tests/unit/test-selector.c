@@ -40,7 +40,7 @@ static void times_read_in_each_form(LS_UNUSED void **state) {
     }
     assert_int_equal(since("2027-01-02").ns, TEN_UTC_NS - LS_SECOND * 11 * 3600);
 
-    static const char *const agos[] = {"15m", "-15m", "15 min ago", "now-15m", " 0.25H"};
+    static const char *const agos[] = {"15m", "-15m", "15 min ago", "now-15m", "0.25H "};
     for (size_t i = 0; i < LS_COUNTOF(agos); i++) {
         assert_int_equal(since(agos[i]).anchor, LS_ANCHOR_NOW);
         assert_int_equal(since(agos[i]).ns, 900 * LS_SECOND);
@@ -58,6 +58,7 @@ static void bad_selectors_name_their_cause(LS_UNUSED void **state) {
         {"until", "25:00", "is not a time"},
         {"until", "", "is not a time"},
         {"metric", "lagg", "threadpool-wait, lag"},
+        {"since", " 2s", "%2B"},
         {"loop", "0", "at least 1"},
         {"run", "-1", "latest"},
         {"limit", "99999999", "at most"},
