@@ -8,7 +8,7 @@ struct inquiry {
     uint64_t round;
 };
 
-#define EACH_CHOSEN(sample, inquiry)                                                               \
+#define EACH_CHOSEN_SAMPLE(inquiry)                                                                \
     for (struct ls_evidence *sample = (inquiry)->samples; sample < (inquiry)->end; sample++)       \
         if (sample->chosen)
 
@@ -40,7 +40,7 @@ static size_t index_of(const struct ls_trace *trace, const struct ls_function *f
 static struct ls_function *weigh_functions(struct inquiry *inquiry) {
     struct ls_function *heaviest = NULL;
     inquiry->round = ls_catalogue_stamp(inquiry->scope);
-    EACH_CHOSEN(sample, inquiry) {
+    EACH_CHOSEN_SAMPLE(inquiry) {
         uint64_t stamp = ls_catalogue_stamp(inquiry->scope);
         for (size_t i = 0; i < sample->trace->in_loop; i++) {
             struct ls_function *function = sample->trace->sites[i]->function;
@@ -61,7 +61,7 @@ static struct ls_function *weigh_functions(struct inquiry *inquiry) {
 /* Of the functions that are in more than half of `whole_ns`, the one most often innermost. */
 static struct ls_function *innermost_shared(const struct inquiry *inquiry, uint64_t whole_ns) {
     struct ls_function *best = NULL;
-    EACH_CHOSEN(sample, inquiry) {
+    EACH_CHOSEN_SAMPLE(inquiry) {
         for (size_t i = 0; i < sample->trace->in_loop; i++) {
             struct ls_function *function = sample->trace->sites[i]->function;
             if (!is_suspect(sample->trace->sites[i], inquiry->role) ||
@@ -77,7 +77,7 @@ static struct ls_function *innermost_shared(const struct inquiry *inquiry, uint6
 }
 
 static void keep_those_with(const struct inquiry *inquiry, const struct ls_function *function) {
-    EACH_CHOSEN(sample, inquiry) {
+    EACH_CHOSEN_SAMPLE(inquiry) {
         sample->chosen = index_of(sample->trace, function) < sample->trace->in_loop;
     }
 }
@@ -113,7 +113,7 @@ static const struct ls_site *hottest_site(const struct inquiry *inquiry,
                                           const struct ls_function *function) {
     UT_array sites;
     utarray_init(&sites, LS_ARRAY_OF(struct ls_site *));
-    EACH_CHOSEN(sample, inquiry) {
+    EACH_CHOSEN_SAMPLE(inquiry) {
         struct ls_site *site = sample->trace->sites[index_of(sample->trace, function)];
         if (site->round != inquiry->round) {
             site->round = inquiry->round;
@@ -140,7 +140,7 @@ static const struct ls_site *hottest_site(const struct inquiry *inquiry,
 static const struct ls_trace *heaviest_trace(const struct inquiry *inquiry,
                                              const struct ls_site *site) {
     const struct ls_evidence *heaviest = NULL;
-    EACH_CHOSEN(sample, inquiry) {
+    EACH_CHOSEN_SAMPLE(inquiry) {
         const struct ls_trace *trace = sample->trace;
         bool fits = site ? trace->sites[index_of(trace, site->function)] == site : trace->count > 0;
         if (fits && (!heaviest || sample->weight_ns > heaviest->weight_ns))

@@ -8,7 +8,7 @@
 #include "query/explain.h"
 #include "query/source.h"
 
-#define EACH_SAMPLE(sample, judged)                                                                \
+#define EACH_SAMPLE(judged)                                                                        \
     for (const struct ls_evidence *sample = NULL;                                                  \
          (sample = utarray_next(&(judged)->samples, sample));)
 
@@ -63,7 +63,7 @@ static int on_cpu(const struct ls_judged *judged) {
         return 1;
     /* Where other code ran too, its sleep is not the culprit's. */
     uint64_t own_ns = 0, asleep_ns = 0;
-    EACH_SAMPLE(sample, judged) {
+    EACH_SAMPLE(judged) {
         own_ns += is_culprits(judged, sample) ? sample->weight_ns : 0;
         asleep_ns += is_culprits(judged, sample) && sample->state == LS_STATE_BLOCKED
                          ? sample->weight_ns
@@ -83,7 +83,7 @@ static const char *syscall_of(const struct ls_judged *judged) {
     /* Boyer and Moore's majority vote. */
     const char *leader = "";
     uint64_t lead_ns = 0;
-    EACH_SAMPLE(sample, judged) {
+    EACH_SAMPLE(judged) {
         if (!*sample->syscall || !is_culprits(judged, sample))
             continue;
         if (strcmp(sample->syscall, leader) == 0) {
@@ -161,11 +161,11 @@ static bool is_pool_job(const struct ls_evidence *sample) {
 /* Heaviest first. There are only as many as kinds of job, so each is inserted in its place. */
 static json_t *pool_jobs_json(const struct ls_judged *judged) {
     double total_ns = 0;
-    EACH_SAMPLE(sample, judged) {
+    EACH_SAMPLE(judged) {
         total_ns += is_pool_job(sample) ? (double)sample->weight_ns : 0;
     }
     json_t *jobs = json_array();
-    EACH_SAMPLE(sample, judged) {
+    EACH_SAMPLE(judged) {
         if (!is_pool_job(sample))
             continue;
         double share = (double)sample->weight_ns / total_ns;

@@ -136,10 +136,12 @@ static json_t *finding_change(struct sides totals, const json_t *entry) {
     const json_t *a = json_object_get(entry, "a"), *b = json_object_get(entry, "b");
     if (json_is_null(a) || json_is_null(b))
         return json_string(json_is_null(a) ? "new" : "vanished");
-    int change =
-        amount_direction(totals, number_at(a, "total_ms"), number_at(b, "total_ms"), FLOOR_MS);
-    return change_json(
-        change ? change : direction(number_at(a, "max_ms"), number_at(b, "max_ms"), FLOOR_MS));
+    double a_ms = number_at(a, "total_ms"), b_ms = number_at(b, "total_ms");
+    int change = amount_direction(totals, a_ms, b_ms, FLOOR_MS);
+    int longest = direction(number_at(a, "max_ms"), number_at(b, "max_ms"), FLOOR_MS);
+    /* Shorter stalls that add up to more are no improvement, nor the reverse. */
+    bool agree = longest != -direction(a_ms, b_ms, FLOOR_MS);
+    return change_json(change ? change : agree ? longest : 0);
 }
 
 static json_t *findings_json(struct sides reports) {

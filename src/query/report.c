@@ -125,7 +125,7 @@ static json_t *verdict_without_data(const struct ls_scope *scope) {
     const char *text = "No event loop was seen.";
     if (scope->run.daemon)
         text = "No event loop was running in this window. Start programs with `loopscope exec -- "
-               "CMD`, or widen the window with --since.";
+               "CMD`, or widen the window.";
     else if (ls_read_loop_count(scope->store, scope->run.id) > 0)
         text = "Nothing was recorded in this window.";
 
