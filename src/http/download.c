@@ -90,7 +90,7 @@ static int start(struct download *download, struct ls_error *err) {
 }
 
 /* Takes `download`, which has been started. */
-static struct ls_reply reply_with(struct download *download) {
+static struct ls_reply reply_with(struct download *download, bool head) {
     struct pollfd first = {download->from, POLLIN, 0};
     poll(&first, 1, -1);
     if ((first.revents & POLLHUP) && outcome(download) < 0) {
@@ -107,6 +107,9 @@ static struct ls_reply reply_with(struct download *download) {
                                                                       read_block, download, finish);
     if (!response)
         finish(download);
+    /* libmicrohttpd 0.9.75 sends the last chunk even to HEAD; HTTP/1.0 has no chunks. */
+    else if (head)
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
     return ls_reply_with(ls_reply_of(MHD_HTTP_OK, format->content_type, response),
                          "Content-Disposition", disposition);
 }
@@ -132,7 +135,7 @@ struct ls_reply ls_download(const struct ls_request *request,
     if (rc == 0 && (rc = start(download, &err)) < 0)
         ls_readers_give_back(readers, download->reader);
     if (rc == 0)
-        return reply_with(download);
+        return reply_with(download, request->head);
     free(download);
     return ls_reply_failure(rc, &err);
 }

@@ -12,6 +12,7 @@
 enum {
     PHASE_TIME,
     WAIT_TIME,
+    SUSPENDED_TIME,
     ITERATIONS,
     JOBS,
     STALLS,
@@ -30,6 +31,9 @@ static const struct ls_family fixed_families[FIRST_METRIC] = {
     [PHASE_TIME] = {"loopscope_phase_seconds_total", "Time worked in each phase, split by queue.",
                     LS_COUNTER},
     [WAIT_TIME] = {"loopscope_wait_seconds_total", "Time spent waiting for events.", LS_COUNTER},
+    [SUSPENDED_TIME] = {"loopscope_suspended_seconds_total",
+                        "Time within stalls when the thread was stopped or not scheduled.",
+                        LS_COUNTER},
     [ITERATIONS] = {"loopscope_iterations_total", "Turns of the loop.", LS_COUNTER},
     [JOBS] = {"loopscope_jobs_total", "Callbacks, ticks and microtasks run.", LS_COUNTER},
     [STALLS] = {"loopscope_stalls_total", "Stalls that are over, by kind.", LS_COUNTER},
@@ -143,6 +147,7 @@ static void add_service(const struct ls_service_totals *totals, void *scrape) {
     struct ls_label service = {"service", totals->name};
     add_phase_time(scrape, service, totals);
     ADD(scrape, WAIT_TIME, seconds(totals->sum.wait_ns), service);
+    ADD(scrape, SUSPENDED_TIME, seconds(totals->suspended_ns), service);
     ADD(scrape, ITERATIONS, totals->sum.counts.iterations, service);
     add_jobs(scrape, service, totals);
     /* Zeros too: increase() misses the step with which a series first appears. */

@@ -24,6 +24,7 @@ struct ls_request {
     struct ls_backend *backend;
     struct MHD_Connection *connection;
     const char *path;
+    bool head;
     bool admitted; /* It has the token, or none is needed. */
 };
 

@@ -74,12 +74,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                                   LS_UNUSED const char *version, LS_UNUSED const char *body,
                                   LS_UNUSED size_t *body_size, void **progress) {
     struct ls_server *server = context;
-    struct ls_request request = {&server->backend, connection, .path = path};
+    struct ls_request request = {&server->backend, connection, path,
+                                 .head = strcmp(method, "HEAD") == 0};
     struct ls_reply reply;
     if (*progress == &headed) {
         ls_client_enter(client_of(connection), LS_CLIENT_SERVED);
         reply = ls_route(&request);
-    } else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+    } else if (!request.head && strcmp(method, "GET") != 0) {
         reply = ls_reply_error(MHD_HTTP_METHOD_NOT_ALLOWED, "the API is read-only: use GET");
         ls_reply_with(reply, "Allow", "GET, HEAD");
     } else if (*progress == &overlong) {

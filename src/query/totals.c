@@ -7,7 +7,7 @@
 
 #include "query/classify.h"
 #include "query/lag.h"
-#include "store/read-totals.h"
+#include "store/service-totals.h"
 #include "store/write.h"
 
 bool ls_kind_is_counted(unsigned kind, unsigned measures) {
@@ -21,7 +21,7 @@ bool ls_kind_is_counted(unsigned kind, unsigned measures) {
 }
 
 /* Unlike ls_lag_to_histogram, nothing here is a difference, since a difference can fall: the time
- * without lag is the wait itself, and each bucket is rounded alone. */
+ * without lag is the wait and the suspensions, and each bucket is rounded alone. */
 void ls_totals_derive_lag(struct ls_service_totals *totals) {
     static const struct ls_histogram none;
     struct ls_histogram busy = totals->sum.metrics[LS_METRIC_BUSY];
@@ -29,7 +29,7 @@ void ls_totals_derive_lag(struct ls_service_totals *totals) {
     /* A maximum that is stored a pass after its bucket could move the top of the lag down. */
     busy.max_ns = 0;
     ls_lag_add_busy(&lag, &busy, &none);
-    lag.time_ns[0] += (double)totals->sum.wait_ns;
+    lag.time_ns[0] += (double)(totals->sum.wait_ns + totals->suspended_ns);
 
     totals->lag.count = 0;
     totals->lag_sum_ns = 0;
@@ -68,16 +68,20 @@ static bool read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *
     return ls_next_loop(&loops, loop);
 }
 
-void ls_totals_add_if_killed(struct ls_store *store, int64_t stall) {
+void ls_totals_settle(struct ls_store *store, int64_t stall) {
     struct ls_stall_row row;
     struct ls_loop_row loop;
-    if (!read_stall(store, stall, &row, &loop) || !loop.killed || row.stall.state != LS_STALL_CUT ||
-        !ls_stall_is_busy(&row.stall))
+    if (!read_stall(store, stall, &row, &loop) || !ls_stall_is_busy(&row.stall))
+        return;
+    bool killed = loop.killed && row.stall.state == LS_STALL_CUT;
+    if (!killed && !row.stall.suspended_ns)
         return;
     struct ls_interval interval = {0};
-    ls_histogram_add(&interval.metrics[LS_METRIC_BUSY],
-                     ls_minus(row.stall.duration_ns, row.stall.suspended_ns));
+    if (killed)
+        ls_histogram_add(&interval.metrics[LS_METRIC_BUSY],
+                         ls_minus(row.stall.duration_ns, row.stall.suspended_ns));
     ls_store_add_totals(store, loop.service, loop.measures, &interval);
+    ls_store_add_suspension(store, loop.id, row.stall.suspended_ns);
 }
 
 /* 0 for a stall that is no fault. */
@@ -121,6 +125,7 @@ static void visit_services(struct ls_store *store, const struct ls_totals_visito
     for (struct ls_service_row service; ls_next_service(&rows, &service, &totals->sum);) {
         totals->name = service.name;
         totals->measures = service.measures;
+        totals->suspended_ns = service.suspended_ns;
         totals->loops = number_of(loops, service.name);
         totals->open_stall_ns = number_of(ages, service.name);
         count_stalls(store, totals);

@@ -13,6 +13,7 @@ struct ls_service_totals {
     const char *name;
     unsigned measures;
     struct ls_interval sum;
+    uint64_t suspended_ns; /* Within stalls. It is in the phases, but not in `busy`. */
     uint64_t stalls[LS_KIND_COUNT];
     struct ls_histogram lag; /* One arrival each LS_LAG_ARRIVAL_NS. Only counts are filled in. */
     double lag_sum_ns;
@@ -32,12 +33,12 @@ struct ls_totals_visitor {
 int ls_query_totals(struct ls_store *store, const struct ls_totals_visitor *visitor,
                     struct ls_error *err);
 
-/* Call once for each stall as it is settled, in the same write transaction. If its process was
- * killed in it, the probe never counted that iteration, and this adds it to `busy` and so to lag.
- */
-void ls_totals_add_if_killed(struct ls_store *store, int64_t stall);
+/* Call once for each stall as it is settled, in the same write transaction. It adds what the
+ * probe's histograms leave out and lag needs: suspended time, and an iteration that was killed. */
+void ls_totals_settle(struct ls_store *store, int64_t stall);
+#define ls_totals_add_if_killed ls_totals_settle
 
-/* Sets `lag` and `lag_sum_ns` from `sum`. An iteration counts once it is over. */
+/* Sets `lag` and `lag_sum_ns` from the rest. An iteration counts once it is over. */
 void ls_totals_derive_lag(struct ls_service_totals *totals);
 
 /* Whether loops with these measures can have stalls of this kind. */

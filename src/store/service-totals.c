@@ -1,4 +1,4 @@
-#include "store/read-totals.h"
+#include "store/service-totals.h"
 
 #include "store/read-filter.h"
 
@@ -10,7 +10,8 @@ static struct ls_rows rows_of(struct ls_store *store, const char *sql) {
 }
 
 struct ls_rows ls_read_services(struct ls_store *store) {
-    return rows_of(store, "SELECT name, measures, totals FROM services ORDER BY name");
+    return rows_of(store, "SELECT name, measures, totals, value FROM services LEFT JOIN counters"
+                          " ON family = 'suspended_ns' AND service = name ORDER BY name");
 }
 
 bool ls_next_service(struct ls_rows *rows, struct ls_service_row *service,
@@ -18,12 +19,20 @@ bool ls_next_service(struct ls_rows *rows, struct ls_service_row *service,
     sqlite3_stmt *row = ls_read_next(rows);
     if (!row)
         return false;
-    *service = (struct ls_service_row){ls_sql_text(row, 0), (unsigned)ls_sql_u64(row, 1)};
+    *service = (struct ls_service_row){ls_sql_text(row, 0), (unsigned)ls_sql_u64(row, 1),
+                                       ls_sql_u64(row, 3)};
     ls_interval_clear(sum);
     if (ls_interval_unpack(ls_sql_blob(row, 2), sum))
         return true;
     ls_sql_fail(rows->store, SQLITE_CORRUPT);
     return false;
+}
+
+void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns) {
+    LS_RUN(store,
+           "INSERT INTO counters SELECT 'suspended_ns', " COUNTED_SERVICE ", '', ?2"
+           " FROM loops l WHERE id = ?1 ON CONFLICT DO UPDATE SET value = value + ?2",
+           LS_INT(loop), LS_INT(ns));
 }
 
 struct ls_rows ls_read_stall_counts(struct ls_store *store, const char *service) {

@@ -1,17 +1,21 @@
 /* The totals that only ever grow, and what is alive now. The rules of read.h apply. */
-#ifndef LS_STORE_READ_TOTALS_H
-#define LS_STORE_READ_TOTALS_H
+#ifndef LS_STORE_SERVICE_TOTALS_H
+#define LS_STORE_SERVICE_TOTALS_H
 
 #include "store/read.h"
 
 struct ls_service_row {
     const char *name;
     unsigned measures;
+    uint64_t suspended_ns;
 };
 
 /* In order of name. Each step replaces the contents of `sum`. */
 struct ls_rows ls_read_services(struct ls_store *store);
 bool ls_next_service(struct ls_rows *rows, struct ls_service_row *service, struct ls_interval *sum);
+
+/* In a write transaction, once the loop's service has totals. */
+void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns);
 
 /* A name and a number. Services are named as they are counted, so past the limit on their number
  * many share one name. */
