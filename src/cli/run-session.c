@@ -137,6 +137,7 @@ static void explain_emptiness(struct ls_session *session) {
 }
 
 int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls_error *err) {
+    uint64_t end_ns = wall_ns(session);
     int rc = last_pass(session, err);
     if (rc < 0)
         return rc;
@@ -148,7 +149,7 @@ int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls
     if (ls_store_run_is_empty(session->store, session->run))
         explain_emptiness(session);
     if (!session->unfinished)
-        ls_store_close_run(session->store, session->run, wall_ns(session));
+        ls_store_close_run(session->store, session->run, end_ns);
     rc = ls_store_end(session->store, err);
     if (rc < 0 || session->recording->quiet)
         return rc;

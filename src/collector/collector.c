@@ -288,6 +288,7 @@ static void begin_pass(struct ls_collector *collector, enum ls_pass pass, int64_
     uint64_t now_ns = ls_monotonic_ns();
     state->pass = pass;
     state->offset_ns = offset_ns;
+    state->short_of_space = ls_store_is_short_of_space(state->options.store);
     state->stacks_deadline_ns = state->options.frugal ? now_ns + STACKS_BUDGET_NS : UINT64_MAX;
     /* As each cell of 10 s ends, so that the coarser tiers are exact. */
     uint64_t second = ls_pass_wall_ns(state, now_ns) / LS_SECOND;

@@ -59,6 +59,7 @@ struct ls_pass_state {
     enum ls_pass pass;
     int64_t offset_ns;
     bool flush_waits;            /* Loops that only wait get their row in this pass. */
+    bool short_of_space;         /* Traces would fill the disk within seconds. */
     uint64_t stacks_deadline_ns; /* After this each loop may resolve only a few more stacks. */
     struct ls_stack_cache *stacks;
 

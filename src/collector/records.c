@@ -17,7 +17,7 @@ struct drain {
     struct ls_ring_copy ring;
     uint64_t now_ns;
     bool final;
-    uint64_t long_stall, dropped_stacks;
+    uint64_t long_stall, dropped_stacks, dropped_spans;
     uint64_t found_number; /* The last stall looked up, and its id in the database. */
     int64_t found_id;
 };
@@ -76,6 +76,10 @@ static enum verdict take_victims(struct drain *drain, const struct ls_record *re
 
 /* Rewrites the record, which is our own copy. */
 static enum verdict take_spans(struct drain *drain, const struct ls_record *record) {
+    if (drain->follower->traced && drain->state->short_of_space) {
+        drain->dropped_spans++;
+        return STORED;
+    }
     struct ls_span *spans = (struct ls_span *)(record + 1);
     uint64_t *end_ns = &drain->follower->cursor.spans_end_ns;
     size_t kept = 0;
@@ -248,6 +252,7 @@ int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
             return rc;
         ls_store_add_drops(drain.store, follower->origin, names[id], lost[id]);
     }
+    ls_store_add_drops(drain.store, follower->origin, names[LS_RING_SPANS], drain.dropped_spans);
     ls_store_add_drops(drain.store, follower->origin, "stacks", drain.dropped_stacks);
     if (lost[LS_RING_STALLS])
         ls_store_end_overtaken_stalls(drain.store, follower->origin);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -231,4 +232,10 @@ void ls_store_close(struct ls_store *store) {
 
 const char *ls_store_path(const struct ls_store *store) {
     return store->path;
+}
+
+bool ls_store_is_short_of_space(const struct ls_store *store) {
+    struct statvfs disk;
+    return statvfs(store->path, &disk) == 0 && disk.f_bavail < disk.f_blocks / 4 &&
+           disk.f_bavail * disk.f_frsize < UINT64_C(256) << 20;
 }

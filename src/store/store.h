@@ -29,6 +29,9 @@ void ls_store_close(struct ls_store *store);
 
 const char *ls_store_path(const struct ls_store *store);
 
+/* Whether its disk has less than 256 MB free, and less than a quarter. */
+bool ls_store_is_short_of_space(const struct ls_store *store);
+
 /* Starts a transaction, in which all reads see one instant. With LS_STORE_WRITE it waits for other
  * writers. Calls nest, and only the outermost pair counts. */
 void ls_store_begin(struct ls_store *store, enum ls_store_mode mode);

@@ -48,8 +48,10 @@ void ls_store_set_exit(struct ls_store *store, int64_t run, int status, int sign
 }
 
 void ls_store_close_run(struct ls_store *store, int64_t run, uint64_t now_ns) {
-    LS_RUN(store, "UPDATE runs SET seen_ns = ?1, end_ns = ?1 WHERE id = ?2", LS_INT(now_ns),
-           LS_INT(run));
+    LS_RUN(store,
+           "UPDATE runs SET (seen_ns, end_ns) = (SELECT ns, ns FROM (SELECT max(?1, "
+           "coalesce(max(end_ns), 0)) AS ns FROM loops WHERE run_id = ?2)) WHERE id = ?2",
+           LS_INT(now_ns), LS_INT(run));
 }
 
 static bool never(void *context LS_UNUSED, const char *segment LS_UNUSED) {

@@ -22,6 +22,8 @@ int64_t ls_store_open_run(struct ls_store *store, const char *kind, const char *
                           const char *spool, uint64_t now_ns);
 void ls_store_touch_run(struct ls_store *store, int64_t run, uint64_t now_ns);
 void ls_store_set_exit(struct ls_store *store, int64_t run, int status, int signal, bool timed_out);
+
+/* It ends at `now_ns`, or with its last loop if that is later. */
 void ls_store_close_run(struct ls_store *store, int64_t run, uint64_t now_ns);
 
 /* Ends the unfinished runs of this host whose spool `is_collected` denies, and their loops and

@@ -293,6 +293,16 @@ test('--trace keeps every iteration, and --sample-hz samples outside stalls', (t
   assert.ok(rows.kept >= 9999 && rows.kept === rows.expected && rows.samples >= 10, JSON.stringify(rows));
 });
 
+test('--trace stops before the disk is full, and the rest is still recorded', { skip: !canMount }, (t) => {
+  const program = `${BLOCK}; let n = 0;
+    (function turn() { if (++n < 50000) setImmediate(turn); else block(120); })();`;
+  const script = `mount -t tmpfs -o size=8m none "$0" && head -c 6200000 /dev/zero >"$0/filler" &&
+    "$1" run --quiet --trace --db "$0/run.db" "$2" -e "$3" &&
+    sqlite3 "$0/run.db" "SELECT what FROM drops; SELECT max(duration_ms) >= 120 FROM worst_stalls"`;
+  const result = run('unshare', ['-Urm', 'sh', '-c', script, scratch(t), bin, node, program]);
+  assert.deepEqual([result.stdout, result.stderr], ['spans\n1\n', '']);
+});
+
 test('--listen serves the run while it lasts', async (t) => {
   const child = start(t, bin, quietly(newDb(t), '--listen', '127.0.0.1:0', node, '-e', 'process.stdin.resume()'));
   const [url] = await until('the address', () => /http:\/\/\S+/.exec(child.output.stderr));
