@@ -176,6 +176,7 @@ static const struct {
     [LS_RECORD_FRAMES] = {0, NULL},
     [LS_RECORD_SNAPSHOT] = {0, NULL},
     [LS_RECORD_MAPS] = {0, NULL},
+    [LS_RECORD_SCRIPT] = {0, NULL},
 };
 
 static enum verdict take(struct drain *drain, const struct ls_record *record) {

@@ -22,7 +22,7 @@ struct ls_stack_cache {
         uint64_t generation;
         int64_t stack;
     } slots[SLOT_COUNT];
-    struct ls_record_buffer frames, snapshot, maps;
+    struct ls_record_buffer frames, snapshot, maps, script;
 };
 
 struct ls_stack_cache *ls_stacks_new(void) {
@@ -46,6 +46,16 @@ static struct ls_bytes fetch(const struct ls_ring_copy *ring, uint64_t position,
     return record ? (struct ls_bytes){record + 1, record->size} : (struct ls_bytes){0};
 }
 
+struct script_source {
+    const struct ls_ring_copy *ring;
+    struct ls_record_buffer *buffer;
+};
+
+static struct ls_bytes fetch_script(void *data, uint64_t position) {
+    const struct script_source *source = data;
+    return fetch(source->ring, position, LS_RECORD_SCRIPT, source->buffer);
+}
+
 static int64_t resolve(struct ls_pass_state *state, const struct ls_follower *follower,
                        const struct ls_ring_copy *ring, struct ls_stack_key key) {
     struct ls_stack_cache *cache = state->stacks;
@@ -61,6 +71,8 @@ static int64_t resolve(struct ls_pass_state *state, const struct ls_follower *fo
         .owner = follower->owner,
         .group = follower->group,
         .start_wall_ns = follower->start_wall_ns,
+        .script = fetch_script,
+        .data = &(struct script_source){ring, &cache->script},
     };
     /* Native frames without the script frames around them would point at the wrong code. */
     if (key.frames != LS_NO_RECORD ? !capture.frames.data : !capture.snapshot.data)

@@ -219,7 +219,7 @@ CREATE TABLE services (
     totals BLOB NOT NULL      -- The sum of all its intervals: see ls_interval_unpack.
 );
 CREATE TABLE counters (
-    family TEXT,              -- 'stalls', labelled by kind; 'drops', labelled by what.
+    family TEXT,              -- 'stalls' by kind, 'drops' by what, and 'suspended_ns'.
     service TEXT,             -- '' for the collector's own.
     label TEXT, value INT NOT NULL,
     PRIMARY KEY (family, service, label)

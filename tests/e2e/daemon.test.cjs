@@ -109,14 +109,15 @@ test('a process that hung and was killed while no daemon ran is reported', async
   const script = write(
     where.folder,
     'hang.cjs',
-    `setTimeout(function spin() {
-    for (const end = Date.now() + 400; ;) if (Date.now() > end) process.kill(process.pid, 'SIGKILL');
+    `${BLOCK}; setTimeout(() => {
+    for (let i = 0; i < 40; i++) block(10);
+    process.kill(process.pid, 'SIGKILL');
   }, 10);`,
   );
   assert.equal(loopscope(['exec', '--spool', where.spool, node, script]).signal, 'SIGKILL');
   await runDaemonOnce(t, where);
   const finding = json(where.db, 'report').findings[0];
-  assert.deepEqual([finding.culprit.function, finding.ended, finding.max_ms > 250], ['spin', false, true]);
+  assert.deepEqual([finding.culprit.function, finding.ended, finding.max_ms > 250], ['block', false, true]);
 });
 
 test('after 100 kill -9s, the database equals that of a daemon that read everything once', async (t) => {

@@ -4,8 +4,8 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { run } = require('../support.cjs');
 
-/** Source text that defines block(ms), which holds the loop. */
-const BLOCK = 'function block(ms) { for (const end = performance.now() + ms; performance.now() < end;); }';
+/** Source text that defines block(ms). It holds the loop asleep, which reads the same on a crowded machine. */
+const BLOCK = 'function block(ms) { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms); }';
 
 /** setpriv's arguments for becoming an ordinary user. */
 const NOBODY = ['--reuid=65534', '--regid=65534', '--clear-groups'];

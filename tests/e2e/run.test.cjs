@@ -116,15 +116,15 @@ test('a hang is announced while it lasts, and survives kill -9 with its time add
   const script = write(
     scratch(t),
     'hang.cjs',
-    'console.log(process.pid); setTimeout(function spin() { for (;;); }, 50);',
+    `${BLOCK}; console.log(process.pid); setTimeout(() => { for (;;) block(10); }, 50);`,
   );
   const child = start(t, bin, ['run', '--db', db, node, script]);
-  await printed(child, 'spin', 'stderr');
+  await printed(child, 'in block ', 'stderr');
   process.kill(Number(child.output.stdout), 'SIGKILL');
   assert.equal((await child.exited).signal, 'SIGKILL');
 
   const finding = json(db, 'report').findings[0];
-  assert.deepEqual([finding.culprit.function, finding.ended, finding.max_ms >= 1000], ['spin', false, true]);
+  assert.deepEqual([finding.culprit.function, finding.ended, finding.max_ms >= 1000], ['block', false, true]);
   const rest = 'SELECT end_ns - start_ns - (SELECT sum(wall_ns) FROM history) AS ns, killed FROM loops';
   assert.deepEqual(sql(db, rest), [{ ns: 0, killed: 1 }]);
 });
@@ -250,8 +250,8 @@ test('a child that outlives the command is waited for, then left to a collector 
   const script = write(
     folder,
     'late.cjs',
-    `process.on('SIGUSR2', function late() {
-      for (const end = Date.now() + 200; Date.now() < end;);
+    `${BLOCK}; process.on('SIGUSR2', () => {
+      block(200);
       clearTimeout(timer);
     });
     const timer = setTimeout(() => {}, 30000);
@@ -263,7 +263,7 @@ test('a child that outlives the command is waited for, then left to a collector 
   assert.match(result.stderr, /still recording 1 loop in the background/);
   process.kill(Number(fs.readFileSync(path.join(folder, 'pid'), 'utf8')), 'SIGUSR2');
   await until('the run to end', () => sql(db, 'SELECT * FROM runs WHERE end_ns').length);
-  assert.ok(culprits(json(db, 'report')).includes('late'));
+  assert.ok(culprits(json(db, 'report')).includes('block'));
 });
 
 test('a descendant that never loads a probe does not hold the run open', (t) => {

@@ -183,6 +183,22 @@ static void samples_wait_for_their_stall_and_are_refined(void **state LS_UNUSED)
     assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 2);
 }
 
+static void a_script_from_an_earlier_pass_gives_its_inline_map(void **state LS_UNUSED) {
+    /* {"version":3,"sources":["a.ts"],"mappings":"AAIA"} */
+    const char script[] = "f()\n//# sourceMappingURL=data:application/json;base64,"
+                          "eyJ2ZXJzaW9uIjozLCJzb3VyY2VzIjpbImEudHMiXSwibWFwcGluZ3MiOiJBQUlBIn0=";
+    uint64_t position = ls_ring_write(&the.samples, LS_RECORD_SCRIPT, script, strlen(script));
+    write_stall(&the.stalls, 1, LS_STALL_ENDED, 90 * LS_MS);
+    pass(LS_PASS_RINGS);
+    struct {
+        struct ls_raw_frame frame;
+        char text[8];
+    } raw = {{position + 1, .line = 1, .column = 1, .name_size = 1, .file_size = 5}, "f/a.ts"};
+    write_sample(1, ls_ring_write(&the.samples, LS_RECORD_FRAMES, &raw, sizeof(raw)));
+    pass(LS_PASS_RINGS);
+    assert_int_equal(number("SELECT line FROM worst_stalls"), 5);
+}
+
 static void what_a_ring_loses_is_counted(void **state LS_UNUSED) {
     write_stall(&the.samples, 1, LS_STALL_OPEN, LS_MS);
     uint64_t overwritten = write_frame(1);
@@ -273,6 +289,7 @@ int main(void) {
         TEST(a_killed_loops_stall_ends_at_its_last_heartbeat),
         TEST(a_late_open_record_does_not_reopen_a_stall),
         TEST(samples_wait_for_their_stall_and_are_refined),
+        TEST(a_script_from_an_earlier_pass_gives_its_inline_map),
         TEST(what_a_ring_loses_is_counted),
         TEST(in_a_storm_each_stack_is_kept_or_counted),
         TEST(an_iteration_that_spans_two_passes_is_one_row),
