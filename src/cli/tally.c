@@ -5,7 +5,7 @@
 #include "store/write.h"
 
 json_t *ls_tally_stall(struct ls_store *store, int64_t stall) {
-    ls_totals_add_if_killed(store, stall);
+    ls_totals_settle(store, stall);
     json_t *summary;
     if (ls_query_stall_summary(store, stall, &summary, NULL) < 0)
         return NULL;

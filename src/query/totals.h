@@ -36,7 +36,6 @@ int ls_query_totals(struct ls_store *store, const struct ls_totals_visitor *visi
 /* Call once for each stall as it is settled, in the same write transaction. It adds what the
  * probe's histograms leave out and lag needs: suspended time, and an iteration that was killed. */
 void ls_totals_settle(struct ls_store *store, int64_t stall);
-#define ls_totals_add_if_killed ls_totals_settle
 
 /* Sets `lag` and `lag_sum_ns` from the rest. An iteration counts once it is over. */
 void ls_totals_derive_lag(struct ls_service_totals *totals);

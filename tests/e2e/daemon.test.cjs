@@ -2,6 +2,7 @@
 // `loopscope daemon` and `exec`: that nothing is lost or repeated, whatever happens to the daemon.
 const assert = require('node:assert/strict');
 const { randomBytes } = require('node:crypto');
+const { once } = require('node:events');
 const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
@@ -132,15 +133,13 @@ test('after 100 kill -9s, the database equals that of a daemon that read everyth
     segments(control).find((other) => other !== name),
   );
 
-  const began = performance.now();
-  const timing = await startDaemon(t, where);
-  const firstPassMs = performance.now() - began;
-  timing.kill('SIGKILL');
-  await timing.exited;
   for (let i = 0; i < 100; i++) {
     for (const { spool } of [where, control]) fs.linkSync(short, path.join(spool, `${i}.loop`));
     const daemon = start(t, bin, daemonArgs(where));
-    await sleep(i % 50 === 25 ? 1100 : (i % 25) * 0.06 * Math.min(firstPassMs, 100));
+    // It prints its address just before its first pass, and its spool just after.
+    if (i % 4 === 0) await ready(daemon);
+    else if (i % 10 > 1) await once(daemon.stderr, 'data');
+    await sleep(i % 50 === 24 ? 1100 : i % 7);
     daemon.kill('SIGKILL');
     assert.equal((await daemon.exited).signal, 'SIGKILL', daemon.output.stderr);
   }
