@@ -94,13 +94,11 @@ void ls_cache_end(struct ls_cache *cache) {
     ls_rights_restore(&cache->rights);
     struct ls_cache_entry *entry, *next;
     HASH_ITER (hh, cache->entries, entry, next) {
-        /* What this round used may stay, or a file near the bound would be parsed for every sample.
-         */
-        bool fresh = entry->round == cache->round;
-        if (fresh ? cache->bytes <= 2 * (size_t)LS_CACHE_MOST_BYTES
-                  : cache->bytes <= LS_CACHE_MOST_BYTES &&
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as in unlink_entry. */
-                        HASH_COUNT(cache->entries) <= LS_CACHE_MOST_ENTRIES)
+        bool crowded = HASH_COUNT(cache->entries) > LS_CACHE_MOST_ENTRIES;
+        /* What this round used may stay, or a huge file would be parsed for every sample. */
+        bool fresh = entry->round == cache->round;
+        if (cache->bytes <= (fresh ? 2 : 1) * (size_t)LS_CACHE_MOST_BYTES && (fresh || !crowded))
             break;
         unlink_entry(cache, entry);
         free_entry(entry);
