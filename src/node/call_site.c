@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "recorder/hash.h"
+
 /* In UTF-16 units. A longer function, such as a whole bundle, has too many calls to tell apart. */
 #define WINDOW (64 * 1024)
 
@@ -25,7 +27,8 @@ static bool is_call(uint32_t at, uint32_t size, const char *name) {
 }
 
 /* Returns the position of the first call, if all of them are on one line; else 0. */
-static uint32_t find_only_call(const struct ls_heap_function *caller, const char *name) {
+static uint32_t find_only_call(const struct ls_heap_function *caller, const char *name,
+                               bool *mentioned) {
     uint32_t size = caller->end - caller->start, found = 0;
     if (!*name || size > WINDOW || !ls_heap_read_string(caller->source, caller->start, size, text))
         return 0;
@@ -34,6 +37,7 @@ static uint32_t find_only_call(const struct ls_heap_function *caller, const char
         past_its_line |= found && text[at] == '\n';
         if (!is_call(at, size, name))
             continue;
+        *mentioned = true;
         if (past_its_line)
             return 0;
         found = found ? found : caller->start + at;
@@ -60,16 +64,6 @@ static struct ls_call_site locate(const struct ls_heap_function *caller, uint32_
                                  .column = (uint32_t)(position - line_start) + 1};
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value) {
-    return (hash ^ value) * UINT64_C(0x100000001b3);
-}
-
-static uint64_t mix_text(uint64_t hash, const char *string) {
-    while (*string)
-        hash = mix(hash, (unsigned char)*string++);
-    return mix(hash, 0);
-}
-
 struct ls_call_site ls_call_site_find(const struct ls_heap_function *caller, const char *callee) {
     /* An inferred name is a path, such as module.exports.parse. */
     const char *dot = strrchr(callee, '.'), *name = dot ? dot + 1 : callee;
@@ -80,16 +74,18 @@ struct ls_call_site ls_call_site_find(const struct ls_heap_function *caller, con
         uint64_t key;
         struct ls_call_site site;
     } known[256];
-    uint64_t key =
-        mix(mix(mix(1, ls_heap_string_length(caller->source)), caller->start), caller->end);
-    key = mix_text(mix_text(key, caller->file), name);
-    __typeof__(&*known) entry = &known[(key >> 32) % LS_COUNTOF(known)];
+    uint32_t extent[] = {ls_heap_string_length(caller->source), caller->start, caller->end};
+    uint64_t key = ls_hash(0, extent, sizeof(extent));
+    key = ls_hash(ls_hash(key, caller->file, strlen(caller->file)), name, strlen(name));
+    __typeof__(&*known) entry = &known[ls_hash_slot(key, LS_COUNTOF(known))];
     if (entry->key == key && entry->site.line)
         return entry->site;
 
-    uint32_t call = find_only_call(caller, name);
+    bool mentioned = false;
+    uint32_t call = find_only_call(caller, name, &mentioned);
     entry->key = key;
     entry->site = locate(caller, call ? call : caller->start);
     entry->site.approximate = !call;
+    entry->site.mentioned = mentioned;
     return entry->site;
 }

@@ -9,6 +9,7 @@
 struct ls_call_site {
     uint32_t line, column; /* From 1; 0 if the text cannot be read. */
     bool approximate;      /* The function has no one call by that name, so this is its start. */
+    bool mentioned;        /* It has some call by that name. */
 };
 
 struct ls_call_site ls_call_site_find(const struct ls_heap_function *caller, const char *callee);

@@ -21,10 +21,13 @@ enum { SCRIPT_SOURCE = 8, SCRIPT_NAME = 16, SCRIPT_LINE_OFFSET = 24, SCRIPT_COLU
 enum { FUNCTION_TYPES = 17 };
 /* From this many variables on, a scope keeps their names in one table instead of a slot each. */
 enum { SCOPE_MOST_INLINE_NAMES = 75, SCOPE_VARIABLE_COUNT = 2, SCOPE_POSITION = 3 };
-enum { DEEPEST_ROPE = 32 };
+/* A function's feedback cell follows its shared part and its context, and holds its vector. */
+enum { SHARED_TO_CELL = 16, CELL_VALUE = 8, FEEDBACK_HEADER_WORDS = 7, WEAK = 2 };
+enum { DEEPEST_ROPE = 32, MOST_FEEDBACK_WORDS = 512 };
 
 static struct {
     int tagged_size, function_type, shared_type, scope_type, script_type, debug_info_type;
+    int cell_type, feedback_type, bytecode_type;
     int function_shared, shared_scope, shared_script, scope_first_variable;
 } layout;
 
@@ -39,6 +42,9 @@ static const struct {
     {&layout.scope_type, {"type_ScopeInfo__SCOPE_INFO_TYPE"}},
     {&layout.script_type, {"type_Script__SCRIPT_TYPE"}},
     {&layout.debug_info_type, {"type_DebugInfo__DEBUG_INFO_TYPE"}},
+    {&layout.cell_type, {"type_FeedbackCell__FEEDBACK_CELL_TYPE"}},
+    {&layout.feedback_type, {"type_FeedbackVector__FEEDBACK_VECTOR_TYPE"}},
+    {&layout.bytecode_type, {"type_BytecodeArray__BYTECODE_ARRAY_TYPE"}},
     {&layout.function_shared, {"class_JSFunction__shared__SharedFunctionInfo"}},
     {&layout.scope_first_variable, {"scopeinfo_idx_first_vars"}},
     {&layout.shared_scope,
@@ -149,24 +155,34 @@ bool ls_heap_read_string(ls_tagged value, uint32_t from, uint32_t count, uint16_
     return read_string(value, from, count, units, 0);
 }
 
-/* As UTF-8, cut to fit; empty if `value` is not a string. */
-static void read_text(ls_tagged value, char *text, size_t size) {
-    uint16_t units[LS_FRAME_MOST_PATH];
-    uint32_t count = ls_heap_string_length(value);
-    count = LS_MIN(count, (uint32_t)LS_COUNTOF(units));
-    if (!ls_heap_read_string(value, 0, count, units))
-        count = 0;
+static size_t encode(uint32_t code, char *text) {
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     size_t length = 0;
-    for (uint32_t i = 0; i < count && length + 4 < size; i++) {
-        uint32_t code = units[i];
-        if ((code & 0xfc00) == 0xd800 && i + 1 < count && (units[i + 1] & 0xfc00) == 0xdc00)
-            code = 0x10000 + ((code & 0x3ff) << 10 | (units[++i] & 0x3ff));
-        int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        text[length++] = (char)(more ? (0xff80U >> more & 0xff) | code >> 6 * more : code);
-        while (more-- > 0)
-            text[length++] = (char)(0x80 | (code >> 6 * more & 0x3f));
+    text[length++] = (char)(more ? (0xff80U >> more & 0xff) | code >> 6 * more : code);
+    while (more-- > 0)
+        text[length++] = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return length;
+}
+
+size_t ls_heap_read_text(ls_tagged value, char *text, size_t size) {
+    uint16_t units[4096];
+    uint32_t total = ls_heap_string_length(value), high = 0;
+    size_t length = 0;
+    for (uint32_t at = 0; at < total && length + 4 < size; at++) {
+        uint32_t index = at % LS_COUNTOF(units);
+        if (index == 0 &&
+            !ls_heap_read_string(value, at, LS_MIN(total - at, LS_COUNTOF(units)), units)) {
+            length = 0;
+            break;
+        }
+        uint32_t code = units[index];
+        if (high && (code & 0xfc00) == 0xdc00)
+            code = 0x10000 + ((high & 0x3ff) << 10 | (code & 0x3ff));
+        high = code >> 10 == 0xd800 >> 10 ? code : 0;
+        length += high ? 0 : encode(code, text + length);
     }
     text[length] = '\0';
+    return length;
 }
 
 /* After a scope's variables come the function's name, a number, and the name that V8 inferred for
@@ -181,9 +197,9 @@ static void read_scope(ls_tagged value, const struct object *scope,
     ls_peek(value - 1 + (1 + skipped) * sizeof(ls_tagged), tail, sizeof(tail));
 
     bool has_inferred = ls_tagged_is_object(tail[2]);
-    read_text(tail[0], function->name, sizeof(function->name));
+    ls_heap_read_text(tail[0], function->name, sizeof(function->name));
     if (!*function->name && has_inferred)
-        read_text(tail[2], function->name, sizeof(function->name));
+        ls_heap_read_text(tail[2], function->name, sizeof(function->name));
     const ls_tagged *extent = layout.scope_first_variable > SCOPE_POSITION
                                   ? &slots[SCOPE_POSITION]
                                   : &tail[2 + has_inferred];
@@ -201,17 +217,75 @@ static void read_script(ls_tagged value, struct ls_heap_function *function) {
     }
     if (script.type != layout.script_type)
         return;
-    read_text(field(&script, SCRIPT_NAME), function->file, sizeof(function->file));
+    ls_heap_read_text(field(&script, SCRIPT_NAME), function->file, sizeof(function->file));
     function->source = field(&script, SCRIPT_SOURCE);
     function->line_offset = small_integer(field(&script, SCRIPT_LINE_OFFSET));
     function->column_offset = small_integer(field(&script, SCRIPT_COLUMN_OFFSET));
 }
 
-bool ls_heap_read_function(ls_tagged value, struct ls_heap_function *function) {
+static bool is_function(const struct object *object) {
+    return object->type >= layout.function_type &&
+           object->type < layout.function_type + FUNCTION_TYPES;
+}
+
+static ls_tagged feedback_in(const struct object *cell) {
+    ls_tagged value = field(cell, CELL_VALUE);
+    return cell->type == layout.cell_type && read_object(value).type == layout.feedback_type ? value
+                                                                                             : 0;
+}
+
+static struct ls_heap_target function_target(const struct object *function) {
+    struct object cell = read_object(field(function, layout.function_shared + SHARED_TO_CELL));
+    return (struct ls_heap_target){field(function, layout.function_shared), feedback_in(&cell)};
+}
+
+struct ls_heap_target ls_heap_target_of(ls_tagged value) {
     struct object object = read_object(value);
-    if (object.type < layout.function_type || object.type >= layout.function_type + FUNCTION_TYPES)
-        return false;
-    struct object shared = read_object(field(&object, layout.function_shared));
+    return is_function(&object) ? function_target(&object) : (struct ls_heap_target){0};
+}
+
+/* A call that has reached several closures of one function records the cell that they share. */
+static struct ls_heap_target recorded_target(ls_tagged value) {
+    struct object object = read_object(value);
+    if (is_function(&object))
+        return function_target(&object);
+    struct ls_heap_target target = {.feedback = feedback_in(&object)};
+    struct object feedback = read_object(target.feedback);
+    for (size_t i = 1; target.feedback && i < FEEDBACK_HEADER_WORDS && !target.shared; i++)
+        target.shared =
+            read_object(feedback.words[i]).type == layout.shared_type ? feedback.words[i] : 0;
+    return target;
+}
+
+size_t ls_heap_call_targets(ls_tagged feedback, size_t most_slots, struct ls_heap_target *targets,
+                            size_t most) {
+    ls_tagged words[MOST_FEEDBACK_WORDS];
+    size_t slots = feedback ? (uint32_t)ls_peek_word(feedback - 1 + sizeof(ls_tagged)) : 0,
+           count = 0;
+    if (slots == 0 || slots > most_slots)
+        return 0;
+    /* Where the header is shorter this takes in the start of the next object, which is not weak. */
+    size_t size = LS_MIN(FEEDBACK_HEADER_WORDS + slots, LS_COUNTOF(words)) * sizeof(*words);
+    size_t read = ls_peek(feedback - 1, words, size) / sizeof(*words);
+    for (size_t i = 2; i < read && count < most; i++) {
+        struct ls_heap_target target = {0};
+        if (words[i] & WEAK)
+            target = recorded_target(words[i] - WEAK);
+        size_t same = 0;
+        while (same < count && targets[same].shared != target.shared)
+            same++;
+        if (target.shared && same == count)
+            targets[count++] = target;
+    }
+    return count;
+}
+
+bool ls_heap_is_bytecode(ls_tagged value) {
+    return read_object(value).type == layout.bytecode_type;
+}
+
+bool ls_heap_read_function(ls_tagged value, struct ls_heap_function *function) {
+    struct object shared = read_object(value);
     if (shared.type != layout.shared_type)
         return false;
 
@@ -222,7 +296,7 @@ bool ls_heap_read_function(ls_tagged value, struct ls_heap_function *function) {
     if (scope.type == layout.scope_type)
         read_scope(name_or_scope, &scope, function);
     else
-        read_text(name_or_scope, function->name, sizeof(function->name));
+        ls_heap_read_text(name_or_scope, function->name, sizeof(function->name));
     read_script(field(&shared, layout.shared_script), function);
     return true;
 }

@@ -17,17 +17,35 @@ struct ls_heap_function {
     int32_t line_offset, column_offset; /* Where the text begins in its file. */
 };
 
+struct ls_heap_target {
+    ls_tagged shared;   /* What all closures of a function have in common. */
+    ls_tagged feedback; /* What V8 has seen it do, or 0. */
+};
+
 /* Call once. Returns false if this build of V8 is not understood. */
 bool ls_heap_load_layout(void);
 
-/* Returns false if `value` is not a function. */
-bool ls_heap_read_function(ls_tagged value, struct ls_heap_function *function);
+/* Returns zeroes if `value` is not a function. */
+struct ls_heap_target ls_heap_target_of(ls_tagged value);
+
+/* Returns false if `shared` is not the shared part of a function. */
+bool ls_heap_read_function(ls_tagged shared, struct ls_heap_function *function);
+
+/* The distinct functions that a feedback vector has seen called; none if it has over `most_slots`.
+ */
+size_t ls_heap_call_targets(ls_tagged feedback, size_t most_slots, struct ls_heap_target *targets,
+                            size_t most);
+
+bool ls_heap_is_bytecode(ls_tagged value);
 
 /* The length of a string in UTF-16 units; 0 for anything else. */
 uint32_t ls_heap_string_length(ls_tagged value);
 
 /* Copies exactly `count` units from `from` on, or returns false. */
 bool ls_heap_read_string(ls_tagged value, uint32_t from, uint32_t count, uint16_t *units);
+
+/* As UTF-8, cut to fit; empty if `value` is not a string. Returns the length. */
+size_t ls_heap_read_text(ls_tagged value, char *text, size_t size);
 
 static inline bool ls_tagged_is_object(ls_tagged value) {
     return (value & 7) == 1;

@@ -46,17 +46,12 @@ bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file) {
     return true;
 }
 
-void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file, uint32_t line,
-                     uint32_t column, bool approximate) {
-    struct ls_raw_frame frame = {
-        .kind = LS_FRAME_JS,
-        .line = line,
-        .column = column,
-        .name_size = (uint16_t)strlen(name),
-        .file_size = (uint16_t)strlen(file),
-        .approximate = approximate,
-    };
-    stack->full |= !ls_frames_add(&stack->frames, &frame, name, file);
+void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
+                     struct ls_raw_frame place) {
+    place.kind = LS_FRAME_JS;
+    place.name_size = (uint16_t)strlen(name);
+    place.file_size = (uint16_t)strlen(file);
+    stack->full |= !ls_frames_add(&stack->frames, &place, name, file);
 }
 
 static bool same_function(const struct ls_raw_frame *a, const struct ls_raw_frame *b) {

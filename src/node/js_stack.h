@@ -24,9 +24,9 @@ void ls_js_stack_clear(struct ls_js_stack *stack);
  */
 bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file);
 
-/* `line` and `column` count from 1, and are 0 when unknown. */
-void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file, uint32_t line,
-                     uint32_t column, bool approximate);
+/* `place` gives the position, and as its address the script's text in V8's heap. */
+void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
+                     struct ls_raw_frame place);
 
 /* Positions in Node's own scripts are not looked up: they cost time and explain nothing. */
 bool ls_js_file_is_nodes(const char *file);

@@ -105,6 +105,7 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     if (LS_ACQUIRE(stacks->request) != ANSWERED)
         return false;
     LS_STORE(stacks->request, IDLE);
+    ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
     ls_thread_cancel_stack(&node->recorder->native.request);
     sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
     if (stacks->in_doubt && !stacks->was_native &&
@@ -141,6 +142,7 @@ static bool read_rough(struct ls_node *node, uint64_t gc_before) {
     if (gc_before % 2 || gc_count(node) != gc_before)
         return false;
     struct ls_stacks *stacks = &node->stacks;
+    ls_scripts_publish(&stacks->scripts, &node->recorder->sampler.ring, &stack.frames);
     ls_frames_copy(&stacks->rough, &stack.frames);
     stacks->rough_position = ls_sample_ring_frames(&node->recorder->sampler.ring, &stack.frames);
     return true;

@@ -4,6 +4,7 @@
 #define LS_STACKS_H
 
 #include "node/js_stack.h"
+#include "node/scripts.h"
 #include "recorder/sampler.h"
 
 struct ls_node;
@@ -32,6 +33,7 @@ struct ls_stacks {
         bool unanswered;
     } signalled;
 
+    struct ls_scripts scripts;
     struct ls_js_stack answer;
     struct ls_frames rough; /* The stack last read from outside. */
 };

@@ -37,6 +37,7 @@ static const struct {
     ROW(frame, "_ZNK2v810StackTrace8GetFrameEPNS_7IsolateEj"),
     ROW(function_name, "_ZNK2v810StackFrame15GetFunctionNameEv"),
     ROW(script_name, "_ZNK2v810StackFrame24GetScriptNameOrSourceURLEv"),
+    ROW(script_source, "_ZNK2v810StackFrame15GetScriptSourceEv"),
     ROW(location, "_ZNK2v810StackFrame11GetLocationEv"),
     ROW(new_function, NEW_FUNCTION("S5_"), NEW_FUNCTION("NS_4DataE")),
     ROW(execution_async_id, "_ZN4node29AsyncHooksGetExecutionAsyncIdEPN2v87IsolateE"),

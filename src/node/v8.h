@@ -34,6 +34,7 @@ struct ls_v8 {
     void *(*frame)(void *trace, void *isolate, uint32_t index);
     napi_value (*function_name)(void *frame);
     napi_value (*script_name)(void *frame);
+    const uint64_t *(*script_source)(void *frame);
     struct ls_v8_location (*location)(void *frame);
     double (*execution_async_id)(void *isolate);
     /* A function that costs a third of N-API's to call. `behaviour` 0 forbids `new`. */

@@ -7,10 +7,13 @@
 #include <string.h>
 
 #include "node/call_site.h"
+#include "node/inlining.h"
+#include "recorder/hash.h"
 #include "recorder/peek.h"
 
 /* In words from the frame pointer. */
 enum {
+    BYTECODE_SLOT = -4,
     FUNCTION_SLOT = -2,
     CONTEXT_OR_TYPE_SLOT = -1,
     CALLER_SLOT = 0,
@@ -26,6 +29,8 @@ enum {
 };
 /* A built-in's or an addon's function is among this many words above its exit frame. */
 enum { CALLEE_REACH = 8 };
+/* Inlined functions are looked for only among this many of the innermost frames. */
+enum { INLINING_DEPTH = 8 };
 enum { MOST_FRAMES = 40000, LARGEST_FRAME_BYTES = 1 << 20, ISOLATE_SEARCH_BYTES = 4096 };
 
 /* Of the innermost exit frame's address, within the isolate; 0 if unknown. */
@@ -34,7 +39,7 @@ static size_t exit_frame_offset;
 static uint64_t slot(struct ls_walk_start *window, uintptr_t frame, int index) {
     uintptr_t address = frame + (uintptr_t)((intptr_t)index * 8);
     if (address < window->base || address + 8 > window->base + window->size) {
-        window->base = frame + (uintptr_t)((intptr_t)FUNCTION_SLOT * 8);
+        window->base = frame + (uintptr_t)((intptr_t)BYTECODE_SLOT * 8);
         window->size = ls_peek(window->base, window->bytes, sizeof(window->bytes));
     }
     uint64_t word = 0;
@@ -61,7 +66,7 @@ bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start) {
 
 bool ls_walk_start_at(uintptr_t frame, uintptr_t base, const char *bytes, size_t size,
                       struct ls_walk_start *start) {
-    size_t skipped = frame + (uintptr_t)((intptr_t)FUNCTION_SLOT * 8) - base;
+    size_t skipped = frame + (uintptr_t)((intptr_t)BYTECODE_SLOT * 8) - base;
     if (!LS_LOAD(exit_frame_offset) || skipped >= size || frame % 8)
         return false;
     start->frame = frame;
@@ -75,16 +80,28 @@ static bool is_type(uint64_t word) {
     return word && word <= LARGEST_TYPE && word % 2 == 0;
 }
 
-/* Leaves the name empty if the frame does not say what it is running. */
-static void read_callee(struct ls_walk_start *window, uintptr_t frame,
-                        struct ls_heap_function *callee) {
+/* What the frame just read is running, which the next one has called. */
+struct callee {
+    ls_tagged shared; /* 0 if unknown. */
+    char name[LS_FRAME_MOST_NAME];
+};
+
+static void set_callee(struct callee *callee, ls_tagged shared, const char *name) {
+    callee->shared = shared;
+    memcpy(callee->name, name, strlen(name) + 1);
+}
+
+static void read_native_callee(struct ls_walk_start *window, uintptr_t frame,
+                               struct callee *callee) {
+    struct ls_heap_function function;
     uint64_t type = slot(window, frame, CONTEXT_OR_TYPE_SLOT);
-    for (int i = 0; is_type(type) && type != RUNTIME_EXIT_FRAME && i < CALLEE_REACH; i++) {
-        if (ls_heap_read_function(slot(window, frame, FIRST_ARGUMENT_SLOT + i), callee) &&
-            !callee->source)
-            return;
+    set_callee(callee, 0, "");
+    for (int i = 0;
+         is_type(type) && type != RUNTIME_EXIT_FRAME && i < CALLEE_REACH && !callee->shared; i++) {
+        ls_tagged shared = ls_heap_target_of(slot(window, frame, FIRST_ARGUMENT_SLOT + i)).shared;
+        if (ls_heap_read_function(shared, &function) && !function.source)
+            set_callee(callee, shared, function.name);
     }
-    *callee->name = '\0';
 }
 
 /* Returns 0 at the end, which is where C++ called JavaScript: C++ need not keep frame pointers. */
@@ -115,40 +132,68 @@ bool ls_walk_refresh(struct ls_walk_start *start) {
            slot(start, frame, RETURN_SLOT) == return_address;
 }
 
+static void add_frame(struct ls_js_stack *stack, ls_tagged shared,
+                      const struct ls_heap_function *function, struct callee *callee) {
+    if (function->source && ls_js_stack_wants(stack, function->file)) {
+        struct ls_raw_frame place = {0};
+        if (!ls_js_file_is_nodes(function->file)) {
+            struct ls_call_site site = ls_call_site_find(function, callee->name);
+            place = (struct ls_raw_frame){.address = function->source,
+                                          .line = site.line,
+                                          .column = site.column,
+                                          .approximate = site.approximate};
+        }
+        ls_js_stack_add(stack, function->name, function->file, place);
+    }
+    set_callee(callee, shared, function->name);
+}
+
+/* Only optimized code inlines, and its frames hold no bytecode. */
+static void add_inlined_frames(struct ls_js_stack *stack, ls_tagged bytecode_slot,
+                               struct ls_heap_target caller,
+                               const struct ls_heap_function *function, struct callee *callee) {
+    if (!callee->shared || !caller.feedback || ls_heap_is_bytecode(bytecode_slot) ||
+        ls_call_site_find(function, callee->name).mentioned)
+        return;
+    struct ls_inlined inlined = ls_inlined_between(caller, callee->shared);
+    struct ls_heap_function inner;
+    while (inlined.count > 0 && ls_heap_read_function(inlined.shared[--inlined.count], &inner))
+        add_frame(stack, inlined.shared[inlined.count], &inner, callee);
+}
+
 void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {
     /* A deep stack is a few functions many times over. */
     struct {
         ls_tagged value;
         bool valid;
+        struct ls_heap_target target;
         struct ls_heap_function function;
     } seen[16];
     for (size_t i = 0; i < LS_COUNTOF(seen); i++)
         seen[i].value = seen[i].valid = 0;
 
-    struct ls_heap_function callee;
+    struct callee callee;
     ls_js_stack_clear(stack);
-    read_callee(start, start->frame, &callee);
+    read_native_callee(start, start->frame, &callee);
     uintptr_t frame = start->frame;
     for (int depth = 0; frame && depth < MOST_FRAMES && !stack->full;
          depth++, frame = caller_of(start, frame)) {
         ls_tagged value = function_of(start, frame);
         if (!value)
             continue;
-        __typeof__(&*seen) entry = &seen[value * UINT64_C(0x9e3779b97f4a7c15) >> 60];
-        if (entry->value != value)
-            entry->valid = ls_heap_read_function(entry->value = value, &entry->function);
+        __typeof__(&*seen) entry =
+            &seen[ls_hash_slot(ls_hash(0, &value, sizeof(value)), LS_COUNTOF(seen))];
+        if (entry->value != value) {
+            entry->value = value;
+            entry->target = ls_heap_target_of(value);
+            entry->valid = ls_heap_read_function(entry->target.shared, &entry->function);
+        }
         if (!entry->valid)
             continue;
-
-        const struct ls_heap_function *function = &entry->function;
-        if (function->source && ls_js_stack_wants(stack, function->file)) {
-            struct ls_call_site site = {0};
-            if (!ls_js_file_is_nodes(function->file))
-                site = ls_call_site_find(function, callee.name);
-            ls_js_stack_add(stack, function->name, function->file, site.line, site.column,
-                            site.approximate);
-        }
-        memcpy(callee.name, function->name, strlen(function->name) + 1);
+        if (stack->frames.count < INLINING_DEPTH)
+            add_inlined_frames(stack, slot(start, frame, BYTECODE_SLOT), entry->target,
+                               &entry->function, &callee);
+        add_frame(stack, entry->target.shared, &entry->function, &callee);
     }
 }
 
@@ -159,7 +204,9 @@ static bool is_exit_frame_of(uintptr_t frame, const char *caller, const char *fi
     if (!is_type(slot(&window, frame, CONTEXT_OR_TYPE_SLOT)))
         return false;
     frame = caller_of(&window, frame);
-    return frame && ls_heap_read_function(function_of(&window, frame), &function) &&
+    return frame &&
+           ls_heap_read_function(ls_heap_target_of(function_of(&window, frame)).shared,
+                                 &function) &&
            strcmp(function.name, caller) == 0 && strcmp(function.file, file) == 0 &&
            function.start < function.end && function.end <= ls_heap_string_length(function.source);
 }

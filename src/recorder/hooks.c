@@ -21,8 +21,7 @@ static inline void after_epoll(struct ls_recorder *recorder) {
     struct ls_phases *phases = &recorder->phases;
     struct ls_ledger *ledger = &recorder->ledger;
     uint64_t waited_ns = ls_minus(phases->fresh_ns, ledger->since_ns);
-    if (LS_UNLIKELY(recorder->victims_of))
-        ls_stall_victims(recorder, waited_ns < LS_MS ? (uint64_t)LS_MAX(phases->events, 0) : 0);
+
     if (LS_UNLIKELY(waited_ns >= ledger->threshold_ns) && phases->timeout_ms >= 0) {
         /* The kernel may add up to 0.5% to a timeout, to group wake-ups. */
         uint64_t allowed_ns = (uint64_t)phases->timeout_ms * (LS_MS + LS_MS / 200);
@@ -85,9 +84,22 @@ static inline struct ls_recorder *poller(int fd, uintptr_t frame) {
     return recorder;
 }
 
-static inline int polled(struct ls_recorder *recorder, int events) {
+/* The loop's own wake-up descriptor is no victim: V8 writes to it for its housekeeping. */
+static int count_io(const uv_loop_t *loop, const struct epoll_event *ready, int events) {
+    int count = 0;
+    for (int i = 0; i < events; i++)
+        count += ready[i].data.fd != loop->async_io_watcher.fd;
+    return count;
+}
+
+static inline int polled(struct ls_recorder *recorder, const struct epoll_event *ready,
+                         int events) {
     struct ls_phases *phases = &recorder->phases;
     phases->events = events;
+    if (LS_UNLIKELY(recorder->victims_of)) {
+        bool at_once = ls_minus(ls_recorder_now(recorder), recorder->ledger.since_ns) < LS_MS;
+        ls_stall_victims(recorder, at_once ? (uint64_t)count_io(phases->loop, ready, events) : 0);
+    }
     if (LS_UNLIKELY(recorder->ledger.phase != LS_PHASE_WAIT))
         return events;
     if (LS_LIKELY(phases->chained)) {
@@ -112,7 +124,7 @@ static int hook_epoll_wait(int fd, struct epoll_event *events, int most, int tim
         return next_epoll_wait(fd, events, most, timeout_ms);
     count_iteration(recorder);
     before_epoll(recorder, timeout_ms);
-    return polled(recorder, next_epoll_wait(fd, events, most, timeout_ms));
+    return polled(recorder, events, next_epoll_wait(fd, events, most, timeout_ms));
 }
 
 static int hook_epoll_pwait(int fd, struct epoll_event *events, int most, int timeout_ms,
@@ -122,7 +134,7 @@ static int hook_epoll_pwait(int fd, struct epoll_event *events, int most, int ti
         return next_epoll_pwait(fd, events, most, timeout_ms, mask);
     count_iteration(recorder);
     before_epoll(recorder, timeout_ms);
-    return polled(recorder, next_epoll_pwait(fd, events, most, timeout_ms, mask));
+    return polled(recorder, events, next_epoll_pwait(fd, events, most, timeout_ms, mask));
 }
 
 static __attribute__((noinline)) int share_clock(struct ls_recorder *recorder, clockid_t clock,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "recorder/hash.h"
 
 /* Reading the maps holds up the program's own calls to mmap, so it is done sparingly. */
 #define MAPS_FRESH_NS (250 * LS_MS)
@@ -14,20 +15,13 @@ void ls_sample_ring_init(struct ls_sample_ring *ring, struct ls_segment *segment
     ring->maps = LS_NO_RECORD;
 }
 
-/* FNV-1a. */
-static uint64_t hash_of(enum ls_record_type type, const unsigned char *bytes, size_t size) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325) + type;
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 uint64_t ls_sample_ring_share(struct ls_sample_ring *ring, enum ls_record_type type,
                               const void *payload, size_t size) {
     if (size == 0)
         return LS_NO_RECORD;
-    uint64_t hash = hash_of(type, payload, size);
-    __typeof__(&*ring->written) entry = &ring->written[(hash >> 32) % LS_COUNTOF(ring->written)];
+    uint64_t hash = ls_hash(type, payload, size);
+    __typeof__(&*ring->written) entry =
+        &ring->written[ls_hash_slot(hash, LS_COUNTOF(ring->written))];
     if (entry->hash != hash || !ls_ring_is_recent(&ring->writer, entry->position)) {
         entry->hash = hash;
         entry->position = ls_ring_write(&ring->writer, type, payload, size);

@@ -35,7 +35,8 @@ static void copy_registers(const mcontext_t *context, struct ls_snapshot *snapsh
         snapshot->registers[i] = (uint64_t)context->gregs[order[i]];
     snapshot->known = (UINT64_C(1) << LS_COUNTOF(order)) - 1;
     snapshot->pc = (uint64_t)context->gregs[REG_RIP];
-    snapshot->sp = (uint64_t)context->gregs[REG_RSP];
+    /* A leaf function may keep what the unwinder needs in the red zone. */
+    snapshot->sp = (uint64_t)context->gregs[REG_RSP] - 128;
 }
 #else
 #define SAFE_KERNEL 516

@@ -115,6 +115,23 @@ const cases = {
     }), 'checksum');
   },
 
+  async 'an inlined caller of JSON.parse is named'(t, node) {
+    const result = await profile(t, node, {
+      'app.cjs': `${BIG_JSON}
+        function decode(message) {
+          return JSON.parse(message); // here
+        }
+        const handlerFor = (limit) => function handle(message) { return Math.min(decode(message).length, limit); };
+        const handlers = [handlerFor(1), handlerFor(2)];
+        function dispatch(message, id) { return handlers[id & 1](message) + 1; }
+        for (let i = 0; i < 3e5; i++) dispatch('[1]', i);
+        setTimeout(() => dispatch(text, 0), 200);`,
+    });
+    assertBlames(result, 'decode');
+    const names = result.finding.stack.filter(({ file }) => file === result.place.file).map((frame) => frame.function);
+    assert.deepEqual(names.slice(0, 3), ['decode', 'handle', 'dispatch']);
+  },
+
   async 'an anonymous function in a folder with spaces and other scripts has its line'(t, node) {
     assertBlames(await profile(t, node, {
       'мой проект/服务 器.mjs': `setImmediate(() => {

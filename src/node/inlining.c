@@ -1,0 +1,64 @@
+#include "node/inlining.h"
+
+#include "core/clock.h"
+#include "recorder/hash.h"
+
+/* In feedback slots. V8 inlines nothing nearly this large. */
+#define LARGEST_INLINED 192
+#define MOST_VISITS 96
+
+struct search {
+    ls_tagged callee;
+    struct ls_inlined path, found;
+    unsigned visits, matches;
+};
+
+static bool is_on_path(const struct ls_inlined *path, ls_tagged shared) {
+    for (size_t i = 0; i < path->count; i++) {
+        if (path->shared[i] == shared)
+            return true;
+    }
+    return false;
+}
+
+static void visit(struct search *search, ls_tagged feedback) {
+    struct ls_heap_target targets[32];
+    size_t most_slots = search->path.count ? LARGEST_INLINED : SIZE_MAX;
+    size_t count = ls_heap_call_targets(feedback, most_slots, targets, LS_COUNTOF(targets));
+    search->visits++;
+    for (size_t i = 0; i < count; i++) {
+        if (targets[i].shared == search->callee) {
+            search->found = search->path;
+            search->matches++;
+            return;
+        }
+    }
+    for (size_t i = 0; i < count && search->path.count < LS_MOST_INLINED; i++) {
+        if (search->matches > 1 || search->visits > MOST_VISITS)
+            return;
+        if (!targets[i].feedback || is_on_path(&search->path, targets[i].shared))
+            continue;
+        search->path.shared[search->path.count++] = targets[i].shared;
+        visit(search, targets[i].feedback);
+        search->path.count--;
+    }
+}
+
+struct ls_inlined ls_inlined_between(struct ls_heap_target caller, ls_tagged callee) {
+    /* Remembered for about a second: feedback changes, and a full GC moves the functions. */
+    static struct {
+        uint64_t key;
+        struct ls_inlined inlined;
+    } known[64];
+    uint64_t parts[] = {caller.shared, callee, ls_monotonic_ns() >> 30};
+    uint64_t key = ls_hash(0, parts, sizeof(parts));
+    __typeof__(&*known) entry = &known[ls_hash_slot(key, LS_COUNTOF(known))];
+    if (entry->key != key) {
+        struct search search = {.callee = callee};
+        visit(&search, caller.feedback);
+        bool certain = search.matches == 1 && search.visits <= MOST_VISITS;
+        entry->key = key;
+        entry->inlined = certain ? search.found : (struct ls_inlined){0};
+    }
+    return entry->inlined;
+}
