@@ -1,6 +1,7 @@
 #include "preload/node_guard.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,8 @@
 #include "recorder/hooks.h"
 #include "recorder/recorder.h"
 
-#define SCRIPT "loopscope/register"
+#define REQUIRE "--require "
+#define REGISTER "loopscope/register"
 
 /* Options under which the Node probe cannot be loaded. Under most, trying is fatal. */
 static const struct obstacle {
@@ -51,17 +53,33 @@ static const char *obstacle_in_arguments(int argc, char **argv) {
     return NULL;
 }
 
+/* The launcher's scripts lie beside this library, in a folder whose path needs no quotes. */
+static char *find_own_script(char *options) {
+    Dl_info self;
+    char prefix[PATH_MAX];
+    const char *name = dladdr(&fallback, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    if (!name)
+        return NULL;
+    snprintf(prefix, sizeof(prefix), REQUIRE "%.*s", (int)(name + 1 - self.dli_fname),
+             self.dli_fname);
+    return strstr(options, prefix);
+}
+
 /* In place: Node reads the variable after all constructors have run. */
-static void remove_probe(char *options) {
-    for (char *script; (script = strstr(options, SCRIPT));) {
-        char *start = NULL, *end = script + strcspn(script, " ");
-        for (char *at = options; (at = strstr(at, "--require")) && at < script; at++)
-            start = at;
-        if (!start)
-            return;
+static void remove_own_scripts(char *options) {
+    for (char *start; (start = find_own_script(options));) {
+        char *end = start + strlen(REQUIRE);
+        end += strcspn(end, " ");
         end += strspn(end, " ");
         memmove(start, end, strlen(end) + 1);
     }
+}
+
+static bool loads_probe(int argc, char **argv, char *options) {
+    bool found = options && (find_own_script(options) || strstr(options, REGISTER));
+    for (int i = 1; i < argc; i++)
+        found |= strstr(argv[i], REGISTER) != NULL;
+    return found;
 }
 
 static void record_main_loop(void) {
@@ -95,8 +113,8 @@ bool ls_node_guard(int argc, char **argv, const struct ls_engine *engine) {
     if (options && !fallback.reason)
         fallback.reason = obstacle_in(options);
     if (options && fallback.reason)
-        remove_probe(options);
-    if (!fallback.reason && !(options && strstr(options, SCRIPT)))
+        remove_own_scripts(options);
+    if (!fallback.reason && !loads_probe(argc, argv, options))
         fallback.reason = "the process that started Node replaced NODE_OPTIONS";
     if (fallback.reason && ls_libuv_bind(RTLD_DEFAULT))
         ls_hook_first_poll(record_main_loop);

@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/work-label.h"
 #include "recorder/recorder.h"
 
 /* A thread that takes its next job within this time of finishing one never went to sleep. */
@@ -117,7 +118,8 @@ static struct ls_pool_job job_of(struct ls_link *link) {
         return (struct ls_pool_job){.name = request.name};
     /* Node runs all its jobs through one function, from a request inside an object whose vtable,
      * two words earlier, tells their kind. */
-    struct ls_pool_job job = {.function = (uintptr_t)((uv_work_t *)request.req)->work_cb};
+    uintptr_t callback = (uintptr_t)((uv_work_t *)request.req)->work_cb;
+    struct ls_pool_job job = {.function = ls_work_label_get(request.req->reserved, callback)};
     uintptr_t object = (uintptr_t)request.req - 2 * sizeof(void *);
     if (ls_object_holds(&ls_pool_queue_wrapper, job.function))
         job.vtable = *(const uintptr_t *)object;
