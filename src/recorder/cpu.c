@@ -61,10 +61,10 @@ void ls_cpu_describe(const struct ls_cpu_use *use, uint64_t cpu_ns, uint64_t thr
     stall->cpu_ns = LS_MIN(copy.cpu_ns, stall->duration_ns);
     stall->blocked_ns = LS_MIN(copy.blocked_ns, stall->duration_ns - stall->cpu_ns);
 
-    /* Work that shares its CPU is still work. Waiting for a CPU excuses a stall only if it is two
-     * thirds of it, and there would have been no stall without it. */
+    /* Work that shares its CPU is still work. Waiting for a CPU excuses a stall only if the work
+     * alone would have come nowhere near one. */
     uint64_t own_ns = stall->cpu_ns + stall->blocked_ns, away_ns = stall->duration_ns - own_ns;
     bool starved =
-        own_ns < threshold_ns && away_ns >= 2 * own_ns && stall->blocked_ns < away_ns / 4;
+        own_ns < threshold_ns / 2 && stall->blocked_ns < away_ns / 4;
     stall->suspended_ns = starved ? away_ns : LS_MIN(copy.frozen_ns, away_ns);
 }
