@@ -1,6 +1,6 @@
 // Two runs or windows side by side. The server judges what changed.
 import { el } from './dom.js';
-import { formatCount, formatMs, formatShare, formatWindow, plural, runName } from './format.js';
+import { formatCount, formatMs, formatShare, formatWindow, runName } from './format.js';
 import { panel } from './panel.js';
 import { metricMenu } from './metric-menu.js';
 import { percentileChart } from './percentiles.js';
@@ -103,7 +103,12 @@ function findingChanges({ comparable, findings }) {
   if (findings.length === 0) return placeholder('Neither side has a finding.');
   const amount = (/** @type {DiffAmount | null} */ side) =>
     side
-      ? link(stallHref(side.stall), `${formatMs(side.total_ms)} (${plural(side.count, 'time')})`)
+      ? link(
+          stallHref(side.stall),
+          side.count > 1
+            ? `${formatMs(side.total_ms)} in ${formatCount(side.count)}, up to ${formatMs(side.max_ms)}`
+            : formatMs(side.total_ms),
+        )
       : el('span', 'muted', 'none');
   return table(findings, [
     { title: 'change', class: 'change', cell: changeTag },

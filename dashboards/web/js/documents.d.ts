@@ -211,6 +211,7 @@ interface Heatmap extends Steps {
 interface DiffAmount {
   count: number;
   total_ms: number;
+  max_ms: number;
   stall: number | null;
 }
 

@@ -22,6 +22,8 @@ export function tokenForm(retry) {
       'muted',
       prose('It is the value of `LOOPSCOPE_TOKEN`, or in the `--token-file`. This tab keeps it until it is closed.'),
     ),
+    // A password manager files the token under this name.
+    el('input', { hidden: true, autocomplete: 'username', value: 'loopscope' }),
     el('label', {}, 'Token', input),
     hasToken() && el('p', { class: 'failed', role: 'alert' }, 'That token was not accepted.'),
     el('div', 'controls', el('button', 'primary', 'Continue')),

@@ -61,7 +61,11 @@ export function verdictPanel() {
         ['lag max', formatMs(total.lag.max_ms)],
         ['busy', formatShare(total.busy_share)],
       ]);
-      const heading = el('h1', `status ${verdict.status}`, el('span', {}, prose(verdict.text)));
+      const [first, ...more] = verdict.text.split(/(?<=\.) /);
+      const heading = [
+        el('h1', `status ${verdict.status}`, first),
+        more.length > 0 && el('p', {}, prose(more.join(' '))),
+      ];
       return {
         body: [
           el('div', 'headline', heading, el('p', 'muted', facts.filter(Boolean).join(' · '))),

@@ -25,7 +25,7 @@ const VIEWS = {
 };
 
 /** Updates may take this part of the server's time, however large the window. */
-const UPDATE_SHARE = 0.1;
+const UPDATE_SHARE = 0.2;
 
 /** A window that ended this long ago no longer changes. */
 const SETTLED_MS = 60000;
@@ -48,7 +48,7 @@ function showFailure(error) {
   present(locked ? tokenForm(reload) : failureNotice(error, reload));
   main.dataset.locked = locked ? 'true' : '';
   if (locked) byId('selectors').hidden = true;
-  main.querySelector('input')?.focus();
+  main.querySelector('label')?.control?.focus();
   if (!(error instanceof RequestError)) console.error(error);
 }
 

@@ -66,7 +66,7 @@ function windowMenu(run, chosen, choose) {
     choose({ run: run.id, since, until: null }),
   );
   const edit = () => askForWindow(chosen, (span) => choose({ run: run.id, ...span }));
-  return [choices.length > 1 && list, !offline && el('button', { onclick: edit }, 'Choose times…')];
+  return [(!offline || custom) && list, !offline && el('button', { onclick: edit }, 'Choose times…')];
 }
 
 /** @param {Awaited<ReturnType<typeof loadChoices>>} choices @param {Chosen} chosen @param {Choose} choose */

@@ -187,8 +187,8 @@ export function stallView() {
     parts.headline.element,
     el('div', 'columns', parts.cause.element, parts.figures.element),
     parts.timeline.element,
-    parts.flame.element,
     el('div', 'columns', parts.stack.element, parts.phases.element),
+    parts.flame.element,
   );
   return { element, panels: Object.values(parts) };
 }
