@@ -82,7 +82,7 @@ export function chart({ label, options, describe }) {
     {
       width: 300,
       height: 150,
-      padding: [10, 12, 0, 0],
+      padding: [10, 26, 0, 0],
       legend: { show: false },
       series: [{}, { paths: () => null, points: { show: false } }],
       ...options,

@@ -26,7 +26,6 @@ export function percentileChart(curves) {
   const { element, plot } = chart({
     label: 'Percentile curve',
     options: {
-      padding: [10, 24, 0, 0],
       scales: { x: { time: false }, y: { range: (_, low, high) => [Math.floor(low), Math.max(high, low + 1) + 0.3] } },
       axes: [
         axis({

@@ -127,7 +127,8 @@ export function timeChart({ label, yAxis, paint, describe }) {
     const since = Math.max((offline && Number(state.since)) || 0, since_ms);
     const until = Math.min((offline && Number(state.until)) || Infinity, until_ms);
     shown = data;
-    ranges.x = [since, Math.max(until, since + 1)];
+    // uPlot misplaces its ticks after a fraction of a millisecond.
+    ranges.x = [Math.floor(since), Math.ceil(Math.max(until, since + 1))];
     ranges.y = yRange;
     plot.setData([ranges.x, yRange]);
     return ranges.x;
