@@ -129,7 +129,7 @@ static void render_diff(struct ls_terminal *out, const json_t *diff) {
 static int run_diff(const struct ls_args *args) {
     struct side a = {0}, b = {0};
     struct ls_error err;
-    json_t *diff;
+    json_t *diff = NULL;
     int rc = open_side(args, args->operand_count > 0 ? args->operands[0] : "previous", &a, &err);
     if (rc == 0)
         rc = open_side(args, args->operand_count > 1 ? args->operands[1] : NULL, &b, &err);

@@ -43,6 +43,6 @@ struct ls_text ls_show_id(const json_t *object, const char *key); /* Without sep
 /* Like json_array_foreach, for a document that is not to be changed. */
 #define LS_EACH(item, array)                                                                       \
     for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++)           \
-        for (const json_t *item = json_array_get(array, item##_index); item; item = NULL)
+        for (const json_t *(item) = json_array_get(array, item##_index); item; (item) = NULL)
 
 #endif

@@ -77,7 +77,7 @@ static void write_between(struct ls_terminal *out, enum ls_style style, const ch
                           const char *end) {
     char safe[3 * MOST_BYTES];
     copy_between(safe, safe + sizeof(safe), at, end);
-    if (out->colour && style != LS_PLAIN && *safe)
+    if (out->colour && style != LS_PLAIN && at < end)
         fprintf(out->stream, "%s%s\033[0m", escapes[style], safe);
     else
         fputs(safe, out->stream);

@@ -11,16 +11,15 @@ struct collection {
 static void add(struct collection *collection, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     const struct ls_site *site = judged->culprit.site;
-    struct ls_finding_key key = {
-        .loop = judged->loop,
-        .function = site ? site->function : NULL,
-        .kind = class->kind,
-        .standing = class->standing,
-        .line = site && !*site->frame.function ? site->frame.line : 0,
-        .phase = class->phase == LS_PHASE_STARTUP || (!site && !ls_kinds[class->kind].note)
-                     ? class->phase
-                     : LS_NO_PHASE,
-    };
+    struct ls_finding_key key;
+    memset(&key, 0, sizeof(key));
+    key.loop = judged->loop;
+    key.function = site ? site->function : NULL;
+    key.kind = class->kind;
+    key.standing = class->standing;
+    key.line = site && !*site->frame.function ? site->frame.line : 0;
+    bool by_phase = class->phase == LS_PHASE_STARTUP || (!site && !ls_kinds[class->kind].note);
+    key.phase = by_phase ? class->phase : LS_NO_PHASE;
     struct ls_finding *finding;
     HASH_FIND(hh, collection->findings, &key, sizeof(key), finding);
     uint64_t start_ns = judged->row.stall.start_ns;

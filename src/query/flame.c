@@ -43,7 +43,10 @@ static void add_sample(const struct ls_sample_view *sample, void *context) {
     struct flame *flame = context;
     if (flame->phase != LS_NO_PHASE && sample->phase != flame->phase)
         return;
-    struct leaf_key key = {sample->trace, sample->phase};
+    struct leaf_key key;
+    memset(&key, 0, sizeof(key));
+    key.trace = sample->trace;
+    key.phase = sample->phase;
     struct leaf *leaf;
     HASH_FIND(hh, flame->leaves, &key, sizeof(key), leaf);
     if (!leaf) {
@@ -58,7 +61,11 @@ static void add_sample(const struct ls_sample_view *sample, void *context) {
 /* Adds the leaf's weight to a child of `parent`, and returns that. */
 static struct node *descend(struct flame *flame, struct node *parent, const struct leaf *leaf,
                             const struct ls_function *function, uint64_t detail) {
-    struct node_key key = {parent, function, detail};
+    struct node_key key;
+    memset(&key, 0, sizeof(key));
+    key.parent = parent;
+    key.function = function;
+    key.detail = detail;
     struct node *node;
     HASH_FIND(hh, flame->nodes, &key, sizeof(key), node);
     if (!node) {
