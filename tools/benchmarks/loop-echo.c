@@ -12,7 +12,7 @@
 
 #include <uv.h>
 
-enum { MOST_SERVERS = 8, MOST_CONNECTIONS = 64, REQUESTS_A_TURN = 512, MESSAGE_BYTES = 64 };
+enum { MOST_SERVERS = 8, MOST_CONNECTIONS = 64, EXCHANGES_A_TURN = 32, MESSAGE_BYTES = 64 };
 
 static void need(int condition, const char *what) {
     if (!condition) {
@@ -89,7 +89,7 @@ static void load(struct server *server, int connections) {
     char message[MESSAGE_BYTES] = "";
     double wall_ns = read_clock(CLOCK_MONOTONIC), cpu_ns = read_clock(server->cpu);
     int done = 0;
-    for (; done < REQUESTS_A_TURN; done += connections) {
+    for (; done < EXCHANGES_A_TURN * connections; done += connections) {
         for (int i = 0; i < connections; i++)
             need(write(server->fds[i], message, sizeof(message)) == sizeof(message), "write");
         for (int i = 0; i < connections; i++)
