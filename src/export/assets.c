@@ -3,16 +3,16 @@
 #include <string.h>
 
 static const unsigned char page[] = {
-#include "web/index.html.inc"
+#include "export/web/index.html.inc"
 };
 static const unsigned char script[] = {
-#include "web/app.js.inc"
+#include "export/web/app.js.inc"
 };
 static const unsigned char style[] = {
-#include "web/app.css.inc"
+#include "export/web/app.css.inc"
 };
 static const unsigned char icon[] = {
-#include "web/icon.svg.inc"
+#include "export/web/icon.svg.inc"
 };
 
 static const struct ls_asset assets[] = {

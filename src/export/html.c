@@ -22,7 +22,7 @@ enum {
 
 /* All of the page but its data, which follows. */
 static const unsigned char page[] = {
-#include "web/report.html.inc"
+#include "export/web/report.html.inc"
 };
 
 struct bundle {
