@@ -74,8 +74,8 @@ struct ls_call_site ls_call_site_find(const struct ls_heap_function *caller, con
         uint64_t key;
         struct ls_call_site site;
     } known[256];
-    uint32_t extent[] = {ls_heap_string_length(caller->source), caller->start, caller->end};
-    uint64_t key = ls_hash(0, extent, sizeof(extent));
+    uint64_t key = ls_hash_word(ls_hash_word(ls_heap_string_length(caller->source), caller->start),
+                                caller->end);
     key = ls_hash(ls_hash(key, caller->file, strlen(caller->file)), name, strlen(name));
     __typeof__(&*known) entry = &known[ls_hash_slot(key, LS_COUNTOF(known))];
     if (entry->key == key && entry->site.line)

@@ -50,8 +50,7 @@ struct ls_inlined ls_inlined_between(struct ls_heap_target caller, ls_tagged cal
         uint64_t key;
         struct ls_inlined inlined;
     } known[64];
-    uint64_t parts[] = {caller.shared, callee, ls_monotonic_ns() >> 30};
-    uint64_t key = ls_hash(0, parts, sizeof(parts));
+    uint64_t key = ls_hash_word(ls_hash_word(ls_monotonic_ns() >> 30, caller.shared), callee);
     __typeof__(&*known) entry = &known[ls_hash_slot(key, LS_COUNTOF(known))];
     if (entry->key != key) {
         struct search search = {.callee = callee};

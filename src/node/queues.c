@@ -44,7 +44,7 @@ static void on_call(void *isolate LS_UNUSED) {
     if (queues->called_in_span != ledger->spans) {
         queues->called_in_span = ledger->spans;
         queues->call_frame = LS_FRAME_ADDRESS;
-    } else if (LS_UNLIKELY(ledger->job_ends_with_span)) {
+    } else if (LS_UNLIKELY(ledger->job_ends_with_span && queues->microtasks)) {
         end_callback(node, queues->microtasks);
     }
 }

@@ -181,8 +181,7 @@ void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {
         ls_tagged value = function_of(start, frame);
         if (!value)
             continue;
-        __typeof__(&*seen) entry =
-            &seen[ls_hash_slot(ls_hash(0, &value, sizeof(value)), LS_COUNTOF(seen))];
+        __typeof__(&*seen) entry = &seen[ls_hash_slot(ls_hash_word(0, value), LS_COUNTOF(seen))];
         if (entry->value != value) {
             entry->value = value;
             entry->target = ls_heap_target_of(value);

@@ -1,4 +1,4 @@
-/* FNV-1a, for the probes' small caches. */
+/* Quick hashes for the probes' small caches. */
 #ifndef LS_HASH_H
 #define LS_HASH_H
 
@@ -11,6 +11,10 @@ static inline uint64_t ls_hash(uint64_t seed, const void *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * prime;
     return hash;
+}
+
+static inline uint64_t ls_hash_word(uint64_t seed, uint64_t word) {
+    return ((seed * UINT64_C(0x9e3779b97f4a7c15)) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 static inline size_t ls_hash_slot(uint64_t hash, size_t slots) {
