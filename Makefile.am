@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 # The build tree mirrors the installed one (bin/, lib/loopscope/), so the program finds its
 # probes the same way in both.
-probedir = $(exec_prefix)/lib/loopscope
+probedir = $(bindir)/../lib/loopscope
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/src
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARN_CFLAGS) $(app_cflags)
@@ -43,6 +43,10 @@ include src/loop/loop.am
 include src/http/http.am
 include src/export/export.am
 include dashboards/web/web.am
+include tools/packaging/packaging.am
+
+# It is compiled differently under --disable-node-probe.
+$(lib_loopscope_preload_so_OBJECTS): config.status
 
 # For tools/test. `unit-check` leaves out the probes, which cannot be built with sanitizers.
 .PHONY: test-programs unit-check fuzzers
