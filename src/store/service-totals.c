@@ -46,7 +46,7 @@ struct ls_rows ls_read_drop_counts(struct ls_store *store) {
     return rows_of(store, "SELECT label, sum(value) FROM ("
                           " SELECT label, value FROM counters WHERE family = 'drops' UNION ALL"
                           " VALUES ('stalls', 0), ('spans', 0), ('samples', 0), ('stacks', 0),"
-                          " ('segments', 0), ('notes', 0)) GROUP BY label");
+                          " ('segments', 0), ('log lines', 0)) GROUP BY label");
 }
 
 struct ls_rows ls_read_live_loops(struct ls_store *store) {

@@ -60,6 +60,11 @@ test('limits', async (t) => {
     assert.equal((await request(server, '/healthz', { headers: { 'content-length': 0 } })).status, 200);
   });
 
+  await t.test('pipelined requests are each answered', async (t) => {
+    const socket = await connect(t, server, 'GET /api/v1/runs HTTP/1.1\r\nHost: localhost\r\n\r\n'.repeat(3));
+    await until('three replies', () => socket.text.match(/200 OK/g)?.length === 3);
+  });
+
   await t.test('silent and dripping clients are cut off, and one that pauses between requests is not', async (t) => {
     const whole = 'GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n';
     const patient = await connect(t, server, whole);

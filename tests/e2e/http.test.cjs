@@ -8,10 +8,9 @@ const { gunzipSync } = require('node:zlib');
 
 const { scratch, write, loopscope, json, record, until } = require('../support.cjs');
 const { BLOCK } = require('./recording.cjs');
-const { TOKEN, request, listening, serve } = require('./serving.cjs');
+const { TOKEN, AUTHORIZATION, HANG, request, listening, serve } = require('./serving.cjs');
 
 const STALL = `${BLOCK}; setTimeout(function slow() { block(120); }, 1);`;
-const AUTHORIZATION = { authorization: `Bearer ${TOKEN}` };
 
 const recordInto = (db, program) => loopscope(['run', '--db', db, '--quiet', '--', process.execPath, '-e', program]);
 
@@ -52,7 +51,8 @@ test('a recording', async (t) => {
   await t.test('exports are those of the command', async () => {
     for (const format of ['trace', 'pprof', 'folded', 'hgrm', 'csv']) {
       const reply = await server.get(`/api/v1/export?format=${format}`);
-      assert.deepEqual(reply.bytes, loopscope(['export', '--db', db, '--format', format], { encoding: 'buffer' }).stdout);
+      const { stdout } = loopscope(['export', '--db', db, '--format', format], { encoding: 'buffer' });
+      assert.deepEqual(reply.bytes, stdout);
       assert.match(reply.headers['content-disposition'], /^attachment; filename="loopscope\.[.\w]+"$/);
     }
   });
@@ -96,7 +96,8 @@ test('a recording', async (t) => {
     }
     for (const target of ['/', '/api/v1/report', '/api/v1/export?format=trace']) {
       const [head, get] = [await request(server, target, { method: 'HEAD' }), await server.get(target)];
-      assert.deepEqual([head.status, head.text, head.headers['content-length']], [200, '', get.headers['content-length']]);
+      assert.deepEqual([head.status, head.text], [200, '']);
+      assert.equal(head.headers['content-length'], get.headers['content-length']);
     }
   });
 
@@ -123,7 +124,8 @@ test('a recording', async (t) => {
 
   await t.test('a token guards all data, from a file as editors save it or from the environment', async () => {
     const file = write(scratch(t), 'token', `\uFEFF${TOKEN}\r\n\r\n`);
-    for (const guarded of [await serve(t, db, ['--token-file', file]), await serve(t, db, [], { env: { LOOPSCOPE_TOKEN: TOKEN } })]) {
+    const env = { LOOPSCOPE_TOKEN: TOKEN };
+    for (const guarded of [await serve(t, db, ['--token-file', file]), await serve(t, db, [], { env })]) {
       const open = ['/', '/healthz', '/api/v1/openapi.json'];
       const routes = Object.keys((await guarded.get('/api/v1/openapi.json')).json().paths);
       for (const target of ['/', ...routes]) {
@@ -185,13 +187,14 @@ test('a recording', async (t) => {
 
 test('run --listen shows a hang while it lasts, and gives the program none of its sockets', async (t) => {
   const program = `
-    const fds = require('fs').readdirSync('/proc/self/fd').filter((fd) => fd > 2);
-    const sockets = fds.filter((fd) => require('fs').statSync('/proc/self/fd/' + fd, { throwIfNoEntry: false })?.isSocket());
-    require('fs').writeSync(1, String(sockets.length));
-    setTimeout(function stuck() { for (;;); });`;
+    const isSocket = (fd) => fs.statSync('/proc/self/fd/' + fd, { throwIfNoEntry: false })?.isSocket();
+    fs.writeSync(1, String(fs.readdirSync('/proc/self/fd').filter((fd) => fd > 2 && isSocket(fd)).length));
+    ${HANG}`;
   const db = path.join(scratch(t), 'run.db');
-  const server = await listening(t, ['run', '--db', db, '--listen', '0', '--duration', '20s', '--', process.execPath, '-e', program]);
-  await until('the hang', async () => (await server.get('/api/v1/loops')).json().loops?.[0]?.stall?.culprit?.function === 'stuck');
+  const flags = ['--db', db, '--listen', '0', '--duration', '20s'];
+  const server = await listening(t, ['run', ...flags, '--', process.execPath, '-e', program]);
+  const culprit = async () => (await server.get('/api/v1/loops')).json().loops?.[0]?.stall?.culprit;
+  await until('the hang', async () => (await culprit())?.function === 'stuck');
   server.kill('SIGTERM');
   assert.equal((await server.exited).stdout, '0');
 });

@@ -7,7 +7,7 @@ const { test } = require('node:test');
 const Ajv = require('ajv/dist/2020');
 
 const { root, build, scratch, run, loopscope, until } = require('../support.cjs');
-const { serve, daemon } = require('./serving.cjs');
+const { HANG, serve, daemon } = require('./serving.cjs');
 
 const api = require('../../src/http/openapi.json');
 
@@ -33,11 +33,10 @@ function closedAll(schemas, areValues) {
 
 const ajv = new Ajv({ strict: false });
 ajv.addSchema({ components: { schemas: closedAll(api.components.schemas, false) } }, 'api');
-const validators = new Map();
+const validators = {};
 
 function validate(schema, value, target) {
-  if (!validators.has(schema.$ref)) validators.set(schema.$ref, ajv.compile(closed({ $ref: `api${schema.$ref}` }, true)));
-  const check = validators.get(schema.$ref);
+  const check = (validators[schema.$ref] ??= ajv.compile(closed({ $ref: `api${schema.$ref}` }, true)));
   if (check(value)) return;
   const faults = check.errors.map((error) => `${error.instancePath} ${error.message} ${JSON.stringify(error.params)}`);
   assert.fail(`${target} differs from src/http/openapi.json:\n${faults.join('\n')}`);
@@ -76,7 +75,7 @@ test('recordings of many kinds', async (t) => {
   const db = path.join(scratch(t), 'runs.db');
   const record = (...args) => loopscope(['run', '--db', db, '--quiet', '--service', 'api', ...args]);
   for (const name of FAULTS) record('--', process.execPath, path.join(root, 'tests', 'faults', `${name}.cjs`));
-  record('--trace', '--sample-hz', '99', '--duration', '600ms', '--', process.execPath, '-e', 'setTimeout(() => { for (;;); })');
+  record('--trace', '--sample-hz', '99', '--duration', '600ms', '--', process.execPath, '-e', HANG);
   record('--duration', '300ms', '--', path.join(build, 'tools', 'examples', 'echo-server'), '0');
   record('--', 'true');
   const server = await serve(t, db);
@@ -120,7 +119,7 @@ test('a day of history, and a stall in progress', async (t) => {
   const generate = path.join(build, 'tools', 'benchmarks', 'generate');
   assert.equal(run(generate, [path.join(folder, 'daemon.db'), 'daemon', '1', '24h', '50']).status, 0);
   const server = await daemon(t, [], folder);
-  server.exec('stuck', 'setTimeout(() => { for (;;); });');
+  server.exec('stuck', HANG);
   await until('the stall', async () => (await server.get('/api/v1/loops')).json().loops[0]?.stall?.culprit);
   assert.ok((await checkDocuments(server, 'service=stuck')).some((stall) => stall.open));
   assert.equal((await checkDocuments(server, 'since=24h')).length, 5);

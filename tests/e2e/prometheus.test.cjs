@@ -5,19 +5,17 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { root, scratch, write, run, start, json, record, until, near } = require('../support.cjs');
-const { request, serve, daemon, parseMetrics, TOKEN } = require('./serving.cjs');
+const { TOKEN, AUTHORIZATION, HANG, request, serve, daemon, parseMetrics } = require('./serving.cjs');
 
 const grafana = require('../../dashboards/grafana/fleet.json');
 
 const ALERTS = path.join(root, 'dashboards', 'prometheus', 'alerts.yml');
-const AUTHORIZATION = { authorization: `Bearer ${TOKEN}` };
 const AWKWARD = 'a "b" \\ c\nd {é}';
 // Suspended time is in a phase but not in lag, and must be on both sides.
 const PAUSE = `setTimeout(() => {
   require('child_process').spawn('sh', ['-c', 'kill -STOP $PPID; sleep 1; kill -CONT $PPID']);
   block(300);
 });`;
-const HANG = 'setTimeout(() => { for (;;); });';
 
 /** Works in turns of up to `mostMs`, with a little of everything that is measured. */
 const worker = (mostMs) => `
@@ -49,8 +47,9 @@ async function prometheus(t, daemons, flags) {
     '--scrape.discovery-reload-interval=100ms',
     ...flags,
   ], { timeout: 120000 });
-  const ready = () => /Server is ready/.test(server.output.stderr) && /"Listening on".* address=\S+:(\d+)/.exec(server.output.stderr);
-  server.address = { host: '127.0.0.1', port: Number((await until('Prometheus', ready))[1]) };
+  const logged = (pattern) => until(`Prometheus to say ${pattern}`, () => pattern.exec(server.output.stderr));
+  await logged(/Server is ready/);
+  server.address = { host: '127.0.0.1', port: Number((await logged(/"Listening on".* address=\S+:(\d+)/))[1]) };
   server.api = async (route, parameters) => {
     const reply = (await request(server, `/api/v1/${route}?${new URLSearchParams(parameters)}`)).json();
     assert.equal(reply.status, 'success', `${reply.error}: ${JSON.stringify(parameters)}`);
@@ -109,7 +108,8 @@ test('nothing falls through a hang, a kill, retention or a restart', async (t) =
   const shows = (what, check) => until(what, async () => {
     const now = await scrape(server);
     for (const [series, value] of last) {
-      if (/_(total|bucket|count|sum)\{/.test(series)) assert.ok(now.get(series) >= value, `${series} fell from ${value}`);
+      const isCumulative = /_(total|bucket|count|sum)\{/.test(series);
+      assert.ok(!isCumulative || now.get(series) >= value, `${series} fell from ${value}`);
     }
     last = now;
     return check((name, labels = '') => now.get(`loopscope_${name}{service="api"${labels}}`));
@@ -141,13 +141,16 @@ test('Prometheus scrapes two daemons', async (t) => {
     Promise.all([native, classic].map((server) => until(what, async () => (await server.number(query)) === expected)));
   await both('both targets', 'sum(up)', 2);
 
-  const programs = [daemons[0].exec('api', worker(20)), daemons[1].exec('api', worker(90)), daemons[1].exec(AWKWARD, '')];
-  programs.push(daemons[0].exec('api', PAUSE));
+  const programs = [
+    daemons[0].exec('api', worker(20)),
+    daemons[0].exec('api', PAUSE),
+    daemons[1].exec('api', worker(90)),
+    daemons[1].exec(AWKWARD, ''),
+  ];
   await Promise.all(programs.map((program) => program.exited));
-  for (const server of daemons) {
-    await until('the end', async () => (await scrape(server, AUTHORIZATION)).get('loopscope_loops{service="api"}') === 0);
-  }
-  assert.ok((await scrape(daemons[0], AUTHORIZATION)).get('loopscope_suspended_seconds_total{service="api"}') > 0.5);
+  const valueOf = async (server, name) => (await scrape(server, AUTHORIZATION)).get(`loopscope_${name}{service="api"}`);
+  for (const server of daemons) await until('the end', async () => (await valueOf(server, 'loops')) === 0);
+  await until('the pause', async () => (await valueOf(daemons[0], 'suspended_seconds_total')) > 0.5);
   const ours = (metric) => daemons.map(({ db }) => json(db, 'hist', metric, '--service', 'api'));
   const iterations = daemons.reduce((sum, { db }) => sum + json(db, 'report', '--service', 'api').total.iterations, 0);
   await both('the last scrape', 'sum(loopscope_iterations_total{service="api"})', iterations);
@@ -165,8 +168,9 @@ test('Prometheus scrapes two daemons', async (t) => {
         const [{ least }, { most }] = [bucketOf(histograms, q - slack), bucketOf(histograms, q + slack)];
         near(theirs, (least + most) / 2, (most - least) / 2 + 0.022 * most + 1e-4, `p${100 * q}`);
       }
-      const one = `histogram_quantile(0.9, ${series('')} and on (instance) up{instance="${new URL(daemons[1].url).host}"})`;
-      near(1000 * (await native.number(one)), histograms[1].p90_ms, 0.05 * histograms[1].p90_ms + 1e-4, 'p90 of one');
+      const one = `${series('')} and on (instance) up{instance="${new URL(daemons[1].url).host}"}`;
+      const { p90_ms } = histograms[1];
+      near(1000 * (await native.number(`histogram_quantile(0.9, ${one})`)), p90_ms, 0.035 * p90_ms + 1e-4, 'own p90');
     });
 
     await t.test(`classic ${metric} quantiles are in the same classic bucket as ours`, async () => {
@@ -183,7 +187,7 @@ test('Prometheus scrapes two daemons', async (t) => {
   }
 
   for (const [flavour, server] of Object.entries({ native, classic })) {
-    await t.test(`${flavour}: names come through whole, and no histogram was reset`, async () => {
+    await t.test(`${flavour}: names come through whole, and increase() sees no reset`, async () => {
       assert.deepEqual((await server.api('label/service/values')).sort(), [AWKWARD, 'api']);
       const count = flavour === 'native' ? 'histogram_count(%)' : '%';
       const lag = `loopscope_lag_seconds${flavour === 'native' ? '' : '_count'}{service="api"}`;
@@ -194,7 +198,8 @@ test('Prometheus scrapes two daemons', async (t) => {
     await t.test(`${flavour}: every query of the Grafana dashboard gives data`, async () => {
       for (const { title, targets } of grafana.panels) {
         for (const { expr } of targets) {
-          const rows = await server.query(expr.replaceAll('$__rate_interval', '2m').replaceAll(/\$(service|instance)/g, '.+'));
+          const query = expr.replaceAll('$__rate_interval', '2m').replaceAll(/\$(service|instance)/g, '.+');
+          const rows = await server.query(query);
           assert.ok(rows.some(({ value }) => Number.isFinite(Number(value[1]))), `${title}: ${expr}`);
         }
       }

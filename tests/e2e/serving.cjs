@@ -7,6 +7,8 @@ const { bin, scratch, start, until } = require('../support.cjs');
 const { BLOCK } = require('./recording.cjs');
 
 const TOKEN = 'correct-horse-battery-staple';
+const AUTHORIZATION = { authorization: `Bearer ${TOKEN}` };
+const HANG = 'setTimeout(function stuck() { for (;;); });';
 
 /** Sends one request on a connection of its own. Unlike fetch, it sets any header and decodes nothing. */
 function request(server, target, { method, headers } = {}) {
@@ -37,14 +39,15 @@ async function listening(t, args, options) {
   return server;
 }
 
-const serve = (t, db, flags = [], options = {}) => listening(t, ['serve', '--db', db, '--listen', '0', ...flags], options);
+const serve = (t, db, flags = [], options = {}) =>
+  listening(t, ['serve', '--db', db, '--listen', '0', ...flags], options);
 
 /** Starts a daemon of its own. `exec` starts a Node program for it to collect. */
 async function daemon(t, flags = [], folder = scratch(t)) {
   const [db, spool] = [path.join(folder, 'daemon.db'), path.join(folder, 'spool')];
   const server = await listening(t, ['daemon', '--db', db, '--spool', spool, '--listen', '0', ...flags]);
   const exec = (service, program) =>
-    start(t, bin, ['exec', '--spool', spool, '--service', service, '--', process.execPath, '-e', `${BLOCK} ${program}`]);
+    start(t, bin, ['exec', '--spool', spool, '--service', service, '--', process.execPath, '-e', BLOCK + program]);
   return Object.assign(server, { db, folder, exec });
 }
 
@@ -54,4 +57,4 @@ function parseMetrics(text) {
   return new Map(lines.map((line) => /^(.*) (\S+)$/s.exec(line)).map(([, series, value]) => [series, Number(value)]));
 }
 
-module.exports = { TOKEN, request, listening, serve, daemon, parseMetrics };
+module.exports = { TOKEN, AUTHORIZATION, HANG, request, listening, serve, daemon, parseMetrics };

@@ -11,7 +11,7 @@ const { serve } = require('../../tests/e2e/serving.cjs');
 const TARGET_PER_SECOND = 40000;
 const ROUNDS = 5;
 const SMALL_REQUESTS = ['/healthz', '/api/v1/runs', '/api/v1/stalls?limit=1'];
-const DOCUMENTS = ['report', 'loops', 'series', 'heatmap', 'stalls', 'flame', 'histogram?metric=lag', 'diff?a.until=12h'];
+const DOCUMENTS = ['report', 'loops', 'series', 'heatmap', 'stalls', 'flame', 'histogram', 'diff?a.until=12h'];
 const EXPORTS = ['trace', 'pprof', 'folded', 'hgrm', 'csv'].map((format) => `export?format=${format}`);
 const ROUTES = [
   ...['/', '/app.js', '/healthz', '/metrics', '/api/v1/runs', '/api/v1/stalls/1'],
