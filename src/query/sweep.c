@@ -102,25 +102,29 @@ static bool same_group(const struct ls_sweep *sweep, const struct ls_interval_ke
 }
 
 /* The histograms that are wanted, of those that the loop has. */
-static unsigned metrics_of(const struct ls_sweep *sweep, const struct ls_loop_row *loop) {
+static unsigned metrics_of(const struct ls_sweep *sweep, unsigned measures) {
     unsigned metrics = 0;
     for (unsigned i = 0; i < LS_METRIC_RECORDED; i++)
-        metrics |= wants(sweep, i) && ls_metric_is_measured(i, loop->measures) ? 1U << i : 0;
+        metrics |= wants(sweep, i) && ls_metric_is_measured(i, measures) ? 1U << i : 0;
     return metrics;
+}
+
+static unsigned metrics_to_read(const struct ls_sweep *sweep, unsigned measures) {
+    return metrics_of(sweep, measures) | (wants(sweep, LS_METRIC_LAG) ? 1U << LS_METRIC_BUSY : 0);
 }
 
 /* Adds the rows that `first`'s loop has in its group, and returns the next row. */
 static const struct ls_interval_key *add_loop(struct ls_scope *scope, const struct ls_sweep *sweep,
+                                              struct ls_rows *rows,
                                               const struct ls_interval_key *first,
                                               const struct ls_interval_key *end,
                                               struct ls_group *group) {
     const struct ls_loop_row *loop = ls_scope_loop(scope, first->loop);
-    unsigned metrics =
-        metrics_of(sweep, loop) | (wants(sweep, LS_METRIC_LAG) ? 1U << LS_METRIC_BUSY : 0);
+    unsigned metrics = metrics_to_read(sweep, loop->measures);
     memset(&group->interval, 0, offsetof(struct ls_interval, metrics));
     const struct ls_interval_key *key = first;
     for (; key < end && key->loop == first->loop && same_group(sweep, key, first); key++)
-        ls_read_interval(scope->store, key->id, metrics, &group->interval);
+        ls_add_interval(rows, key->id, metrics, &group->interval);
     add_usage(&group->interval, loop, &group->usage);
     return key;
 }
@@ -133,7 +137,7 @@ static void finish_group(const struct ls_sweep *sweep, const struct ls_overhangs
         ls_lag_add_busy(&group->lag, &metrics[LS_METRIC_BUSY], &group->clipped);
     }
     if (!sweep->step_ns)
-        ls_overhangs_add_unfinished(overhangs, metrics_of(sweep, group->loop), group);
+        ls_overhangs_add_unfinished(overhangs, metrics_of(sweep, group->loop->measures), group);
     sweep->visit(group, sweep->context);
 
     group->usage = (struct ls_usage){0};
@@ -156,10 +160,11 @@ const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_swee
     find_keys(scope, sweep->step_ns, &keys);
     ls_overhangs_find(scope, sweep, &overhangs);
 
+    struct ls_rows rows = ls_read_intervals(scope->store, metrics_to_read(sweep, scope->measures));
     const struct ls_interval_key *key = utarray_front(&keys);
     for (const struct ls_interval_key *end = key ? key + utarray_len(&keys) : NULL; key != end;) {
         const struct ls_interval_key *first = key;
-        key = add_loop(scope, sweep, first, end, group);
+        key = add_loop(scope, sweep, &rows, first, end, group);
         ls_overhangs_clip(&overhangs, first->loop, group);
         if (key < end && same_group(sweep, key, first))
             continue;

@@ -1,4 +1,6 @@
 /* Intervals and iterations. */
+#include <string.h>
+
 #include "store/read-filter.h"
 
 #define IN_PIECE " AND time_ns >= ?3 AND time_ns < ?4"
@@ -30,11 +32,44 @@ bool ls_next_interval_key(struct ls_rows *rows, struct ls_interval_key *key) {
     return row;
 }
 
-void ls_read_interval(struct ls_store *store, int64_t id, unsigned metrics,
-                      struct ls_interval *into) {
-    sqlite3_stmt *row = LS_SQL(store, "SELECT * FROM intervals WHERE id = ?", LS_INT(id));
-    if (ls_sql_row(store, row))
-        ls_row_add_interval(store, row, metrics, into);
+static void add_metric_columns(sqlite3_str *sql, unsigned metric) {
+    char name[32];
+    sqlite3_snprintf(sizeof(name), name, "%s", ls_metrics[metric].name);
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    sqlite3_str_appendf(sql, ", %s_count, %s_sum_ns, %s_max_ns, 0, 0, %s_buckets", name, name, name,
+                        name);
+}
+
+/* The columns of `SELECT *`, as far as they are needed and with 0 for the rest: fetching them is
+ * most of what a row costs. */
+struct ls_rows ls_read_intervals(struct ls_store *store, unsigned metrics) {
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(sql, "SELECT 0, 0, 0, 0, 0, start_ns, end_ns, 0, wait_ns,"
+                               " iterations, callbacks, ticks, microtasks, yields");
+    for (unsigned i = 0; i < LS_SPLIT_COUNT; i++)
+        sqlite3_str_appendf(sql, ", %s_%s_ns", ls_phase_name(i / LS_QUEUE_COUNT),
+                            ls_queue_name(i % LS_QUEUE_COUNT));
+    for (unsigned i = 0; i < LS_METRIC_RECORDED && metrics >> i; i++) {
+        if (metrics >> i & 1)
+            add_metric_columns(sql, i);
+        else
+            sqlite3_str_appendall(sql, ", 0, 0, 0, 0, 0, 0");
+    }
+    sqlite3_str_appendall(sql, " FROM intervals WHERE id = ?");
+    char *text = sqlite3_str_finish(sql);
+    if (!text)
+        ls_sql_fail(store, SQLITE_NOMEM);
+    struct ls_rows rows = {store, text ? ls_sql(store, text, NULL, 0) : NULL};
+    sqlite3_free(text);
+    return rows;
+}
+
+void ls_add_interval(struct ls_rows *rows, int64_t id, unsigned metrics, struct ls_interval *into) {
+    sqlite3_reset(rows->statement);
+    if (rows->statement && sqlite3_bind_int64(rows->statement, 1, id) == SQLITE_OK &&
+        ls_read_next(rows))
+        ls_row_add_interval(rows->store, rows->statement, metrics, into);
 }
 
 struct ls_rows ls_read_busy_loads(struct ls_store *store, const struct ls_filter *filter,

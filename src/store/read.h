@@ -82,9 +82,11 @@ struct ls_rows ls_read_interval_keys(struct ls_store *store, const struct ls_fil
                                      const struct ls_piece *piece);
 bool ls_next_interval_key(struct ls_rows *rows, struct ls_interval_key *key);
 
-/* Adds a row to `into`, with the histograms whose bits are set in `metrics`. */
-void ls_read_interval(struct ls_store *store, int64_t id, unsigned metrics,
-                      struct ls_interval *into);
+/* Readies the reading of rows with the histograms whose bits are set in `metrics`. */
+struct ls_rows ls_read_intervals(struct ls_store *store, unsigned metrics);
+
+/* Adds one row to `into`. `metrics` are some of those that `rows` is ready for. */
+void ls_add_interval(struct ls_rows *rows, int64_t id, unsigned metrics, struct ls_interval *into);
 
 /* The little of a row that says how busy the loop was. */
 struct ls_load_row {
