@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "node/node.h"
-#include "recorder/pool_queue.h"
-#include "recorder/segment_file.h"
+#include "recorder/pool-queue.h"
+#include "recorder/segment-file.h"
 
 /* The function in register.cjs that calls `start`. */
 #define CALLER "install"

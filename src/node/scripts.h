@@ -3,7 +3,7 @@
 #ifndef LS_SCRIPTS_H
 #define LS_SCRIPTS_H
 
-#include "recorder/sample_ring.h"
+#include "recorder/sample-ring.h"
 
 /* Zero-initialised is empty. */
 struct ls_scripts {

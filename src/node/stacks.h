@@ -3,7 +3,7 @@
 #ifndef LS_STACKS_H
 #define LS_STACKS_H
 
-#include "node/js_stack.h"
+#include "node/js-stack.h"
 #include "node/scripts.h"
 #include "recorder/sampler.h"
 

@@ -3,7 +3,7 @@
 #ifndef LS_TRACE_H
 #define LS_TRACE_H
 
-#include "node/js_stack.h"
+#include "node/js-stack.h"
 
 struct ls_node;
 

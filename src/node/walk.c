@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "node/call_site.h"
+#include "node/call-site.h"
 #include "node/inlining.h"
 #include "recorder/hash.h"
 #include "recorder/peek.h"

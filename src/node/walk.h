@@ -4,7 +4,7 @@
 #ifndef LS_WALK_H
 #define LS_WALK_H
 
-#include "node/js_stack.h"
+#include "node/js-stack.h"
 
 /* The innermost part of a stack, copied at one instant. The rest is read as it is needed. */
 struct ls_walk_start {

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "preload/libuv_calls.h"
-#include "preload/node_guard.h"
+#include "preload/libuv-calls.h"
+#include "preload/node-guard.h"
 #include "recorder/recorder.h"
 
 #define EXPORT __attribute__((visibility("default")))

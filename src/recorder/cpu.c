@@ -64,7 +64,6 @@ void ls_cpu_describe(const struct ls_cpu_use *use, uint64_t cpu_ns, uint64_t thr
     /* Work that shares its CPU is still work. Waiting for a CPU excuses a stall only if the work
      * alone would have come nowhere near one. */
     uint64_t own_ns = stall->cpu_ns + stall->blocked_ns, away_ns = stall->duration_ns - own_ns;
-    bool starved =
-        own_ns < threshold_ns / 2 && stall->blocked_ns < away_ns / 4;
+    bool starved = own_ns < threshold_ns / 2 && stall->blocked_ns < away_ns / 4;
     stall->suspended_ns = starved ? away_ns : LS_MIN(copy.frozen_ns, away_ns);
 }

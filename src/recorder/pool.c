@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "recorder/pool_queue.h"
+#include "recorder/pool-queue.h"
 #include "recorder/recorder.h"
 #include "recorder/stall.h"
 

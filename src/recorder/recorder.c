@@ -11,7 +11,7 @@
 #include "core/duration.h"
 #include "core/spool.h"
 #include "recorder/libuv.h"
-#include "recorder/segment_file.h"
+#include "recorder/segment-file.h"
 #include "recorder/stall.h"
 
 /* A wait this long is a program at rest, not a loader reading a file. */

@@ -6,7 +6,7 @@
 #define LS_SAMPLER_H
 
 #include "recorder/cpu.h"
-#include "recorder/sample_ring.h"
+#include "recorder/sample-ring.h"
 
 struct ls_recorder;
 

@@ -10,7 +10,7 @@
 
 #include "core/clock.h"
 #include "recorder/recorder.h"
-#include "recorder/segment_file.h"
+#include "recorder/segment-file.h"
 
 /* Waking the watchdog costs a loop a system call, so it parks only after this much rest. */
 #define PARK_AFTER_NS (100 * LS_MS)

@@ -10,7 +10,7 @@
 #include "core/clock.h"
 #include "core/spool.h"
 #include "recorder/ledger.h"
-#include "recorder/segment_file.h"
+#include "recorder/segment-file.h"
 
 /* One for all tests: the recorder looks for its spool once. */
 static char spool[] = "/tmp/loopscope-test-XXXXXX";

@@ -16,7 +16,7 @@ const path = require('node:path');
 const readline = require('node:readline');
 const { parseArgs } = require('node:util');
 
-const { bin } = require('../../tests/support.cjs');
+const { bin, build } = require('../../tests/support.cjs');
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -134,7 +134,7 @@ async function time(name) {
 
 /** User-space instructions for one operation, after a warm-up. Profilers' timers do not scale under callgrind. */
 async function countInstructions(name) {
-  const { turn } = workloads[name];
+  const turn = workloads[name].turn / 2;
   const counts = {};
   for (const label of ['bare', 'bare again', 'loopscope', 'datadog-metrics'].filter((known) => contenders[known])) {
     const output = path.join(scratch, `callgrind.${name}.${label}`);
@@ -144,12 +144,12 @@ async function countInstructions(name) {
     const player = await launch({ ...contenders[label], launcher, flags }, name,
       ['valgrind', '-q', '--tool=callgrind', `--callgrind-out-file=${output}`]);
     const control = (flag) => spawnSync('callgrind_control', [flag, String(player.pid)], { timeout: 60000 });
-    await player.play(turn * 4);
-    control('--zero');
     await player.play(turn * 2);
+    control('--zero');
+    await player.play(turn);
     control('--dump');
     await player.stop();
-    counts[label] = Number(/^(?:totals|summary): (\d+)/m.exec(fs.readFileSync(`${output}.1`, 'utf8'))[1]) / (turn * 2);
+    counts[label] = Number(/^(?:totals|summary): (\d+)/m.exec(fs.readFileSync(`${output}.1`, 'utf8'))[1]) / turn;
   }
   console.log(`${name}: bare ${counts.bare.toFixed(0)} instructions each`);
   for (const [label, count] of Object.entries(counts).slice(1)) {
@@ -159,24 +159,31 @@ async function countInstructions(name) {
 
 /** The cost of starting, and of a program at rest. */
 function start() {
-  const probed = [bin, 'exec', '--spool', scratch, '--'];
+  const probes = path.join(build, 'lib', 'loopscope');
+  const probed = [`LOOPSCOPE_SPOOL=${scratch}`, `LD_PRELOAD=${probes}/preload.so`, `NODE_OPTIONS=--require ${probes}/register.cjs`];
+  const exec = [bin, 'exec', '--spool', scratch, '--'];
+  const accumulated = recorded();
   const execute = (launcher, script) => {
-    const [program, ...args] = [...launcher, options.node, '-e', script];
+    const args = [...launcher, options.node, '-e', script];
     const began = process.hrtime.bigint();
-    const { stdout } = spawnSync(program, args, { encoding: 'utf8' });
+    const { stdout } = spawnSync('env', args, { encoding: 'utf8' });
     return { ms: Number(process.hrtime.bigint() - began) / 1e6, value: Number(stdout) };
   };
   const extra = (rounds, launcher, script, field) =>
     median(Array.from({ length: rounds }, () => execute(launcher(), script)[field] - execute([], script)[field]));
-  const resident = 'setTimeout(() => fs.writeSync(1, String(process.memoryUsage.rss() / 1024)), 20)';
+  const resident = (...fields) => `setTimeout(() => fs.writeSync(1, String(${JSON.stringify(fields)}.reduce((sum, field) =>
+    sum + Number(RegExp(field + ':\\\\s+(\\\\d+)').exec(fs.readFileSync('/proc/self/status', 'utf8'))[1]), 0))), 20)`;
   const switches = `const count = () => fs.readdirSync('/proc/self/task').reduce((sum, tid) => sum +
       Number(/^voluntary\\D+(\\d+)/m.exec(fs.readFileSync('/proc/self/task/' + tid + '/status', 'utf8'))[1]), 0);
     const [before, after] = [500, 3500].map((ms) => new Promise((resolve) => setTimeout(() => resolve(count()), ms)));
     after.then(async (total) => console.log(String(total - await before)));`;
   console.log('start:');
-  console.log(`  node -e 0, probed       ${extra(41, () => probed, '0', 'ms').toFixed(1)} ms more, target 5`);
-  console.log(`  node -e 0, recorded     ${extra(41, recorded, '0', 'ms').toFixed(1)} ms more, target 30`);
-  console.log(`  resident                ${extra(15, () => probed, resident, 'value').toFixed(0)} KB more, target 1024`);
+  console.log(`  node -e 0, probed       ${extra(61, () => probed, '0', 'ms').toFixed(1)} ms more, target 5`);
+  console.log(`  node -e 0, exec         ${extra(61, () => exec, '0', 'ms').toFixed(1)} ms more`);
+  console.log(`  node -e 0, run          ${extra(61, recorded, '0', 'ms').toFixed(1)} ms more, target 30`);
+  console.log(`  the same, one database  ${extra(61, () => accumulated, '0', 'ms').toFixed(1)} ms more, target 30`);
+  console.log(`  resident                ${extra(15, () => probed, resident('VmRSS'), 'value')} KB more, target 1024`);
+  console.log(`  of which not from files ${extra(15, () => probed, resident('RssAnon', 'RssShmem'), 'value')} KB`);
   console.log(`  wake-ups in 3 s at rest ${extra(1, () => probed, switches, 'value')} more, all threads`);
 }
 

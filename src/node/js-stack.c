@@ -1,4 +1,4 @@
-#include "node/js_stack.h"
+#include "node/js-stack.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "preload/node_guard.h"
+#include "preload/node-guard.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "node/call_site.h"
+#include "node/call-site.h"
 
 #include <string.h>
 

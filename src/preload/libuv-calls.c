@@ -1,4 +1,4 @@
-#include "preload/libuv_calls.h"
+#include "preload/libuv-calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "recorder/sample_ring.h"
+#include "recorder/sample-ring.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  *
  * The mutex and the queue are static. They are found by queueing one empty job, but only after the
  * program has started the pool itself, since UV_THREADPOOL_SIZE may be set until then. */
-#include "recorder/pool_queue.h"
+#include "recorder/pool-queue.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "recorder/segment_file.h"
+#include "recorder/segment-file.h"
 
 #include <dirent.h>
 #include <errno.h>
