@@ -2,7 +2,7 @@
 
 _loopscope() {
     local row action command=loopscope
-    local -a fields commands specs rows=(
+    local -a fields described specs rows=(
         # @TABLE@
     )
 
@@ -28,12 +28,12 @@ _loopscope() {
         *) action="($fields[3])" ;;
         esac
         case $fields[2]:$fields[3] in
-        operand:CMD) specs+=('(-)*::command:_normal') ;;
+        operand:CMD) specs+=('(-)1:command: _command_names -e' '*::argument: _normal') ;;
         operand:*) specs+=("*:operand:$action") ;;
         -*:) specs+=("${fields[2]}[$fields[4]]") ;;
         --*) specs+=("*$fields[2]=[$fields[4]]:value:$action") ;;
         -*) specs+=("*$fields[2]+[$fields[4]]:value:$action") ;;
-        *) commands+=("$fields[2]:$fields[4]") ;;
+        *) described+=("$fields[2]:$fields[4]") ;;
         esac
     done
 
@@ -42,7 +42,7 @@ _loopscope() {
     elif [[ $PREFIX == -* ]]; then
         compadd -- --help --version
     else
-        _describe command commands
+        _describe command described
     fi
 }
 
