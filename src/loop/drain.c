@@ -128,7 +128,7 @@ void loopscope_drain(loopscope_loop *loop) {
     loop->in_task = true;
     ls_loop_end(loop);
     if (had_jobs) {
-        loop->phases.time_stale = true;
+        loop->phases.time_stale |= loop->timers.armed_ns != UINT64_MAX;
         ls_loop_sync(loop);
     }
 }

@@ -41,6 +41,7 @@ struct loopscope_loop {
         uv_idle_t closer; /* Opened only to be closed. */
         uv_pipe_t sink;   /* libuv reports a finished write in the pending phase. */
         uv_write_t write;
+        bool idle_active, prepare_active, check_active;
         bool closer_busy, sink_open, writing;
         bool pending_ran; /* In this iteration. */
         bool time_stale;  /* Tasks have run since libuv read the clock that times its poll. */

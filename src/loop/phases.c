@@ -118,29 +118,31 @@ static int open_sink(loopscope_loop *loop) {
     return rc;
 }
 
+/* Calls into libuv only for a change. */
+#define KEEP_ACTIVE(loop, type, condition)                                                         \
+    do {                                                                                           \
+        bool wanted = (condition);                                                                 \
+        if (wanted && !(loop)->phases.type##_active)                                               \
+            uv_##type##_start(&(loop)->phases.type, on_##type);                                    \
+        else if (!wanted && (loop)->phases.type##_active)                                          \
+            uv_##type##_stop(&(loop)->phases.type);                                                \
+        (loop)->phases.type##_active = wanted;                                                     \
+    } while (0)
+
 void ls_loop_sync(loopscope_loop *loop) {
     if (loop->in_task || loop->closing)
         return;
     ls_loop_timers_arm(loop);
-    bool jobs = ls_loop_has_jobs(loop) || loop->guard.cut != LS_CUT_NONE;
+    bool cut = loop->guard.cut != LS_CUT_NONE, jobs = cut || ls_loop_has_jobs(loop);
 
     /* The idle handle keeps the loop alive and poll from blocking; the other two do neither. */
-    if (jobs || waits(loop, LOOPSCOPE_CHECK) || waits(loop, LOOPSCOPE_PENDING) ||
-        waits(loop, LOOPSCOPE_IDLE) || waits(loop, LOOPSCOPE_PREPARE))
-        uv_idle_start(&loop->phases.idle, on_idle);
-    else
-        uv_idle_stop(&loop->phases.idle);
-
-    if (jobs || waits(loop, LOOPSCOPE_PREPARE) || loop->phases.time_stale ||
-        loop->options.max_per_phase)
-        uv_prepare_start(&loop->phases.prepare, on_prepare);
-    else
-        uv_prepare_stop(&loop->phases.prepare);
-
-    if (jobs || waits(loop, LOOPSCOPE_CHECK) || loop->phases.pending_ran)
-        uv_check_start(&loop->phases.check, on_check);
-    else
-        uv_check_stop(&loop->phases.check);
+    KEEP_ACTIVE(loop, idle,
+                jobs || waits(loop, LOOPSCOPE_CHECK) || waits(loop, LOOPSCOPE_PENDING) ||
+                    waits(loop, LOOPSCOPE_IDLE) || waits(loop, LOOPSCOPE_PREPARE));
+    KEEP_ACTIVE(loop, prepare,
+                cut || waits(loop, LOOPSCOPE_PREPARE) || loop->phases.time_stale ||
+                    loop->options.max_per_phase);
+    KEEP_ACTIVE(loop, check, jobs || waits(loop, LOOPSCOPE_CHECK) || loop->phases.pending_ran);
 
     /* libuv would come back to its pending queue up to nine times in one iteration. */
     if (waits(loop, LOOPSCOPE_PENDING) && !loop->phases.writing && !loop->phases.pending_ran)
