@@ -2,6 +2,7 @@
 import { compareView } from './compare.js';
 import { byId, el, patch } from './dom.js';
 import { failureNotice, tokenForm } from './failure.js';
+import { loadReport } from './findings.js';
 import { flameView } from './flame.js';
 import { plural } from './format.js';
 import { drawHeader } from './header.js';
@@ -66,10 +67,12 @@ async function render(quietly) {
   const state = readState();
   const name = Object.keys(VIEWS).find((key) => key === state.view) ?? 'overview';
   const { title, build, selects } = VIEWS[name];
-  const view = built.get(name) ?? build();
-  built.set(name, view);
   const subject = toQuery({ ...pick(state, SELECTORS), stall: state.stall });
   if (quietly || subject !== shown.subject) forget();
+  // The server can work on this while the view is built. Panels share the answer, or show its failure.
+  if (selects) loadReport(state).catch(() => {});
+  const view = built.get(name) ?? build();
+  built.set(name, view);
   const turn = ++shown.turn;
   Object.assign(shown, { subject, loading: true });
 
