@@ -74,6 +74,7 @@ async function drag(page, name, from, to) {
   await page.mouse.move(x + width * from, y + height - 5);
   await page.mouse.down();
   await page.mouse.move(x + width * to, y + height - 5, { steps: 3 });
+  assert.ok((await region(page, name).locator('.u-select').boundingBox()).width > 0, 'the selection shows');
   await page.mouse.up();
   await settled(page);
 }

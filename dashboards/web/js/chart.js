@@ -86,7 +86,13 @@ export function chart({ label, options, describe }) {
       legend: { show: false },
       series: [{}, { paths: () => null, points: { show: false } }],
       ...options,
-      cursor: { y: false, points: { show: false }, drag: { x: false, setScale: false }, ...options.cursor },
+      // uPlot's own dragging knows no touch, and would erase a selection made here.
+      cursor: {
+        y: false,
+        points: { show: false },
+        bind: { mousedown: () => null, dblclick: () => null },
+        ...options.cursor,
+      },
       hooks: { ...options.hooks, setCursor: [showTip] },
     },
     undefined,
