@@ -1,5 +1,6 @@
 /* A plain libuv loop in which every iteration reads a byte from a pipe and writes the next. Prints
- * the CPU nanoseconds of an iteration in the best of several short rounds. */
+ * the CPU nanoseconds of an iteration in the best of several short rounds. With an argument it has
+ * a second thread, which makes glibc's system calls dearer, as the probe's own thread does. */
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,7 +24,14 @@ static uint64_t cpu_ns(void) {
     return ls_timespec_ns(&time);
 }
 
-int main(void) {
+static void rest(void *unused LS_UNUSED) {
+    pause();
+}
+
+int main(int argc, char **argv LS_UNUSED) {
+    uv_thread_t thread;
+    if (argc > 1)
+        uv_thread_create(&thread, rest, NULL);
     uv_poll_t poll;
     if (pipe(pipe_ends) < 0 || write(pipe_ends[1], "x", 1) != 1)
         return 1;

@@ -10,9 +10,11 @@ const program = path.join(build, 'tools', 'benchmarks', 'libuv-turns');
 const spool = scratch({ after: (cleanup) => process.on('exit', cleanup) });
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
-const bare = () => Number(run(program, []).stdout);
-const probed = () => Number(run(bin, ['exec', '--spool', spool, '--', program]).stdout);
-const rounds = Array.from({ length: ROUNDS }, () => [bare(), probed(), bare()]);
-const of = (figure) => median(rounds.map(figure)).toFixed(0);
-console.log(`an iteration with I/O: bare ${of(([first]) => first)} ns, probed ${of(([first, second]) => second - first)} ns more, ` +
-  `target 60; bare against itself ${of(([first, , third]) => third - first)} ns`);
+for (const [label, args] of [['one thread', []], ['two threads', ['threaded']]]) {
+  const bare = () => Number(run(program, args).stdout);
+  const probed = () => Number(run(bin, ['exec', '--spool', spool, '--', program, ...args]).stdout);
+  const rounds = Array.from({ length: ROUNDS }, () => [bare(), probed(), bare()]);
+  const of = (figure) => median(rounds.map(figure)).toFixed(0);
+  console.log(`${label}: bare ${of(([first]) => first)} ns, probed ${of(([first, second]) => second - first)} ns more, ` +
+    `target 60; bare against itself ${of(([first, , third]) => third - first)} ns`);
+}
