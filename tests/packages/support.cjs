@@ -38,7 +38,7 @@ function folder(t, { owned = false } = {}) {
 function project(t) {
   const cwd = folder(t, { owned: true });
   write(cwd, 'app.js', APP);
-  write(cwd, 'package.json', '{"private": true}');
+  fs.chmodSync(write(cwd, 'package.json', '{"private": true}'), 0o666);
   const env = { HOME: cwd, XDG_CACHE_HOME: path.join(cwd, '.cache'), npm_config_update_notifier: 'false' };
   return { cwd, env, ...NOBODY };
 }
