@@ -8,22 +8,26 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <loopscope.h>
 #include <uv.h>
 
-struct client {
-    uv_tcp_t tcp;
+/* One buffer serves every client, because each read is answered before the next. */
+static char input[65536];
+static size_t input_size;
+
+/* What a slow client has yet to take. */
+struct backlog {
     uv_write_t write;
-    size_t size;
-    char bytes[16384];
+    char bytes[];
 };
 
 static loopscope_loop *loop;
 static uv_tcp_t server;
 static uv_signal_t interrupt, terminate;
 
-static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer);
+static void on_read(uv_stream_t *client, ssize_t size, const uv_buf_t *buffer);
 
 static void on_closed(uv_handle_t *handle) {
     free(handle->data);
@@ -36,54 +40,58 @@ static void close_handle(uv_handle_t *handle, void *unused) {
 }
 
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
+    (void)handle;
     (void)suggested;
-    struct client *client = handle->data;
-    *buffer = uv_buf_init(client->bytes, sizeof(client->bytes));
+    *buffer = (uv_buf_t){.base = input, .len = sizeof(input)};
 }
 
 static void on_written(uv_write_t *write, int status) {
     if (status < 0 || uv_read_start(write->handle, lend_buffer, on_read) < 0)
         close_handle((uv_handle_t *)write->handle, NULL);
+    free(write);
 }
 
-static void reply(loopscope_loop *its_loop, void *data) {
+/* Reads no more from the client until it has taken these bytes. */
+static void write_later(uv_stream_t *client, const char *bytes, size_t size) {
+    struct backlog *backlog = malloc(sizeof(*backlog) + size);
+    if (backlog) {
+        uv_buf_t rest = {.base = memcpy(backlog->bytes, bytes, size), .len = size};
+        uv_read_stop(client);
+        if (uv_write(&backlog->write, client, &rest, 1, on_written) == 0)
+            return;
+    }
+    free(backlog);
+    close_handle((uv_handle_t *)client, NULL);
+}
+
+static void reply(loopscope_loop *its_loop, void *client) {
     (void)its_loop;
-    struct client *client = data;
-    uv_stream_t *stream = (uv_stream_t *)&client->tcp;
-    uv_buf_t rest = uv_buf_init(client->bytes, client->size);
-    int sent = uv_try_write(stream, &rest, 1);
-    if (sent == (int)client->size)
-        return;
-    if (sent > 0)
-        rest = uv_buf_init(client->bytes + sent, client->size - sent);
-
-    /* The client is slow: read no more from it until it has taken the rest. */
-    uv_read_stop(stream);
-    if (uv_write(&client->write, stream, &rest, 1, on_written) < 0)
-        close_handle((uv_handle_t *)stream, NULL);
+    int result = uv_try_write(client, &(uv_buf_t){.base = input, .len = input_size}, 1);
+    size_t sent = result > 0 ? result : 0;
+    if (sent < input_size)
+        write_later(client, input + sent, input_size - sent);
 }
 
-static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
+static void on_read(uv_stream_t *client, ssize_t size, const uv_buf_t *buffer) {
     (void)buffer;
-    struct client *client = stream->data;
-    client->size = size > 0 ? size : 0;
+    input_size = size > 0 ? size : 0;
     if (size < 0 || (size > 0 && loopscope_queue_microtask(loop, reply, client) < 0))
-        close_handle((uv_handle_t *)stream, NULL);
-    loopscope_drain(loop); /* `reply` runs here, before the buffer is used again. */
+        close_handle((uv_handle_t *)client, NULL);
+    loopscope_drain(loop); /* `reply` runs here, since this loop has no starvation guard. */
 }
 
 static void on_connection(uv_stream_t *listener, int status) {
     if (status < 0)
         return;
-    struct client *client = malloc(sizeof(*client));
-    if (!client)
+    uv_tcp_t *tcp = malloc(sizeof(*tcp));
+    if (!tcp)
         abort();
-    uv_stream_t *stream = (uv_stream_t *)&client->tcp;
-    uv_tcp_init(listener->loop, &client->tcp);
-    stream->data = client;
-    if (uv_accept(listener, stream) < 0 || uv_tcp_nodelay(&client->tcp, 1) < 0 ||
-        uv_read_start(stream, lend_buffer, on_read) < 0)
-        close_handle((uv_handle_t *)stream, NULL);
+    uv_tcp_init(listener->loop, tcp);
+    tcp->data = tcp; /* For on_closed to free. */
+    uv_stream_t *client = (uv_stream_t *)tcp;
+    if (uv_accept(listener, client) < 0 || uv_tcp_nodelay(tcp, 1) < 0 ||
+        uv_read_start(client, lend_buffer, on_read) < 0)
+        close_handle((uv_handle_t *)client, NULL);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
