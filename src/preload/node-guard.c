@@ -110,6 +110,9 @@ bool ls_node_guard(int argc, char **argv, const struct ls_engine *engine) {
     char *options = getenv("NODE_OPTIONS");
     fallback.engine = engine;
     fallback.reason = obstacle_in_arguments(argc, argv);
+#ifdef LS_NO_NODE_PROBE
+    fallback.reason = "loopscope was built without its Node probe";
+#endif
     if (options && !fallback.reason)
         fallback.reason = obstacle_in(options);
     if (options && fallback.reason)
