@@ -12,6 +12,7 @@ const { request, serve } = require('./serving.cjs');
 
 const MOST_CONNECTIONS = 256;
 const EXPORT = '/api/v1/export?format=trace';
+const LAST_CHUNK = '\r\n0\r\n\r\n';
 
 /** A connection that keeps what it receives in `text`, until it is paused. */
 async function connect(t, server, greeting = '') {
@@ -86,7 +87,7 @@ test('limits', async (t) => {
     await until('the oldest to go', () => crowd.slice(0, 20).every((socket) => socket.closed));
     assert.equal(crowd.at(-1).closed, false);
     download.resume();
-    await until('the last chunk', () => download.text.endsWith('\r\n0\r\n\r\n'));
+    await until('the last chunk', () => download.text.endsWith(LAST_CHUNK));
   });
 
   await t.test('a third export is told to retry, and has its turn when a client leaves', async (t) => {
@@ -110,9 +111,11 @@ test('limits', async (t) => {
     await until('rest', () => count('task') === atRest.task && count('fd') === atRest.fd);
   });
 
-  await t.test('it stops with clients still connected', async (t) => {
-    await Promise.all([stuckDownload(t, server), connect(t, server, 'GET /')]);
+  await t.test('it stops with clients still connected, and their download does not look whole', async (t) => {
+    const [download] = await Promise.all([stuckDownload(t, server), connect(t, server, 'GET /')]);
     server.kill('SIGTERM');
     await until('the exit', () => server.exitCode === 0);
+    await until('the end', () => download.resume().closed);
+    assert.ok(!download.text.endsWith(LAST_CHUNK));
   });
 });
