@@ -45,6 +45,8 @@ include src/export/export.am
 include dashboards/web/web.am
 include tools/packaging/packaging.am
 
+# Under clang, the header's own NAPI_MODULE_INIT draws this warning.
+lib_loopscope_probe_node_CFLAGS += -Wno-missing-prototypes
 # It is compiled differently under --disable-node-probe.
 $(lib_loopscope_preload_so_OBJECTS): config.status
 
