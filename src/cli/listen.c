@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +38,13 @@ static const char *trim(char *text) {
     return text + strspn(text, " \t\r\n");
 }
 
+/* glibc raises these thresholds to fit the largest block it has freed, so one large reply would
+ * leave each thread's arena that large for good. */
+static void give_back_large_blocks(void) {
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
+}
+
 int ls_listen(const struct ls_value *values, const char *db, struct ls_server **out,
               struct ls_error *err) {
     const char *file = values[LS_LISTEN_TOKEN_FILE].text, *variable = getenv("LOOPSCOPE_TOKEN");
@@ -57,6 +65,7 @@ int ls_listen(const struct ls_value *values, const char *db, struct ls_server **
     /* An empty variable is more likely a secret that failed to load than a wish for none. */
     if (file || variable)
         options.token = trim(token.text);
+    give_back_large_blocks();
     rc = ls_server_start(&options, out, err);
     if (rc == 0)
         ls_complain("listening on %s", ls_server_url(*out));
