@@ -5,7 +5,6 @@
  * the head of their queue. */
 #include "node/queues.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "node/node.h"
@@ -216,8 +215,7 @@ void ls_queues_hook(struct ls_node *node, struct ls_ticks *ticks) {
     uintptr_t *words = queue_of(node->isolate), size = words[WORD_SIZE];
     ls_v8.enqueue_microtask(node->isolate, first_test, NULL);
     ls_v8.enqueue_microtask(node->isolate, second_test, NULL);
-    long major = strtol(ls_v8.version(), NULL, 10);
-    if (major < OLDEST_V8 || major > NEWEST_V8) {
+    if (ls_v8.major < OLDEST_V8 || ls_v8.major > NEWEST_V8) {
         give_up(node,
                 "this version of V8 is not tested, so nextTick and microtasks are not measured");
         return;

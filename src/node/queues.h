@@ -43,6 +43,11 @@ void ls_queues_ticks_begin(struct ls_node *node);
 void ls_queues_wait_begins(struct ls_node *node);
 void ls_queues_wait_ends(struct ls_node *node);
 
+/* Odd during a GC pause. Any thread. */
+static inline uint64_t ls_queues_gc_count(const struct ls_queues *queues) {
+    return __atomic_load_n(&queues->gc_count, __ATOMIC_SEQ_CST);
+}
+
 /* Any thread. */
 void ls_queues_count(const struct ls_node *node, struct ls_counts *counts);
 

@@ -29,15 +29,11 @@ static struct ls_walk_start walk_start;
 static struct ls_stack_copy stack_copy;
 static struct ls_frames merged;
 
-static struct ls_moment moment_of(const struct ls_node *node) {
+struct ls_moment ls_stacks_moment(const struct ls_node *node) {
     struct ls_moment moment = ls_sampler_moment(node->recorder);
     if (moment.queue == LS_QUEUE_TICK)
         moment.job ^= LS_LOAD(node->stacks.async_id) << 32;
     return moment;
-}
-
-static uint64_t gc_count(const struct ls_node *node) {
-    return __atomic_load_n(&node->queues.gc_count, __ATOMIC_SEQ_CST);
 }
 
 static void answer(void *isolate, void *data LS_UNUSED) {
@@ -48,8 +44,9 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     LS_STORE(stacks->request, ANSWERING);
     if (node->recorder->ledger.queue == LS_QUEUE_TICK)
         LS_STORE(stacks->async_id, (uint64_t)(int64_t)ls_v8.execution_async_id(isolate));
-    stacks->answered = moment_of(node);
+    stacks->answered = ls_stacks_moment(node);
     stacks->answered_cpu_ns = ls_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    stacks->served_in = stacks->witness.needed ? ls_walk_calling(isolate) : 0;
     ls_trace_take(node, &stacks->answer);
     stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
     /* Pairs with the watchdog's load in collect_answer. */
@@ -58,7 +55,7 @@ static void answer(void *isolate, void *data LS_UNUSED) {
 
 static void ask(struct ls_node *node) {
     struct ls_stacks *stacks = &node->stacks;
-    stacks->asked = moment_of(node);
+    stacks->asked = ls_stacks_moment(node);
     stacks->was_native = stacks->has_pause = stacks->in_doubt = false;
     stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
     /* Pairs with the first load in answer. */
@@ -118,6 +115,11 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
         return false;
     }
 
+    if (stacks->answer.frames.count)
+        ls_witness_note_answer(&stacks->witness, stacks->served_in);
+    if (stacks->witness.disagrees)
+        return false;
+
     const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
     if (may_retry && is_draining(answered) && !stacks->answer.has_script && !stacks->has_pause &&
         stacks->retries++ < MOST_RETRIES)
@@ -139,7 +141,7 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
 static bool read_rough(struct ls_node *node, uint64_t gc_before) {
     static struct ls_js_stack stack;
     ls_walk(&walk_start, &stack);
-    if (gc_before % 2 || gc_count(node) != gc_before)
+    if (gc_before % 2 || ls_queues_gc_count(&node->queues) != gc_before)
         return false;
     struct ls_stacks *stacks = &node->stacks;
     ls_scripts_publish(&stacks->scripts, &node->recorder->sampler.ring, &stack.frames);
@@ -176,8 +178,8 @@ static void keep_snapshot(struct ls_node *node, uintptr_t frame) {
 
 static void on_snapshot(void *data) {
     struct ls_node *node = data;
-    node->stacks.signalled.moment = moment_of(node);
-    node->stacks.signalled.gc_count = gc_count(node);
+    node->stacks.signalled.moment = ls_stacks_moment(node);
+    node->stacks.signalled.gc_count = ls_queues_gc_count(&node->queues);
     node->stacks.signalled.unanswered = LS_LOAD(node->stacks.request) == ASKED;
 }
 
@@ -226,9 +228,9 @@ static void sample_elsewhere(struct ls_node *node, const struct ls_thread_status
         return;
     }
     stacks->was_native |= status->cpu_ns > stacks->asked_cpu_ns + PROMPT_NS && !stacks->has_pause &&
-                          gc_count(node) == stacks->asked_gc_count;
+                          ls_queues_gc_count(&node->queues) == stacks->asked_gc_count;
     if (collect_snapshot(node)) {
-        uint64_t gc_now = gc_count(node);
+        uint64_t gc_now = ls_queues_gc_count(&node->queues);
         stacks->rough_position = LS_NO_RECORD;
         if (ls_walk_start_at(ls_snapshot_frame_pointer(snapshot), snapshot->sp, stack_copy.bytes,
                              stack_copy.size, &walk_start) &&
@@ -242,8 +244,8 @@ static void sample_elsewhere(struct ls_node *node, const struct ls_thread_status
 
 static void sample_unanswered(struct ls_node *node, const struct ls_thread_status *status) {
     struct ls_stacks *stacks = &node->stacks;
-    uint64_t gc_before = gc_count(node);
-    struct ls_moment moment = moment_of(node);
+    uint64_t gc_before = ls_queues_gc_count(&node->queues);
+    struct ls_moment moment = ls_stacks_moment(node);
     if (gc_before % 2 && stacks->rough_position != LS_NO_RECORD) {
         submit_rough(node, moment, &(struct ls_thread_status){.syscall = -1});
     } else if (gc_before % 2) {
@@ -267,12 +269,21 @@ static bool answer_comes_soon(const struct ls_stacks *stacks) {
 
 static bool begin_sample(struct ls_node *node, const struct ls_thread_status *status) {
     struct ls_stacks *stacks = &node->stacks;
-    uint64_t gc_before = gc_count(node);
-    bool in_call = gc_before % 2 == 0 && ls_walk_start_in_call(node->isolate, &walk_start);
+    bool witnessed = ls_witness_collect(node, &stack_copy, &walk_start) &&
+                     read_rough(node, stacks->witness.gc_count);
+    if (witnessed)
+        submit_frames(node, stacks->witness.moment, stacks->rough_position);
+    if (status->state == LS_STATE_RUNNING)
+        ls_witness_request(node);
+
+    uint64_t gc_before = ls_queues_gc_count(&node->queues);
+    bool in_call =
+        !witnessed && gc_before % 2 == 0 && ls_walk_start_in_call(node->isolate, &walk_start);
     stacks->retries = 0;
 
     stacks->asked_gc_count = gc_before;
     ask(node);
+
     if (gc_before % 2) {
         stacks->pause = stacks->asked;
         stacks->has_pause = true;
@@ -311,6 +322,7 @@ void ls_stacks_settle(struct ls_recorder *recorder) {
     if (node->stacks.in_doubt && !node->stacks.was_native && LS_LOAD(node->stacks.request) != IDLE)
         submit_frames(node, node->stacks.asked, node->stacks.rough_position);
     node->stacks.in_doubt = false;
+    ls_witness_reset(&node->stacks.witness);
     if (node->stacks.has_pause)
         submit_frames(node, node->stacks.pause, LS_NO_RECORD);
     node->stacks.rough_position = LS_NO_RECORD;
@@ -321,7 +333,8 @@ bool ls_stacks_is_paused(const struct ls_recorder *recorder) {
     const struct ls_node *node = recorder->data;
     const uint64_t *words = node->isolate;
     size_t index = LS_LOAD(node->stacks.limit_index);
-    return index && LS_ACQUIRE(node->stacks.request) == ASKED && gc_count(node) % 2 == 0 &&
+    return index && LS_ACQUIRE(node->stacks.request) == ASKED &&
+           ls_queues_gc_count(&node->queues) % 2 == 0 &&
            LS_LOAD(words[index - 1]) != INTERRUPT_LIMIT;
 }
 
@@ -330,6 +343,7 @@ void ls_stacks_init(struct ls_node *node, const char *caller, const char *file) 
         ls_recorder_give_up(node->recorder, 0,
                             "this build of V8 failed the probe's self-test, so the callers of "
                             "native calls are unknown");
+    node->stacks.witness.needed = ls_v8.major >= 12;
     const uint64_t *words = node->isolate;
     ls_v8.request_interrupt(node->isolate, answer, NULL);
     for (size_t i = LIMIT_SEARCH_WORDS; i-- > 0;) {

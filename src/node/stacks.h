@@ -5,6 +5,7 @@
 
 #include "node/js-stack.h"
 #include "node/scripts.h"
+#include "node/witness.h"
 #include "recorder/sampler.h"
 
 struct ls_node;
@@ -21,8 +22,9 @@ struct ls_stacks {
 
     /* While one request is unanswered: */
     bool was_native; /* The thread has been seen in native code, so the answer comes late. */
-    bool in_doubt;   /* It was in a call when asked, which may or may not turn out long. */
-    bool has_pause;  /* `pause` is a moment in GC that no sample stands for yet. */
+
+    bool in_doubt;  /* It was in a call when asked, which may or may not turn out long. */
+    bool has_pause; /* `pause` is a moment in GC that no sample stands for yet. */
     struct ls_moment pause;
     uint64_t rough_position; /* Of `rough` in the ring, or LS_NO_RECORD. */
     uint64_t snapshot_position, snapshot_frames, snapshot_ns;
@@ -33,6 +35,8 @@ struct ls_stacks {
         bool unanswered;
     } signalled;
 
+    struct ls_witness witness;
+    ls_tagged served_in; /* The function whose code served the last interrupt. */
     struct ls_scripts scripts;
     struct ls_js_stack answer;
     struct ls_frames rough; /* The stack last read from outside. */
@@ -40,6 +44,9 @@ struct ls_stacks {
 
 /* Must be called from the JavaScript function `caller` in `file`, for the self-test. */
 void ls_stacks_init(struct ls_node *node, const char *caller, const char *file);
+
+/* Safe on any thread and in a signal handler. */
+struct ls_moment ls_stacks_moment(const struct ls_node *node);
 
 bool ls_stacks_sample(struct ls_recorder *recorder, const struct ls_thread_status *status);
 void ls_stacks_settle(struct ls_recorder *recorder);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define ROW(member, ...)                                                                           \
@@ -57,8 +58,10 @@ static void load(void) {
         if (!function)
             missing = names[0];
     }
-    if (!missing)
-        ls_object_find(ls_v8.execution_async_id, &ls_v8.node);
+    if (missing)
+        return;
+    ls_object_find(ls_v8.execution_async_id, &ls_v8.node);
+    ls_v8.major = strtol(ls_v8.version(), NULL, 10);
 }
 
 const char *ls_v8_load(void) {

@@ -41,6 +41,7 @@ struct ls_v8 {
     napi_value (*new_function)(void *context, void (*callback)(const void *info), void *data,
                                int length, int behaviour, int side_effects);
 
+    long major;            /* Of V8's version. */
     struct ls_object node; /* The executable, or libnode. */
 };
 

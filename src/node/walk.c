@@ -119,6 +119,20 @@ static ls_tagged function_of(struct ls_walk_start *window, uintptr_t frame) {
                : 0;
 }
 
+ls_tagged ls_walk_running(struct ls_walk_start *start) {
+    struct ls_heap_function function;
+    ls_tagged shared = ls_heap_target_of(function_of(start, start->frame)).shared;
+    return ls_heap_read_function(shared, &function) && function.source ? shared : 0;
+}
+
+ls_tagged ls_walk_calling(const void *isolate) {
+    struct ls_walk_start window;
+    uintptr_t frame = ls_walk_start_in_call(isolate, &window) ? window.frame : 0;
+    while (frame && !function_of(&window, frame))
+        frame = caller_of(&window, frame);
+    return frame ? ls_heap_target_of(function_of(&window, frame)).shared : 0;
+}
+
 bool ls_walk_refresh(struct ls_walk_start *start) {
     uintptr_t frame = start->frame;
     while (frame && !function_of(start, frame))

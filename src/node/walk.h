@@ -4,6 +4,7 @@
 #ifndef LS_WALK_H
 #define LS_WALK_H
 
+#include "node/heap.h"
 #include "node/js-stack.h"
 
 /* The innermost part of a stack, copied at one instant. The rest is read as it is needed. */
@@ -24,6 +25,12 @@ bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start);
 /* Starts from a frame pointer, in a copy of the stack from `base` up. */
 bool ls_walk_start_at(uintptr_t frame, uintptr_t base, const char *bytes, size_t size,
                       struct ls_walk_start *start);
+
+/* The shared part of the function whose frame is the start's innermost, or 0. */
+ls_tagged ls_walk_running(struct ls_walk_start *start);
+
+/* The same for the function that made the call to C++ that the calling thread is in. */
+ls_tagged ls_walk_calling(const void *isolate);
 
 /* Reads the stack again, after a GC has moved the functions on it. Returns false if its innermost
  * JavaScript frame has returned since. */
