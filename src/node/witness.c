@@ -2,8 +2,8 @@
 
 #include "node/node.h"
 
-/* A snapshot comes only once the thread has had the CPU for a tick, so a verdict stands a while. */
-#define MOST_MISSES 6
+/* How many snapshots in a row a GC may spoil before the interrupts are believed again. */
+#define MOST_SPOILED 4
 
 void ls_witness_note_answer(struct ls_witness *witness, ls_tagged served_in) {
     witness->served_in[witness->answers++ % LS_COUNTOF(witness->served_in)] = served_in;
@@ -26,13 +26,16 @@ bool ls_witness_collect(struct ls_node *node, struct ls_stack_copy *scratch,
                         struct ls_walk_start *start) {
     struct ls_witness *witness = &node->stacks.witness;
     const struct ls_snapshot *snapshot = &scratch->snapshot;
-    bool usable = ls_thread_collect_stack(&witness->request, scratch) &&
-                  witness->gc_count == ls_queues_gc_count(&node->queues);
-    if (!usable) {
-        witness->disagrees &= ++witness->misses < MOST_MISSES;
+    /* A snapshot comes only at a tick on the CPU. Until then the last verdict stands. */
+    if (!ls_thread_collect_stack(&witness->request, scratch)) {
+        witness->disagrees &= witness->request.ticket != 0;
         return false;
     }
-    witness->misses = 0;
+    if (witness->gc_count != ls_queues_gc_count(&node->queues)) {
+        witness->disagrees &= ++witness->spoiled < MOST_SPOILED;
+        return false;
+    }
+    witness->spoiled = 0;
     /* Code in Node's own object is the interpreter or a built-in, not the function's. */
     witness->disagrees = !ls_object_holds(&ls_v8.node, snapshot->pc) &&
                          ls_walk_start_at(ls_snapshot_frame_pointer(snapshot), snapshot->sp,

@@ -16,7 +16,7 @@ struct ls_witness {
     struct ls_moment moment; /* Of the snapshot, like `gc_count`. */
     uint64_t gc_count;
     ls_tagged served_in[3]; /* The functions whose code served the latest interrupts. */
-    unsigned answers, misses;
+    unsigned answers, spoiled;
     bool disagrees; /* With the interrupts, which are then not samples. */
 };
 
