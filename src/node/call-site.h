@@ -5,6 +5,7 @@
 #define LS_CALL_SITE_H
 
 #include "node/heap.h"
+#include "recorder/frames.h"
 
 struct ls_call_site {
     uint32_t line, column; /* From 1; 0 if the text cannot be read. */
@@ -13,5 +14,9 @@ struct ls_call_site {
 };
 
 struct ls_call_site ls_call_site_find(const struct ls_heap_function *caller, const char *callee);
+
+/* The last loop that begins before the frame's position in the same function, if there is one
+ * nearby. The frame's address is its script's text. */
+struct ls_call_site ls_call_site_loop_before(const struct ls_raw_frame *frame);
 
 #endif

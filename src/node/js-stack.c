@@ -77,21 +77,17 @@ static bool callers_agree(const struct ls_frames *rough, const struct ls_raw_fra
     return match;
 }
 
-static void append(struct ls_frames *frames, const struct ls_raw_frame *frame) {
-    ls_frames_add(frames, frame, ls_raw_frame_name(frame), ls_raw_frame_file(frame));
-}
-
 bool ls_js_stack_merge(const struct ls_frames *rough, const struct ls_frames *exact,
                        struct ls_frames *better) {
     ls_frames_clear(better);
     for (const struct ls_raw_frame *frame = NULL; (frame = ls_frames_next(rough, frame));) {
         if (frame->kind != LS_FRAME_JS)
             break;
-        append(better, frame);
+        ls_frames_append(better, frame);
         const struct ls_raw_frame *match = find(exact, NULL, frame);
         if (match && callers_agree(rough, frame, exact, match)) {
             while ((match = ls_frames_next(exact, match)))
-                append(better, match);
+                ls_frames_append(better, match);
             return true;
         }
     }

@@ -29,7 +29,7 @@ static struct ls_walk_start walk_start;
 static struct ls_stack_copy stack_copy;
 static struct ls_frames merged;
 
-struct ls_moment ls_stacks_moment(const struct ls_node *node) {
+static struct ls_moment moment_of(const struct ls_node *node) {
     struct ls_moment moment = ls_sampler_moment(node->recorder);
     if (moment.queue == LS_QUEUE_TICK)
         moment.job ^= LS_LOAD(node->stacks.async_id) << 32;
@@ -44,7 +44,7 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     LS_STORE(stacks->request, ANSWERING);
     if (node->recorder->ledger.queue == LS_QUEUE_TICK)
         LS_STORE(stacks->async_id, (uint64_t)(int64_t)ls_v8.execution_async_id(isolate));
-    stacks->answered = ls_stacks_moment(node);
+    stacks->answered = moment_of(node);
     stacks->answered_cpu_ns = ls_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     stacks->served_in = stacks->witness.needed ? ls_walk_calling(isolate) : 0;
     ls_trace_take(node, &stacks->answer);
@@ -55,7 +55,7 @@ static void answer(void *isolate, void *data LS_UNUSED) {
 
 static void ask(struct ls_node *node) {
     struct ls_stacks *stacks = &node->stacks;
-    stacks->asked = ls_stacks_moment(node);
+    stacks->asked = moment_of(node);
     stacks->was_native = stacks->has_pause = stacks->in_doubt = false;
     stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
     /* Pairs with the first load in answer. */
@@ -102,6 +102,8 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     if (LS_ACQUIRE(stacks->request) != ANSWERED)
         return false;
     LS_STORE(stacks->request, IDLE);
+    bool corrected = !stacks->was_native &&
+                     ls_witness_correct(&stacks->witness, &stacks->answer.frames, &merged);
     ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
     ls_thread_cancel_stack(&node->recorder->native.request);
     sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
@@ -117,8 +119,6 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
 
     if (stacks->answer.frames.count)
         ls_witness_note_answer(&stacks->witness, stacks->served_in);
-    if (stacks->witness.disagrees)
-        return false;
 
     const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
     if (may_retry && is_draining(answered) && !stacks->answer.has_script && !stacks->has_pause &&
@@ -129,11 +129,15 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     bool in_place =
         answered->time_ns - asked->time_ns < PROMPT_NS ||
         (answered->stretch_ns == asked->stretch_ns && (same_job || is_draining(answered)));
-    if (in_place)
-        submit_frames(node, *answered,
-                      ls_sample_ring_frames(&sampler->ring, &stacks->answer.frames));
-    else
-        submit_frames(node, *asked, LS_NO_RECORD);
+    uint64_t frames =
+        in_place ? ls_sample_ring_frames(&sampler->ring, &stacks->answer.frames) : LS_NO_RECORD;
+    if (in_place && corrected) {
+        ls_scripts_publish(&stacks->scripts, &sampler->ring, &merged);
+        uint64_t better = ls_sample_ring_frames(&sampler->ring, &merged);
+        ls_sampler_refine(node->recorder, frames, better);
+        frames = better;
+    }
+    submit_frames(node, in_place ? *answered : *asked, frames);
     return false;
 }
 
@@ -178,7 +182,7 @@ static void keep_snapshot(struct ls_node *node, uintptr_t frame) {
 
 static void on_snapshot(void *data) {
     struct ls_node *node = data;
-    node->stacks.signalled.moment = ls_stacks_moment(node);
+    node->stacks.signalled.moment = moment_of(node);
     node->stacks.signalled.gc_count = ls_queues_gc_count(&node->queues);
     node->stacks.signalled.unanswered = LS_LOAD(node->stacks.request) == ASKED;
 }
@@ -245,7 +249,7 @@ static void sample_elsewhere(struct ls_node *node, const struct ls_thread_status
 static void sample_unanswered(struct ls_node *node, const struct ls_thread_status *status) {
     struct ls_stacks *stacks = &node->stacks;
     uint64_t gc_before = ls_queues_gc_count(&node->queues);
-    struct ls_moment moment = ls_stacks_moment(node);
+    struct ls_moment moment = moment_of(node);
     if (gc_before % 2 && stacks->rough_position != LS_NO_RECORD) {
         submit_rough(node, moment, &(struct ls_thread_status){.syscall = -1});
     } else if (gc_before % 2) {
@@ -269,16 +273,10 @@ static bool answer_comes_soon(const struct ls_stacks *stacks) {
 
 static bool begin_sample(struct ls_node *node, const struct ls_thread_status *status) {
     struct ls_stacks *stacks = &node->stacks;
-    bool witnessed = ls_witness_collect(node, &stack_copy, &walk_start) &&
-                     read_rough(node, stacks->witness.gc_count);
-    if (witnessed)
-        submit_frames(node, stacks->witness.moment, stacks->rough_position);
     if (status->state == LS_STATE_RUNNING)
-        ls_witness_request(node);
-
+        ls_witness_step(node, &stack_copy, &walk_start);
     uint64_t gc_before = ls_queues_gc_count(&node->queues);
-    bool in_call =
-        !witnessed && gc_before % 2 == 0 && ls_walk_start_in_call(node->isolate, &walk_start);
+    bool in_call = gc_before % 2 == 0 && ls_walk_start_in_call(node->isolate, &walk_start);
     stacks->retries = 0;
 
     stacks->asked_gc_count = gc_before;

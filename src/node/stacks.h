@@ -45,9 +45,6 @@ struct ls_stacks {
 /* Must be called from the JavaScript function `caller` in `file`, for the self-test. */
 void ls_stacks_init(struct ls_node *node, const char *caller, const char *file);
 
-/* Safe on any thread and in a signal handler. */
-struct ls_moment ls_stacks_moment(const struct ls_node *node);
-
 bool ls_stacks_sample(struct ls_recorder *recorder, const struct ls_thread_status *status);
 void ls_stacks_settle(struct ls_recorder *recorder);
 bool ls_stacks_is_paused(const struct ls_recorder *recorder);

@@ -1,33 +1,37 @@
-/* Catches the code that interrupts cannot see. From V8 12 the optimizer drops the interrupt check
- * of a loop with a constant count, and its time then lands on whichever function is called next. So
- * a snapshot is taken beside each interrupt, to see which function's machine code is really
- * running. Runs under the watchdog's lock. */
+/* Corrects for code that serves no interrupts. From V8 12 the optimizer drops the check from a loop
+ * with a constant count, and the loop's time then lands on whichever function is called next. So
+ * snapshots are taken beside the interrupts, to see whose machine code is really running. Runs
+ * under the watchdog's lock. */
 #ifndef LS_WITNESS_H
 #define LS_WITNESS_H
 
 #include "node/walk.h"
-#include "recorder/sampler.h"
+#include "recorder/thread.h"
 
 struct ls_node;
 
 struct ls_witness {
     bool needed;
     struct ls_stack_request request;
-    struct ls_moment moment; /* Of the snapshot, like `gc_count`. */
-    uint64_t gc_count;
-    ls_tagged served_in[3]; /* The functions whose code served the latest interrupts. */
-    unsigned answers, spoiled;
-    bool disagrees; /* With the interrupts, which are then not samples. */
+    uint64_t gc_count; /* At the snapshot. */
+    unsigned snapshots, answers;
+    struct ls_witnessed {
+        ls_tagged shared;
+        unsigned snapshots, answers; /* That found it running, and that it served. */
+    } functions[8];
 };
+
+/* Counts the last snapshot, if it has come, and asks for the next. */
+void ls_witness_step(struct ls_node *node, struct ls_stack_copy *scratch,
+                     struct ls_walk_start *start);
 
 void ls_witness_note_answer(struct ls_witness *witness, ls_tagged served_in);
 
-void ls_witness_request(struct ls_node *node);
-
-/* Returns true, with its stack in `start`, if the snapshot has come and has found a
- * function that has not been serving interrupts. */
-bool ls_witness_collect(struct ls_node *node, struct ls_stack_copy *scratch,
-                        struct ls_walk_start *start);
+/* If a function is running most of the time and yet serves few interrupts, and `answer` has gone on
+ * into what it calls, sets `better` to the stack at the loop that took the time and returns true.
+ * The frames' addresses must still be their scripts' texts. */
+bool ls_witness_correct(const struct ls_witness *witness, const struct ls_frames *answer,
+                        struct ls_frames *better);
 
 /* The stretch is over. */
 void ls_witness_reset(struct ls_witness *witness);

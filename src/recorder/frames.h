@@ -31,4 +31,9 @@ static inline const char *ls_raw_frame_file(const struct ls_raw_frame *frame) {
     return ls_raw_frame_name(frame) + frame->name_size;
 }
 
+/* Appends a frame of another list. */
+static inline void ls_frames_append(struct ls_frames *frames, const struct ls_raw_frame *frame) {
+    ls_frames_add(frames, frame, ls_raw_frame_name(frame), ls_raw_frame_file(frame));
+}
+
 #endif

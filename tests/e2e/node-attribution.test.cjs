@@ -115,6 +115,18 @@ const cases = {
     }), 'checksum');
   },
 
+  async 'a loop that the optimizer leaves without interrupt checks is not blamed on the next call'(t, node) {
+    assertBlames(await profile(t, node, {
+      'app.cjs': `const clock = () => Number(process.hrtime.bigint()) / 1e6;
+        let hash = 0;
+        function mix(until) {
+          for (let i = 0; i < 4000; i++) hash = (hash * 31 + i) | 0; // here
+          if (clock() < until) process.nextTick(mix, until);
+        }
+        setTimeout(() => mix(clock() + 600), 20);`,
+    }), 'mix', { kind: 'tick-starvation' });
+  },
+
   async 'an inlined caller of JSON.parse is named'(t, node) {
     const result = await profile(t, node, {
       'app.cjs': `${BIG_JSON}
