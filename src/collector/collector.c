@@ -19,7 +19,6 @@
 #include "store/rollup.h"
 
 #define BAD_SUFFIX ".bad"
-#define DRAFT_SUFFIX ".tmp"
 #define STACKS_BUDGET_NS (300 * LS_MS)
 
 enum {
@@ -127,11 +126,6 @@ static int judge(struct ls_collector *collector, struct ls_follower *follower, i
     return 0;
 }
 
-static bool ends_with(const char *name, const char *suffix) {
-    const char *dot = strrchr(name, '.');
-    return dot && strcmp(dot, suffix) == 0;
-}
-
 /* Looks before opening, since opening a device can have effects, and again after. */
 static int open_file(struct ls_collector *collector, struct ls_follower *follower,
                      struct stat *status, struct ls_error *err) {
@@ -173,7 +167,7 @@ static int adopt(struct ls_collector *collector, const char *name, struct ls_err
         collector->changed_ns = 0;
         return 0;
     }
-    if (rc == 0 && ends_with(name, LS_NOTE_SUFFIX)) {
+    if (rc == 0 && ls_spool_name_is(name, LS_NOTE_SUFFIX)) {
         rc = ls_note_ingest(state->options.store, state->options.run, follower->fd, name,
                             ls_timespec_ns(&status.st_ctim), err);
         follower->state = LS_FOLLOWER_DONE;
@@ -223,11 +217,13 @@ static int scan(struct ls_collector *collector, struct ls_error *err) {
         HASH_FIND_STR(collector->followers, name, known);
         if (known) {
             known->listed_in = collector->scans;
-        } else if (ends_with(name, BAD_SUFFIX)) {
+        } else if (ls_spool_name_is(name, LS_SEGMENT_SUFFIX BAD_SUFFIX) ||
+                   ls_spool_name_is(name, LS_NOTE_SUFFIX BAD_SUFFIX)) {
             collector->set_aside++;
-        } else if (ends_with(name, DRAFT_SUFFIX)) {
+        } else if (ls_spool_name_is(name, LS_DRAFT_SUFFIX)) {
             remove_stale_draft(collector, name);
-        } else if (!ends_with(name, LS_SEGMENT_SUFFIX) && !ends_with(name, LS_NOTE_SUFFIX)) {
+        } else if (!ls_spool_name_is(name, LS_SEGMENT_SUFFIX) &&
+                   !ls_spool_name_is(name, LS_NOTE_SUFFIX)) {
             continue;
         } else if (adopted == MOST_NEW_FILES || collector->open >= collector->most_open) {
             collector->census.backlog = true;

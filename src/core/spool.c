@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +23,15 @@ int ls_spool_find(char *path, size_t size) {
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
         return -EPERM;
     return 0;
+}
+
+bool ls_spool_name_is(const char *name, const char *suffix) {
+    size_t pid_length = strspn(name, "0123456789");
+    if (pid_length == 0 || name[pid_length] != '-')
+        return false;
+    const char *rest = name + pid_length + 1;
+    size_t random_length = strspn(rest, "0123456789abcdef");
+    return random_length > 0 && strcmp(rest + random_length, suffix) == 0;
 }
 
 bool ls_spool_segment_is_live(int fd) {

@@ -25,6 +25,13 @@
  * lines: the pid, the program's name and the reason. */
 #define LS_NOTE_SUFFIX ".note"
 
+/* Either is written as PID-RANDOM.tmp, and then renamed. */
+#define LS_DRAFT_SUFFIX ".tmp"
+
+/* Whether `name` is PID-RANDOM, in decimal and hexadecimal, and then `suffix`. No other file may be
+ * renamed or deleted: a directory that was given as the spool can hold someone's own. */
+bool ls_spool_name_is(const char *name, const char *suffix);
+
 /* Writes the spool's path: LOOPSCOPE_SPOOL; else LS_SPOOL_SHARED if this user can write to it;
  * else /dev/shm/loopscope-UID, which is created and must be private to this user. Returns 0 or a
  * negative errno. */

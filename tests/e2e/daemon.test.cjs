@@ -134,7 +134,7 @@ test('after 100 kill -9s, the database equals that of a daemon that read everyth
   );
 
   for (let i = 0; i < 100; i++) {
-    for (const { spool } of [where, control]) fs.linkSync(short, path.join(spool, `${i}.loop`));
+    for (const { spool } of [where, control]) fs.linkSync(short, path.join(spool, `${i}-0.loop`));
     const daemon = start(t, bin, daemonArgs(where));
     // It prints its address just before its first pass, and its spool just after.
     if (i % 4 === 0) await ready(daemon);
@@ -171,7 +171,7 @@ test('bad files are set aside with a log line, and other loops go on', async (t)
   const where = place(t);
   loopscope(execArgs(where, STALL));
   const good = fs.readFileSync(path.join(where.spool, segments(where)[0]));
-  const at = (name) => path.join(where.spool, `${name}.loop`);
+  const at = (name) => path.join(where.spool, `1-${Buffer.from(name).toString('hex')}.loop`);
   const target = write(where.folder, 'target', good);
   fs.writeFileSync(at('empty'), '');
   fs.writeFileSync(at('foreign'), randomBytes(200000));
@@ -182,7 +182,7 @@ test('bad files are set aside with a log line, and other loops go on', async (t)
   fs.symlinkSync(target, at('link'));
   fs.mkdirSync(at('folder'));
   run('mkfifo', [at('pipe')]);
-  write(where.spool, 'nonsense.note', 'hello');
+  write(where.spool, '1-bad.note', 'hello');
   write(where.spool, '1-a.note', '42\nbun\nIt has no libuv.\n');
 
   const { stderr } = await runDaemonOnce(t, where);
@@ -199,11 +199,20 @@ test('bad files are set aside with a log line, and other loops go on', async (t)
   assert.deepEqual(fs.readFileSync(target), good);
 });
 
+test("a folder that is given as the spool keeps its owner's files", async (t) => {
+  const where = place(t);
+  const names = ['draft.tmp', 'drums.loop', ...Array.from({ length: 20 }, (_, i) => `meeting-${i}.note`)].sort();
+  for (const name of names) write(where.spool, name, 'mine');
+  const { stderr } = await runDaemonOnce(t, where);
+  assert.doesNotMatch(stderr, /set aside/);
+  assert.deepEqual(fs.readdirSync(where.spool).sort(), names);
+});
+
 test('a storm of processes is taken in turns, within the limit on open files', async (t) => {
   const where = place(t);
   loopscope(execArgs(where, '0'));
   const first = path.join(where.spool, segments(where)[0]);
-  for (let i = 1; i < 1000; i++) fs.linkSync(first, path.join(where.spool, `${i}.loop`));
+  for (let i = 1; i < 1000; i++) fs.linkSync(first, path.join(where.spool, `${i}-0.loop`));
   const daemon = await ready(start(t, 'prlimit', ['--nofile=300', bin, ...daemonArgs(where)]));
   await until('an empty spool', () => segments(where).length === 0);
   await stop(daemon);
@@ -227,8 +236,8 @@ test("a daemon that is not root reads other users' programs from a shared spool"
   fs.chownSync(where.folder, 65534, 65534);
   const daemon = await ready(start(t, 'setpriv', [...NOBODY, copy, ...daemonArgs(where, '--shared')]));
   loopscope(execArgs(where, STALL));
-  fs.writeFileSync(path.join(where.spool, 'private.loop'), '', { mode: 0o400 });
-  await says(daemon, /skipped .*private\.loop: Permission denied/);
+  fs.writeFileSync(path.join(where.spool, '1-0.loop'), '', { mode: 0o400 });
+  await says(daemon, /skipped .*1-0\.loop: Permission denied/);
   const { stderr } = await stop(daemon);
   assert.equal(stderr.match(/skipped/g).length, 1);
   assert.deepEqual(sql(where.db, 'SELECT uid FROM loops'), [{ uid: 0 }]);

@@ -78,7 +78,7 @@ static void start(void) {
     options.run = ls_store_open_run(options.store, "run", "fuzz", folder, 0);
     if (ls_store_end(options.store, NULL) < 0 || ls_collector_open(&options, &collector, NULL) < 0)
         abort();
-    ls_path_format(path, "%s/1" LS_SEGMENT_SUFFIX, folder);
+    ls_path_format(path, "%s/1-1" LS_SEGMENT_SUFFIX, folder);
     ls_path_format(aside, "%s.bad", path);
     make_sound_image();
     (void)atexit(clean_up);
