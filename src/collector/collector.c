@@ -26,6 +26,7 @@ enum {
     MOST_SET_ASIDE = 16,   /* Further bad files are deleted: they take memory. */
     SPARE_DESCRIPTORS = 256,
     SETTLE_BATCH = 8192,
+    NO_GROUP = 65534, /* By convention it owns nothing. */
 };
 
 struct ls_collector {
@@ -126,6 +127,14 @@ static int judge(struct ls_collector *collector, struct ls_follower *follower, i
     return 0;
 }
 
+/* A setgid spool gives every file its own group, whose rights the file's owner may not have. */
+static gid_t group_of_owner(int directory, const struct stat *file) {
+    struct stat spool;
+    bool inherited =
+        fstat(directory, &spool) < 0 || ((spool.st_mode & S_ISGID) && spool.st_gid == file->st_gid);
+    return inherited ? NO_GROUP : file->st_gid;
+}
+
 /* Looks before opening, since opening a device can have effects, and again after. */
 static int open_file(struct ls_collector *collector, struct ls_follower *follower,
                      struct stat *status, struct ls_error *err) {
@@ -145,7 +154,7 @@ static int open_file(struct ls_collector *collector, struct ls_follower *followe
     if (follower->fd < 0 || fstat(follower->fd, status) < 0 || !S_ISREG(status->st_mode))
         return ls_fail(err, -EBADMSG, "it is not a regular file");
     follower->owner = status->st_uid;
-    follower->group = status->st_gid;
+    follower->group = group_of_owner(directory, status);
     return 0;
 }
 

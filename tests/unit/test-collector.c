@@ -2,6 +2,7 @@
 #include "store-support.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -183,10 +184,11 @@ static void samples_wait_for_their_stall_and_are_refined(void **state LS_UNUSED)
     assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 2);
 }
 
+/* {"version":3,"sources":["a.ts"],"mappings":"AAIA"} */
+static const char script[] = "f()\n//# sourceMappingURL=data:application/json;base64,"
+                             "eyJ2ZXJzaW9uIjozLCJzb3VyY2VzIjpbImEudHMiXSwibWFwcGluZ3MiOiJBQUlBIn0=";
+
 static void a_script_from_an_earlier_pass_gives_its_inline_map(void **state LS_UNUSED) {
-    /* {"version":3,"sources":["a.ts"],"mappings":"AAIA"} */
-    const char script[] = "f()\n//# sourceMappingURL=data:application/json;base64,"
-                          "eyJ2ZXJzaW9uIjozLCJzb3VyY2VzIjpbImEudHMiXSwibWFwcGluZ3MiOiJBQUlBIn0=";
     uint64_t position = ls_ring_write(&the.samples, LS_RECORD_SCRIPT, script, strlen(script));
     write_stall(&the.stalls, 1, LS_STALL_ENDED, 90 * LS_MS);
     pass(LS_PASS_RINGS);
@@ -197,6 +199,42 @@ static void a_script_from_an_earlier_pass_gives_its_inline_map(void **state LS_U
     write_sample(1, ls_ring_write(&the.samples, LS_RECORD_FRAMES, &raw, sizeof(raw)));
     pass(LS_PASS_RINGS);
     assert_int_equal(number("SELECT line FROM worst_stalls"), 5);
+}
+
+/* The line of a stall in a script that only the segment's group can read: 5 if its map was. */
+static int64_t line_in_a_script_of_the_group(mode_t spool_mode) {
+    enum { USER = 1234, GROUP = 4321 };
+    if (geteuid() != 0 || chown(spool, 0, GROUP) < 0)
+        skip();
+    struct {
+        struct ls_raw_frame frame;
+        char path[PATH_MAX];
+    } raw = {.frame = {.line = 1, .column = 1}};
+    char segment[PATH_MAX];
+    ls_path_format(raw.path, "%s/a.js", the.test->folder);
+    ls_path_format(segment, "%s/%d-%016" PRIx64 LS_SEGMENT_SUFFIX, spool, getpid(),
+                   the.segment->identity.id);
+    int fd = open(raw.path, O_WRONLY | O_CREAT, 0600);
+    assert_true(write(fd, script, strlen(script)) > 0 && fchown(fd, 0, GROUP) == 0 &&
+                fchmod(fd, 0640) == 0);
+    close(fd);
+    assert_true(chown(segment, USER, GROUP) == 0 && chmod(the.test->folder, 0755) == 0 &&
+                chmod(spool, spool_mode) == 0);
+
+    raw.frame.file_size = (uint16_t)strlen(raw.path);
+    write_stall(&the.stalls, 1, LS_STALL_ENDED, 90 * LS_MS);
+    write_sample(
+        1, ls_ring_write(&the.samples, LS_RECORD_FRAMES, &raw, ls_raw_frame_bytes(&raw.frame)));
+    pass(LS_PASS_RINGS);
+    return number("SELECT line FROM frames");
+}
+
+static void files_are_read_with_the_rights_of_the_programs_group(void **state LS_UNUSED) {
+    assert_int_equal(line_in_a_script_of_the_group(01733), 5);
+}
+
+static void a_setgid_spool_does_not_lend_its_group(void **state LS_UNUSED) {
+    assert_int_equal(line_in_a_script_of_the_group(03733), 1);
 }
 
 static void what_a_ring_loses_is_counted(void **state LS_UNUSED) {
@@ -290,6 +328,8 @@ int main(void) {
         TEST(a_late_open_record_does_not_reopen_a_stall),
         TEST(samples_wait_for_their_stall_and_are_refined),
         TEST(a_script_from_an_earlier_pass_gives_its_inline_map),
+        TEST(files_are_read_with_the_rights_of_the_programs_group),
+        TEST(a_setgid_spool_does_not_lend_its_group),
         TEST(what_a_ring_loses_is_counted),
         TEST(in_a_storm_each_stack_is_kept_or_counted),
         TEST(an_iteration_that_spans_two_passes_is_one_row),
