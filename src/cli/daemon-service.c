@@ -129,7 +129,7 @@ static void log_pass(struct ls_daemon *daemon, bool committed) {
     json_array_clear(daemon->settled);
     if (lost) {
         ls_store_begin(daemon->store, LS_STORE_WRITE);
-        ls_store_add_drops(daemon->store, (struct ls_origin){.run = daemon->run}, "log lines",
+        ls_store_add_drops(daemon->store, (struct ls_origin){.run = daemon->run}, LS_DROP_LOG_LINES,
                            lost);
         ls_store_end(daemon->store, NULL);
     }

@@ -249,7 +249,7 @@ void ls_follower_abandon(struct ls_pass_state *state, struct ls_follower *follow
     struct ls_store *store = state->options.store;
     follower->state = LS_FOLLOWER_BAD;
     ls_store_add_drops(store, (struct ls_origin){state->options.run, follower->origin.loop},
-                       "segments", 1);
+                       LS_DROP_SEGMENTS, 1);
     if (!follower->origin.loop)
         return;
     ls_store_cut_stalls(store, follower->origin, 0, LS_PHASE_WAIT, LS_QUEUE_CALLBACK);

@@ -240,8 +240,6 @@ static int drain_ring(struct drain *drain, enum ls_ring_id id, uint64_t *lost,
 
 int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
                      const struct ls_header *header, bool final, struct ls_error *err) {
-    static const char *const names[LS_RING_COUNT] = {
-        [LS_RING_STALLS] = "stalls", [LS_RING_SPANS] = "spans", [LS_RING_SAMPLES] = "samples"};
     const struct ls_collector_options *options = &state->options;
     struct drain drain = {
         state, options->store, follower, header, .now_ns = ls_monotonic_ns(), .final = final};
@@ -251,10 +249,10 @@ int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
         int rc = drain_ring(&drain, id, &lost[id], err);
         if (rc < 0)
             return rc;
-        ls_store_add_drops(drain.store, follower->origin, names[id], lost[id]);
+        ls_store_add_drops(drain.store, follower->origin, (enum ls_drop)id, lost[id]);
     }
-    ls_store_add_drops(drain.store, follower->origin, names[LS_RING_SPANS], drain.dropped_spans);
-    ls_store_add_drops(drain.store, follower->origin, "stacks", drain.dropped_stacks);
+    ls_store_add_drops(drain.store, follower->origin, LS_DROP_SPANS, drain.dropped_spans);
+    ls_store_add_drops(drain.store, follower->origin, LS_DROP_STACKS, drain.dropped_stacks);
     if (lost[LS_RING_STALLS])
         ls_store_end_overtaken_stalls(drain.store, follower->origin);
 

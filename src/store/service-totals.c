@@ -1,9 +1,11 @@
 #include "store/service-totals.h"
 
 #include "store/read-filter.h"
+#include "store/write.h"
 
 /* A service without totals is new or, if there is a row for those past the limit, one of them. */
-#define COUNTED_SERVICE "coalesce((SELECT name FROM services WHERE name = l.service), '(other)')"
+#define COUNTED_SERVICE                                                                            \
+    "coalesce((SELECT name FROM services WHERE name = l.service), '" LS_OTHER_SERVICES "')"
 
 static struct ls_rows rows_of(struct ls_store *store, const char *sql) {
     return (struct ls_rows){store, ls_sql(store, sql, NULL, 0)};
@@ -28,13 +30,6 @@ bool ls_next_service(struct ls_rows *rows, struct ls_service_row *service,
     return false;
 }
 
-void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns) {
-    LS_RUN(store,
-           "INSERT INTO counters SELECT 'suspended_ns', " COUNTED_SERVICE ", '', ?2"
-           " FROM loops l WHERE id = ?1 ON CONFLICT DO UPDATE SET value = value + ?2",
-           LS_INT(loop), LS_INT(ns));
-}
-
 struct ls_rows ls_read_stall_counts(struct ls_store *store, const char *service) {
     return (struct ls_rows){
         store,
@@ -43,10 +38,15 @@ struct ls_rows ls_read_stall_counts(struct ls_store *store, const char *service)
 }
 
 struct ls_rows ls_read_drop_counts(struct ls_store *store) {
-    return rows_of(store, "SELECT label, sum(value) FROM ("
-                          " SELECT label, value FROM counters WHERE family = 'drops' UNION ALL"
-                          " VALUES ('stalls', 0), ('spans', 0), ('samples', 0), ('stacks', 0),"
-                          " ('segments', 0), ('log lines', 0)) GROUP BY label");
+    _Static_assert(LS_DROP_COUNT == 6, "the statement has a parameter for each");
+    struct ls_bound names[LS_DROP_COUNT];
+    for (size_t i = 0; i < LS_DROP_COUNT; i++)
+        names[i] = LS_TEXT(ls_drop_names[i]);
+    const char *sql =
+        "SELECT label, sum(value) FROM ("
+        " SELECT label, value FROM counters WHERE family = 'drops' UNION ALL"
+        " SELECT value, 0 FROM json_each(json_array(?, ?, ?, ?, ?, ?))) GROUP BY label";
+    return (struct ls_rows){store, ls_sql(store, sql, names, LS_DROP_COUNT)};
 }
 
 struct ls_rows ls_read_live_loops(struct ls_store *store) {

@@ -14,9 +14,6 @@ struct ls_service_row {
 struct ls_rows ls_read_services(struct ls_store *store);
 bool ls_next_service(struct ls_rows *rows, struct ls_service_row *service, struct ls_interval *sum);
 
-/* In a write transaction, once the loop's service has totals. */
-void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns);
-
 /* A name and a number. Services are named as they are counted, so past the limit on their number
  * many share one name. */
 struct ls_tally_row {

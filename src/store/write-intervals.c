@@ -4,7 +4,10 @@
 #include "store/tiers.h"
 #include "store/workspace.h"
 
-#define OTHER_SERVICES "(other)"
+const char *const ls_drop_names[LS_DROP_COUNT] = {
+    [LS_DROP_STALLS] = "stalls", [LS_DROP_SPANS] = "spans",       [LS_DROP_SAMPLES] = "samples",
+    [LS_DROP_STACKS] = "stacks", [LS_DROP_SEGMENTS] = "segments", [LS_DROP_LOG_LINES] = "log lines",
+};
 
 static const char *insert_sql(struct ls_workspace *workspace) {
     if (!*workspace->insert_interval) {
@@ -79,7 +82,7 @@ static const char *counted_service(struct ls_store *store, const char *service) 
     if (LS_RUN(store, "SELECT 1 FROM services WHERE name = ?", LS_TEXT(service)))
         return service;
     if (LS_RUN(store, "SELECT count(*) >= ? FROM services", LS_INT(LS_SERVICES_MOST)))
-        service = OTHER_SERVICES;
+        service = LS_OTHER_SERVICES;
     LS_RUN(store, "INSERT OR IGNORE INTO services VALUES (?, 0, x'')", LS_TEXT(service));
     return service;
 }
@@ -117,10 +120,15 @@ void ls_store_count_stall(struct ls_store *store, int64_t stall, const char *kin
     count(store, "stalls", loop, kind, 1);
 }
 
-void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, const char *what,
+void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns) {
+    count(store, "suspended_ns", loop, "", ns);
+}
+
+void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls_drop drop,
                         uint64_t amount) {
     if (!amount)
         return;
+    const char *what = ls_drop_names[drop];
     LS_RUN(store,
            "INSERT INTO drops VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET count = count + ?4",
            LS_INT(origin.run), LS_INT(origin.loop), LS_TEXT(what), LS_INT(amount));

@@ -4,12 +4,15 @@
 #ifndef LS_STORE_WRITE_H
 #define LS_STORE_WRITE_H
 
+#include "store/drop.h"
 #include "store/interval.h"
 #include "store/store.h"
 
 #define LS_RUN_KIND_DAEMON "daemon"
 
+/* Totals and counters are kept for so many services. Further ones share one name. */
 enum { LS_SERVICES_MOST = 1000 };
+#define LS_OTHER_SERVICES "(other)"
 
 struct ls_origin {
     int64_t run, loop;
@@ -61,8 +64,11 @@ void ls_store_add_totals(struct ls_store *store, const char *service, uint32_t m
 /* Counts a finished stall for its loop's service. */
 void ls_store_count_stall(struct ls_store *store, int64_t stall, const char *kind);
 
+/* Counts time for which a loop's process was not running, for its service. */
+void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns);
+
 /* `origin.loop` may be 0. */
-void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, const char *what,
+void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls_drop drop,
                         uint64_t count);
 
 /* Stalls, samples and iterations */

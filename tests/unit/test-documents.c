@@ -92,7 +92,7 @@ static void no_data_is_not_healthy(void **state) {
     assert_string_equal(text_at(ask(recording, ls_query_report, "since=+5s"), "verdict.status"),
                         "unknown");
     add_second(recording, 1, 100, 1, 100);
-    ls_store_add_drops(recording->store, recording->origin, "stalls", 1);
+    ls_store_add_drops(recording->store, recording->origin, LS_DROP_STALLS, 1);
     assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "unknown");
 }
 
