@@ -390,6 +390,7 @@ int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t
         forget_all(collector);
     else
         retire(collector);
+    ls_stacks_tidy(collector->state.stacks);
     return rc;
 }
 

@@ -6,6 +6,8 @@
 #include "core/clock.h"
 #include "symbols/symbols.h"
 
+#define TRIM_PERIOD_NS (30 * LS_SECOND)
+
 enum {
     SLOT_COUNT = 256,
     /* What each loop may resolve even when the pass is out of time, so that a storm of stacks in
@@ -15,7 +17,7 @@ enum {
 
 struct ls_stack_cache {
     struct ls_symbols *symbols; /* Made on first use. */
-    uint64_t generation;
+    uint64_t generation, trim_ns;
     unsigned resolved;
     struct slot {
         struct ls_stack_key key;
@@ -38,6 +40,14 @@ void ls_stacks_free(struct ls_stack_cache *cache) {
 void ls_stacks_begin(struct ls_stack_cache *cache) {
     cache->generation++;
     cache->resolved = 0;
+}
+
+void ls_stacks_tidy(struct ls_stack_cache *cache) {
+    uint64_t now_ns = ls_monotonic_ns();
+    if (now_ns < cache->trim_ns)
+        return;
+    ls_symbols_trim(cache->symbols);
+    cache->trim_ns = now_ns + TRIM_PERIOD_NS;
 }
 
 static struct ls_bytes fetch(const struct ls_ring_copy *ring, uint64_t position,

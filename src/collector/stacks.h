@@ -19,6 +19,9 @@ void ls_stacks_free(struct ls_stack_cache *cache);
 /* Forgets all positions. Call before each ring that is drained. */
 void ls_stacks_begin(struct ls_stack_cache *cache);
 
+/* Call after each pass. Now and then it lets go of the files that stalls have stopped naming. */
+void ls_stacks_tidy(struct ls_stack_cache *cache);
+
 enum { LS_STACK_DROPPED = -1 };
 
 /* Returns the stack's id, 0 if there is none, or LS_STACK_DROPPED if its records have been

@@ -105,6 +105,19 @@ void ls_cache_end(struct ls_cache *cache) {
     }
 }
 
+bool ls_cache_trim(struct ls_cache *cache) {
+    size_t before = cache->bytes;
+    struct ls_cache_entry *entry, *next;
+    HASH_ITER (hh, cache->entries, entry, next) {
+        if (cache->bytes <= LS_CACHE_IDLE_BYTES || entry->round > cache->trimmed_round)
+            break;
+        unlink_entry(cache, entry);
+        free_entry(entry);
+    }
+    cache->trimmed_round = cache->round;
+    return cache->bytes < before;
+}
+
 void ls_cache_clear(struct ls_cache *cache) {
     struct ls_cache_entry *entry = cache->entries;
     HASH_CLEAR(hh, cache->entries);

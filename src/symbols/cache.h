@@ -6,7 +6,11 @@
 #include "symbols/files.h"
 #include "symbols/text.h"
 
-enum { LS_CACHE_MOST_BYTES = 256 << 20, LS_CACHE_MOST_ENTRIES = 4096 };
+enum {
+    LS_CACHE_MOST_BYTES = 256 << 20,
+    LS_CACHE_IDLE_BYTES = 16 << 20, /* What is not in use is kept only below this. */
+    LS_CACHE_MOST_ENTRIES = 4096,
+};
 
 /* How one sort of file is cached. */
 struct ls_cache_type {
@@ -25,6 +29,7 @@ struct ls_cache {
     struct ls_cache_entry *entries; /* Least recently used first. */
     size_t bytes;
     uint64_t round;
+    uint64_t trimmed_round; /* The last one before the last trim. */
     struct ls_rights rights;
 };
 
@@ -38,6 +43,10 @@ void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, con
 /* The value for a file whose content is given, and need not be what is on disk; or NULL. */
 void *ls_cache_get_given(struct ls_cache *cache, const struct ls_cache_type *type, const char *path,
                          struct ls_text content);
+
+/* Between rounds, drops what no round has used since the last call, down to LS_CACHE_IDLE_BYTES.
+ * Returns whether it dropped anything. */
+bool ls_cache_trim(struct ls_cache *cache);
 
 void ls_cache_clear(struct ls_cache *cache);
 

@@ -1,5 +1,7 @@
 #include "symbols/symbols.h"
 
+#include <malloc.h>
+
 #include "symbols/native.h"
 #include "symbols/raw-frames.h"
 #include "symbols/scripts.h"
@@ -23,6 +25,11 @@ void ls_symbols_free(struct ls_symbols *symbols) {
     ls_cache_clear(&symbols->cache);
     free(symbols->space.regions.items);
     free(symbols);
+}
+
+void ls_symbols_trim(struct ls_symbols *symbols) {
+    if (symbols && ls_cache_trim(&symbols->cache))
+        malloc_trim(0);
 }
 
 struct survey {

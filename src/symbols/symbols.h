@@ -38,6 +38,10 @@ void ls_symbols_free(struct ls_symbols *symbols);
 const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
                                           const struct ls_capture *capture);
 
+/* Gives most of the memory of the files that no stack has needed since the last call back to the
+ * system. Accepts NULL. */
+void ls_symbols_trim(struct ls_symbols *symbols);
+
 /* The name of one of this machine's system calls, or NULL. */
 const char *ls_syscall_name(int number);
 
