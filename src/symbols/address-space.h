@@ -12,7 +12,7 @@ struct ls_address_space {
 
 /* An address of the process, in terms of the file mapped there. */
 struct ls_place {
-    struct ls_text path;
+    struct ls_slice path;
     uint64_t offset;          /* In the file. */
     struct ls_module *module; /* NULL if that very file cannot be read. */
     uint64_t address;         /* The module's own; the offset when there is no module. */
@@ -20,7 +20,7 @@ struct ls_place {
 
 /* Replaces what `space` holds. It borrows `maps`, and is valid for the cache's current round. */
 void ls_address_space_read(struct ls_address_space *space, struct ls_cache *cache,
-                           struct ls_text maps);
+                           struct ls_slice maps);
 
 /* Returns false if no file is mapped there, as for code that a JIT compiler made. */
 bool ls_address_space_find(struct ls_address_space *space, uint64_t address,

@@ -11,7 +11,7 @@ const uint8_t ls_base64_digits[256] = {
     ['4'] = 57, ['5'] = 58, ['6'] = 59, ['7'] = 60, ['8'] = 61, ['9'] = 62, ['+'] = 63, ['/'] = 64,
 };
 
-size_t ls_base64_decode(char *out, struct ls_text text) {
+size_t ls_base64_decode(char *out, struct ls_slice text) {
     size_t used = 0;
     uint32_t bits = 0;
     for (size_t i = 0; i < text.size; i++) {

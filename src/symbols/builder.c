@@ -7,7 +7,7 @@ void ls_builder_reset(struct ls_builder *builder) {
     builder->used = 0;
 }
 
-static const char *keep(struct ls_builder *builder, struct ls_text text, size_t most) {
+static const char *keep(struct ls_builder *builder, struct ls_slice text, size_t most) {
     char *copy = builder->strings + builder->used;
     builder->used += ls_utf8_repair(copy, most, text.data, text.size) + 1;
     return copy;

@@ -3,12 +3,12 @@
 #define LS_SYMBOLS_BUILDER_H
 
 #include "core/stack.h"
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 /* A frame whose strings are still borrowed. */
 struct ls_draft {
     enum ls_frame_kind kind;
-    struct ls_text function, file, module;
+    struct ls_slice function, file, module;
     uint32_t line, column;
     bool approximate;
 };

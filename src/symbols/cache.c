@@ -49,7 +49,7 @@ static bool is_current(const struct ls_cache_entry *entry, const struct ls_stamp
 }
 
 void *ls_cache_get_given(struct ls_cache *cache, const struct ls_cache_type *type, const char *path,
-                         struct ls_text content) {
+                         struct ls_slice content) {
     char key[PATH_MAX + 64];
     snprintf(key, sizeof(key), "%c%u:%u:%zu:%lx:%s", type->tag, cache->rights.owner,
              cache->rights.group, content.size,
@@ -82,7 +82,7 @@ void *ls_cache_get_given(struct ls_cache *cache, const struct ls_cache_type *typ
 }
 
 void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, const char *path) {
-    return ls_cache_get_given(cache, type, path, (struct ls_text){0});
+    return ls_cache_get_given(cache, type, path, (struct ls_slice){0});
 }
 
 void ls_cache_begin(struct ls_cache *cache, uid_t owner, gid_t group) {

@@ -4,7 +4,7 @@
 #define LS_SYMBOLS_CACHE_H
 
 #include "symbols/files.h"
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 enum {
     LS_CACHE_MOST_BYTES = 256 << 20,
@@ -17,7 +17,7 @@ struct ls_cache_type {
     char tag; /* Unique to the type. */
     /* Returns NULL if the file is of no use, which is remembered too. `content` is empty
      * unless it was given. */
-    void *(*load)(const struct ls_rights *rights, const char *path, struct ls_text content);
+    void *(*load)(const struct ls_rights *rights, const char *path, struct ls_slice content);
     /* Whether the value is out of date, although the file itself has not changed. Optional. */
     bool (*is_stale)(const void *value);
     size_t (*bytes)(const void *value);
@@ -42,7 +42,7 @@ void *ls_cache_get(struct ls_cache *cache, const struct ls_cache_type *type, con
 
 /* The value for a file whose content is given, and need not be what is on disk; or NULL. */
 void *ls_cache_get_given(struct ls_cache *cache, const struct ls_cache_type *type, const char *path,
-                         struct ls_text content);
+                         struct ls_slice content);
 
 /* Between rounds, drops what no round has used since the last call, down to LS_CACHE_IDLE_BYTES.
  * Returns whether it dropped anything. */

@@ -45,7 +45,7 @@ static bool attach_shared(struct ls_debug_info *info, const struct ls_rights *ri
     ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &id);
     if (size <= 0)
         return size == 0;
-    if (ls_elf_open_debug(&info->shared_file, rights, (struct ls_text){id, (size_t)size}, path,
+    if (ls_elf_open_debug(&info->shared_file, rights, (struct ls_slice){id, (size_t)size}, path,
                           name))
         info->shared = begin(info, &info->shared_file);
     if (!info->shared || dwelf_dwarf_gnu_debugaltlink(info->shared, &name, &id) != 0)

@@ -50,20 +50,20 @@ void ls_elf_close(struct ls_elf_file *file) {
     file->elf = NULL;
 }
 
-struct ls_text ls_elf_build_id(const struct ls_elf_file *file) {
+struct ls_slice ls_elf_build_id(const struct ls_elf_file *file) {
     const void *id = NULL;
     ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
-    return (struct ls_text){id, size > 0 ? (size_t)size : 0};
+    return (struct ls_slice){id, size > 0 ? (size_t)size : 0};
 }
 
 static bool open_matching(struct ls_elf_file *file, const struct ls_rights *rights,
-                          struct ls_text id, const char *path) {
-    if (ls_elf_open(file, rights, path) && !ls_text_equal(ls_elf_build_id(file), id))
+                          struct ls_slice id, const char *path) {
+    if (ls_elf_open(file, rights, path) && !ls_slice_equal(ls_elf_build_id(file), id))
         ls_elf_close(file);
     return file->elf;
 }
 
-bool ls_elf_open_debug(struct ls_elf_file *file, const struct ls_rights *rights, struct ls_text id,
+bool ls_elf_open_debug(struct ls_elf_file *file, const struct ls_rights *rights, struct ls_slice id,
                        const char *neighbour, const char *name) {
     if (id.size < 2 || id.size > BUILD_ID_MOST_BYTES)
         return false;
@@ -75,11 +75,11 @@ bool ls_elf_open_debug(struct ls_elf_file *file, const struct ls_rights *rights,
         return true;
 
     static const char *const places[][2] = {{"", ""}, {"", "/.debug"}, {"/usr/lib/debug", ""}};
-    struct ls_text home = ls_path_folder(ls_text_of(neighbour));
+    struct ls_slice home = ls_path_folder(ls_slice_of(neighbour));
     for (size_t i = 0; name && i < LS_COUNTOF(places); i++) {
-        snprintf(folder, sizeof(folder), "%s%.*s%s", places[i][0], LS_TEXT_ARGS(home),
+        snprintf(folder, sizeof(folder), "%s%.*s%s", places[i][0], LS_SLICE_ARGS(home),
                  places[i][1]);
-        ls_path_join(ls_text_of(folder), ls_text_of(name), path);
+        ls_path_join(ls_slice_of(folder), ls_slice_of(name), path);
         if (open_matching(file, rights, id, path))
             return true;
     }
@@ -94,7 +94,8 @@ size_t ls_elf_section_bytes(const struct ls_elf_file *file, const char *prefix) 
         GElf_Shdr header;
         GElf_Chdr compression;
         if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS ||
-            !ls_text_starts_with(ls_text_of(elf_strptr(file->elf, names, header.sh_name)), prefix))
+            !ls_slice_starts_with(ls_slice_of(elf_strptr(file->elf, names, header.sh_name)),
+                                  prefix))
             continue;
         uint64_t size = header.sh_size;
         if ((header.sh_flags & SHF_COMPRESSED) &&

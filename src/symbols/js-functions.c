@@ -48,14 +48,14 @@ struct scanner {
     bool failed;
 };
 
-static uint64_t hash_of(struct ls_text text) {
+static uint64_t hash_of(struct ls_slice text) {
     uint64_t hash = 0xcbf29ce484222325;
     for (size_t i = 0; i < text.size; i++)
         hash = (hash ^ (unsigned char)text.data[i]) * 0x100000001b3;
     return hash | 1;
 }
 
-bool ls_js_word_is(const struct ls_js_word *word, struct ls_text text) {
+bool ls_js_word_is(const struct ls_js_word *word, struct ls_slice text) {
     return word->hash == hash_of(text);
 }
 
@@ -63,7 +63,7 @@ static struct ls_js_word word_of(const struct ls_token *token) {
     return (struct ls_js_word){token->position, hash_of(token->text)};
 }
 
-static enum keyword keyword_of(struct ls_text word) {
+static enum keyword keyword_of(struct ls_slice word) {
     static const struct {
         char text[11];
         enum keyword keyword;
@@ -80,7 +80,7 @@ static enum keyword keyword_of(struct ls_text word) {
     if (word.size < 2 || word.size >= sizeof(keywords[0].text))
         return KEYWORD_NONE;
     for (size_t i = 0; i < LS_COUNTOF(keywords) && keywords[i].text[0] <= word.data[0]; i++) {
-        if (keywords[i].text[0] == word.data[0] && ls_text_is(word, keywords[i].text))
+        if (keywords[i].text[0] == word.data[0] && ls_slice_is(word, keywords[i].text))
             return keywords[i].keyword;
     }
     return KEYWORD_NONE;
@@ -160,7 +160,7 @@ static void open_parentheses(struct scanner *scanner, const struct seen *now) {
         function.parameters = last->token.position;
     } else if (last->token.type == LS_TOKEN_WORD && !last->declaring && !last->keyword) {
         function.head = (struct ls_js_head){last->token.position, .name = word_of(&last->token)};
-        if (outer->type == SCOPE_CLASS && ls_text_is(last->token.text, "constructor"))
+        if (outer->type == SCOPE_CLASS && ls_slice_is(last->token.text, "constructor"))
             function.head.name = outer->function.head.name;
     }
     bool control =
@@ -284,7 +284,7 @@ static void scan_token(struct scanner *scanner, struct ls_lexer *lexer) {
     scanner->last = now;
 }
 
-void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_text code) {
+void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_slice code) {
     struct scanner scanner = {.functions = functions, .last.token.type = ';'};
     struct ls_lexer lexer = ls_lexer_of(code);
     open_scope(&scanner, LS_TOKEN_END, SCOPE_PLAIN, &(struct ls_js_function){0});

@@ -4,7 +4,7 @@
 #define LS_SYMBOLS_JS_FUNCTIONS_H
 
 #include "symbols/array.h"
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 /* An identifier, by hash, so that the script need not be kept. All zero when there is none. */
 struct ls_js_word {
@@ -30,12 +30,12 @@ struct ls_js_functions {
 };
 
 /* Fills a zeroed `functions`. It stays empty if the brackets do not match or memory runs out. */
-void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_text code);
+void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_slice code);
 
 /* The innermost function around `position`, or NULL. */
 const struct ls_js_function *ls_js_function_at(const struct ls_js_functions *functions,
                                                uint64_t position);
 
-bool ls_js_word_is(const struct ls_js_word *word, struct ls_text text);
+bool ls_js_word_is(const struct ls_js_word *word, struct ls_slice text);
 
 #endif

@@ -20,7 +20,7 @@ static void skip_blanks(struct ls_lexer *lexer) {
             while (lexer->at < lexer->end && !ends_line(*lexer->at))
                 lexer->at++;
         } else if (take(lexer, '/', '*')) {
-            const char *close = ls_text_find(ls_text_between(lexer->at, lexer->end), "*/");
+            const char *close = ls_slice_find(ls_slice_between(lexer->at, lexer->end), "*/");
             lexer->at = close ? close + 2 : lexer->end;
         } else {
             return;
@@ -106,8 +106,8 @@ static int token_type(struct ls_lexer *lexer, bool regex_allowed, bool in_substi
                       : rest_of_regex(lexer);
 }
 
-struct ls_lexer ls_lexer_of(struct ls_text code) {
-    ls_text_skip(&code, LS_UTF8_BOM);
+struct ls_lexer ls_lexer_of(struct ls_slice code) {
+    ls_slice_skip(&code, LS_UTF8_BOM);
     return (struct ls_lexer){.at = code.data, .end = code.data + code.size, .counted = code.data};
 }
 
@@ -121,5 +121,5 @@ struct ls_token ls_lexer_next(struct ls_lexer *lexer, bool regex_allowed, bool i
     lexer->position = position;
 
     int type = token_type(lexer, regex_allowed, in_substitution);
-    return (struct ls_token){type, ls_text_between(start, lexer->at), position};
+    return (struct ls_token){type, ls_slice_between(start, lexer->at), position};
 }

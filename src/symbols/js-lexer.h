@@ -2,7 +2,7 @@
 #ifndef LS_SYMBOLS_JS_LEXER_H
 #define LS_SYMBOLS_JS_LEXER_H
 
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 /* Punctuation that matters has its own character as its type. */
 enum ls_token_type {
@@ -16,7 +16,7 @@ enum ls_token_type {
 
 struct ls_token {
     int type;
-    struct ls_text text;
+    struct ls_slice text;
     uint64_t position;
 };
 
@@ -26,7 +26,7 @@ struct ls_lexer {
     uint64_t position;
 };
 
-struct ls_lexer ls_lexer_of(struct ls_text code);
+struct ls_lexer ls_lexer_of(struct ls_slice code);
 
 /* Only the caller knows whether a slash here would start a regular expression, and whether a `}`
  * would go back into a template. */

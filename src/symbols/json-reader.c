@@ -16,7 +16,7 @@ static bool take(struct ls_json_reader *reader, char expected) {
     return found;
 }
 
-static struct ls_text rest_of_string(struct ls_json_reader *reader) {
+static struct ls_slice rest_of_string(struct ls_json_reader *reader) {
     const char *start = reader->at;
     for (const char *quote = start; (quote = memchr(quote, '"', (size_t)(reader->end - quote)));
          quote++) {
@@ -25,11 +25,11 @@ static struct ls_text rest_of_string(struct ls_json_reader *reader) {
             escapes--;
         if ((quote - escapes) % 2 == 0) {
             reader->at = quote + 1;
-            return ls_text_between(start, quote);
+            return ls_slice_between(start, quote);
         }
     }
     reader->failed = true;
-    return (struct ls_text){0};
+    return (struct ls_slice){0};
 }
 
 static bool is_scalar_byte(char byte) {
@@ -71,7 +71,7 @@ bool ls_json_next_item(struct ls_json_reader *reader) {
     return next_before(reader, ']');
 }
 
-bool ls_json_next_member(struct ls_json_reader *reader, struct ls_text *key) {
+bool ls_json_next_member(struct ls_json_reader *reader, struct ls_slice *key) {
     if (!next_before(reader, '}'))
         return false;
     *key = ls_json_string(reader);
@@ -80,8 +80,8 @@ bool ls_json_next_member(struct ls_json_reader *reader, struct ls_text *key) {
     return !reader->failed;
 }
 
-struct ls_text ls_json_string(struct ls_json_reader *reader) {
-    return ls_json_enter(reader, '"') ? rest_of_string(reader) : (struct ls_text){0};
+struct ls_slice ls_json_string(struct ls_json_reader *reader) {
+    return ls_json_enter(reader, '"') ? rest_of_string(reader) : (struct ls_slice){0};
 }
 
 uint32_t ls_json_index(struct ls_json_reader *reader) {
@@ -112,7 +112,7 @@ static char *put_utf8(char *out, uint32_t code) {
     return out;
 }
 
-struct ls_text ls_json_unescape(char *out, struct ls_text raw) {
+struct ls_slice ls_json_unescape(char *out, struct ls_slice raw) {
     static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
     char *next = out;
     for (size_t i = 0; i < raw.size;) {
@@ -132,5 +132,5 @@ struct ls_text ls_json_unescape(char *out, struct ls_text raw) {
             *next++ = raw.data[i++];
         }
     }
-    return ls_text_between(out, next);
+    return ls_slice_between(out, next);
 }

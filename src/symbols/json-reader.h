@@ -3,7 +3,7 @@
 #ifndef LS_SYMBOLS_JSON_READER_H
 #define LS_SYMBOLS_JSON_READER_H
 
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 /* After a failure every call does nothing, and loops end. */
 struct ls_json_reader {
@@ -16,17 +16,17 @@ bool ls_json_enter(struct ls_json_reader *reader, char bracket);
 
 /* Each is true while there is another value, which the caller must then read or skip. */
 bool ls_json_next_item(struct ls_json_reader *reader);
-bool ls_json_next_member(struct ls_json_reader *reader, struct ls_text *key);
+bool ls_json_next_member(struct ls_json_reader *reader, struct ls_slice *key);
 
 void ls_json_skip(struct ls_json_reader *reader);
 
 /* A string with its escapes left in. Any other value is skipped, giving NULL data. */
-struct ls_text ls_json_string(struct ls_json_reader *reader);
+struct ls_slice ls_json_string(struct ls_json_reader *reader);
 
 /* Fails unless the value is a whole number from 0 to INT32_MAX. */
 uint32_t ls_json_index(struct ls_json_reader *reader);
 
 /* Decodes a string into `out`, which may be `raw.data` and needs `raw.size` bytes. */
-struct ls_text ls_json_unescape(char *out, struct ls_text raw);
+struct ls_slice ls_json_unescape(char *out, struct ls_slice raw);
 
 #endif

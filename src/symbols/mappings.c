@@ -7,7 +7,7 @@ enum { SAVE_EVERY = 64, MOST_FIELDS = 5 };
 enum step { STEP_SEGMENT, STEP_END, STEP_BROKEN };
 
 /* Adds one VLQ number to `value`, which must stay within 0 to INT32_MAX. */
-static bool add_delta(struct ls_text text, uint32_t *at, uint32_t *value) {
+static bool add_delta(struct ls_slice text, uint32_t *at, uint32_t *value) {
     uint64_t bits = 0;
     for (unsigned shift = 0; shift < 35 && *at < text.size; shift += 5) {
         unsigned digit = ls_base64_digits[(unsigned char)text.data[(*at)++]];
@@ -23,11 +23,11 @@ static bool add_delta(struct ls_text text, uint32_t *at, uint32_t *value) {
     return false;
 }
 
-static bool at_separator(struct ls_text text, uint32_t at) {
+static bool at_separator(struct ls_slice text, uint32_t at) {
     return text.data[at] == ',' || text.data[at] == ';';
 }
 
-static enum step advance(struct ls_text text, struct ls_mapping *mapping) {
+static enum step advance(struct ls_slice text, struct ls_mapping *mapping) {
     uint32_t at = mapping->next;
     uint32_t line = ls_position_line(mapping->generated);
     uint32_t column = ls_position_column(mapping->generated);

@@ -4,7 +4,7 @@
 #define LS_SYMBOLS_MAPPINGS_H
 
 #include "symbols/array.h"
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 /* One segment, which is also all that the decoder needs to go on to the next. */
 struct ls_mapping {
@@ -15,7 +15,7 @@ struct ls_mapping {
 };
 
 struct ls_mappings {
-    struct ls_text text; /* Borrowed, and below 4 GB. */
+    struct ls_slice text; /* Borrowed, and below 4 GB. */
     LS_ARRAY(struct ls_mapping) saved;
     bool unsorted; /* The columns of some line go backwards. */
 };

@@ -17,7 +17,7 @@ static void open_debug_file(struct ls_module *module, const struct ls_rights *ri
 }
 
 static void *load_module(const struct ls_rights *rights, const char *path,
-                         LS_UNUSED struct ls_text content) {
+                         LS_UNUSED struct ls_slice content) {
     struct ls_module *module = calloc(1, sizeof(*module));
     if (!module)
         return NULL;
@@ -131,11 +131,11 @@ uint64_t ls_module_function_start(const struct ls_module *module, uint64_t addre
     return unwind_entry_start(module, address);
 }
 
-struct ls_text ls_module_name(const struct ls_module *module, uint64_t address,
-                              char buffer[LS_FRAME_MOST_NAME]) {
+struct ls_slice ls_module_name(const struct ls_module *module, uint64_t address,
+                               char buffer[LS_FRAME_MOST_NAME]) {
     const struct ls_symbol *symbol = ls_symbol_table_find(&module->symbols, address);
     if (!symbol)
-        return (struct ls_text){0};
+        return (struct ls_slice){0};
     char name[LS_SYMBOL_MOST_BYTES];
     ls_symbol_table_name(&module->symbols, symbol, name);
     return ls_demangle(name, buffer);

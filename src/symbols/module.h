@@ -30,7 +30,7 @@ bool ls_module_address(const struct ls_module *module, uint64_t offset, uint64_t
 uint64_t ls_module_function_start(const struct ls_module *module, uint64_t address);
 
 /* The demangled name of the symbol around `address`, in `buffer`; empty if there is none. */
-struct ls_text ls_module_name(const struct ls_module *module, uint64_t address,
-                              char buffer[LS_FRAME_MOST_NAME]);
+struct ls_slice ls_module_name(const struct ls_module *module, uint64_t address,
+                               char buffer[LS_FRAME_MOST_NAME]);
 
 #endif

@@ -11,23 +11,24 @@
 /* A frame takes at least two words of the stack. */
 enum { MOST_CALLS = LS_SNAPSHOT_MOST_BYTES / 16 };
 
-static struct ls_text file_name(struct ls_text path) {
-    return ls_text_after_last(path, '/');
+static struct ls_slice file_name(struct ls_slice path) {
+    return ls_slice_after_last(path, '/');
 }
 
 /* The symbol's name, or else `module+0xADDRESS` of the function's start, so that the samples of a
  * stripped function still add up. */
-static struct ls_text function_name(const struct ls_place *place, char buffer[LS_FRAME_MOST_NAME]) {
+static struct ls_slice function_name(const struct ls_place *place,
+                                     char buffer[LS_FRAME_MOST_NAME]) {
     uint64_t start = 0;
     if (place->module) {
-        struct ls_text name = ls_module_name(place->module, place->address, buffer);
+        struct ls_slice name = ls_module_name(place->module, place->address, buffer);
         if (name.size > 0)
             return name;
         start = ls_module_function_start(place->module, place->address);
     }
-    snprintf(buffer, LS_FRAME_MOST_NAME, "%.*s+0x%" PRIx64, LS_TEXT_ARGS(file_name(place->path)),
+    snprintf(buffer, LS_FRAME_MOST_NAME, "%.*s+0x%" PRIx64, LS_SLICE_ARGS(file_name(place->path)),
              start ? start : place->address);
-    return ls_text_of(buffer);
+    return ls_slice_of(buffer);
 }
 
 static void set_line(struct ls_draft *draft, const struct ls_source_line *line,
@@ -35,9 +36,9 @@ static void set_line(struct ls_draft *draft, const struct ls_source_line *line,
     if (!line->file)
         return;
     /* libdw has already put the folder before some files. That matters when it is relative. */
-    struct ls_text file = ls_text_of(line->file), folder = ls_text_of(line->folder);
-    if (folder.size == 0 || ls_text_starts_with(file, line->folder))
-        folder = ls_text_of(".");
+    struct ls_slice file = ls_slice_of(line->file), folder = ls_slice_of(line->folder);
+    if (folder.size == 0 || ls_slice_starts_with(file, line->folder))
+        folder = ls_slice_of(".");
     draft->file = ls_path_join(folder, file, buffer);
     draft->line = line->line;
     draft->column = line->column;
@@ -45,18 +46,18 @@ static void set_line(struct ls_draft *draft, const struct ls_source_line *line,
 
 /* The probes, and the trampolines through which libloopscope calls the program. Programs have
  * functions that start with `ls_` too. */
-static bool is_ours(struct ls_text path, struct ls_text function) {
-    struct ls_text module = file_name(path);
-    if (ls_text_is(module, "preload.so") || ls_text_is(module, "probe.node"))
+static bool is_ours(struct ls_slice path, struct ls_slice function) {
+    struct ls_slice module = file_name(path);
+    if (ls_slice_is(module, "preload.so") || ls_slice_is(module, "probe.node"))
         return true;
-    return ls_text_starts_with(function, "ls_") &&
-           (ls_text_starts_with(module, "libloopscope.so") || ls_text_is(module, "loopscope"));
+    return ls_slice_starts_with(function, "ls_") &&
+           (ls_slice_starts_with(module, "libloopscope.so") || ls_slice_is(module, "loopscope"));
 }
 
 /* Adds the function at `place`, after the calls inlined there, while the stack is below `limit`. */
 static void add_place(struct ls_builder *builder, const struct ls_place *place, size_t limit) {
     char outer[LS_FRAME_MOST_NAME], inlined[LS_FRAME_MOST_NAME], path[PATH_MAX];
-    struct ls_text function = function_name(place, outer);
+    struct ls_slice function = function_name(place, outer);
     if (is_ours(place->path, function) || ls_node_is_glue(function))
         return;
 

@@ -28,61 +28,62 @@ struct ls_script {
 };
 
 /* The URL in a comment such as `//# sourceMappingURL=URL` that ends `line`, or nothing. */
-static struct ls_text url_in_line(struct ls_text line) {
+static struct ls_slice url_in_line(struct ls_slice line) {
     static const char marker[] = "sourceMappingURL=";
     const char *end = line.data + line.size, *found = NULL;
-    for (const char *at = line.data; (at = ls_text_find(ls_text_between(at, end), marker)); at++)
+    for (const char *at = line.data; (at = ls_slice_find(ls_slice_between(at, end), marker)); at++)
         found = at;
     if (!found)
-        return (struct ls_text){0};
+        return (struct ls_slice){0};
 
-    struct ls_text opener = ls_text_trim(ls_text_between(line.data, found));
-    struct ls_text url = ls_text_between(found + sizeof(marker) - 1, end);
-    if (ls_text_ends_with(opener, "/*#") || ls_text_ends_with(opener, "/*@"))
-        url = ls_text_before(url, "*/");
-    else if (!ls_text_ends_with(opener, "//#") && !ls_text_ends_with(opener, "//@"))
+    struct ls_slice opener = ls_slice_trim(ls_slice_between(line.data, found));
+    struct ls_slice url = ls_slice_between(found + sizeof(marker) - 1, end);
+    if (ls_slice_ends_with(opener, "/*#") || ls_slice_ends_with(opener, "/*@"))
+        url = ls_slice_before(url, "*/");
+    else if (!ls_slice_ends_with(opener, "//#") && !ls_slice_ends_with(opener, "//@"))
         url.size = 0;
     /* Code that writes such comments has the same words in a string. */
-    bool quoted = ls_text_find(url, "\"") || ls_text_find(url, "`");
-    return quoted ? (struct ls_text){0} : ls_text_trim(url);
+    bool quoted = ls_slice_find(url, "\"") || ls_slice_find(url, "`");
+    return quoted ? (struct ls_slice){0} : ls_slice_trim(url);
 }
 
 /* The comment counts only if no code follows it. Cuts an inline map, and the rest, off `code`. */
-static struct ls_text take_map_url(struct ls_text *code) {
-    for (struct ls_text rest = ls_text_trim(*code); rest.size > 0; rest = ls_text_trim(rest)) {
-        struct ls_text line = ls_text_after_last(rest, '\n');
-        struct ls_text url = url_in_line(line);
+static struct ls_slice take_map_url(struct ls_slice *code) {
+    for (struct ls_slice rest = ls_slice_trim(*code); rest.size > 0; rest = ls_slice_trim(rest)) {
+        struct ls_slice line = ls_slice_after_last(rest, '\n');
+        struct ls_slice url = url_in_line(line);
         if (url.size > 0) {
-            *code = ls_text_between(code->data, url.data);
+            *code = ls_slice_between(code->data, url.data);
             return url;
         }
         rest.size -= line.size;
-        line = ls_text_trim(line);
-        if (!ls_text_starts_with(line, "//") && !ls_text_starts_with(line, "/*"))
+        line = ls_slice_trim(line);
+        if (!ls_slice_starts_with(line, "//") && !ls_slice_starts_with(line, "/*"))
             break;
     }
-    return (struct ls_text){0};
+    return (struct ls_slice){0};
 }
 
-static struct ls_source_map *parse_inline_map(struct ls_text url) {
-    struct ls_text type = ls_text_before(url, ",");
+static struct ls_source_map *parse_inline_map(struct ls_slice url) {
+    struct ls_slice type = ls_slice_before(url, ",");
     char *json = type.size < url.size ? malloc(url.size) : NULL;
     if (!json)
         return NULL;
-    struct ls_text data = {url.data + type.size + 1, url.size - type.size - 1};
-    bool base64 = ls_text_ends_with(type, ";base64");
+    struct ls_slice data = {url.data + type.size + 1, url.size - type.size - 1};
+    bool base64 = ls_slice_ends_with(type, ";base64");
     return ls_source_map_parse(json, base64 ? ls_base64_decode(json, data)
                                             : ls_percent_decode(json, data));
 }
 
 /* The file that the comment names if that is here; otherwise the one beside the script. */
-static void locate_map(const char *script_path, struct ls_text url, char map_path[PATH_MAX]) {
+static void locate_map(const char *script_path, struct ls_slice url, char map_path[PATH_MAX]) {
     char decoded[PATH_MAX];
-    struct ls_text name = ls_path_of_url(url, decoded);
+    struct ls_slice name = ls_path_of_url(url, decoded);
     if (name.size > 0 && name.size < PATH_MAX && !ls_has_scheme(name)) {
         if (name.data != decoded)
-            name = (struct ls_text){decoded, ls_percent_decode(decoded, ls_text_before(name, "?"))};
-        ls_path_join(ls_path_folder(ls_text_of(script_path)), name, map_path);
+            name =
+                (struct ls_slice){decoded, ls_percent_decode(decoded, ls_slice_before(name, "?"))};
+        ls_path_join(ls_path_folder(ls_slice_of(script_path)), name, map_path);
         if (ls_file_stamp(map_path).inode != 0)
             return;
     }
@@ -97,21 +98,21 @@ static struct ls_script *new_script(const char *map_path) {
     return script;
 }
 
-static void index_functions(struct ls_script *script, struct ls_text code) {
+static void index_functions(struct ls_script *script, struct ls_slice code) {
     ls_js_functions_scan(&script->functions, code);
     script->names = calloc(REMEMBERED_NAMES, sizeof(*script->names));
 }
 
 /* A script as the engine saw it. Test runners wrap theirs, so code may follow the comment. */
 static void *load_captured(LS_UNUSED const struct ls_rights *rights, const char *path,
-                           struct ls_text code) {
-    struct ls_text url = {0};
-    for (struct ls_text rest = code; rest.size > 0 && !ls_text_starts_with(url, "data:");) {
-        struct ls_text line = ls_text_after_last(rest, '\n');
+                           struct ls_slice code) {
+    struct ls_slice url = {0};
+    for (struct ls_slice rest = code; rest.size > 0 && !ls_slice_starts_with(url, "data:");) {
+        struct ls_slice line = ls_slice_after_last(rest, '\n');
         url = url_in_line(line);
         rest.size = ls_minus(rest.size, line.size + 1);
     }
-    struct ls_script *script = ls_text_starts_with(url, "data:") ? new_script(path) : NULL;
+    struct ls_script *script = ls_slice_starts_with(url, "data:") ? new_script(path) : NULL;
     if (script)
         script->map = parse_inline_map(url);
     if (script && script->map)
@@ -120,13 +121,13 @@ static void *load_captured(LS_UNUSED const struct ls_rights *rights, const char 
 }
 
 static void *load_script(const struct ls_rights *rights, const char *path,
-                         LS_UNUSED struct ls_text content) {
+                         LS_UNUSED struct ls_slice content) {
     size_t size;
     char *file = ls_file_read(rights, path, LS_SOURCE_MAP_MOST_BYTES, &size);
     if (!file)
         return NULL;
-    struct ls_text code = {file, size}, url = take_map_url(&code);
-    bool is_inline = ls_text_starts_with(url, "data:");
+    struct ls_slice code = {file, size}, url = take_map_url(&code);
+    bool is_inline = ls_slice_starts_with(url, "data:");
     char map_path[PATH_MAX];
     if (!is_inline)
         locate_map(path, url, map_path);
@@ -146,7 +147,7 @@ static void *load_script(const struct ls_rights *rights, const char *path,
     }
     if (script->map) {
         index_functions(script, code);
-    } else if (ls_is_typescript(ls_text_of(path)) && code.size <= LS_TYPESCRIPT_MOST_BYTES) {
+    } else if (ls_is_typescript(ls_slice_of(path)) && code.size <= LS_TYPESCRIPT_MOST_BYTES) {
         script->typescript = file;
         script->typescript_size = code.size;
         file = NULL;
@@ -198,18 +199,18 @@ static const struct ls_cache_type captured_type = {
 };
 
 /* Prefers the text that the probe captured, which is certainly what ran, to the file. */
-static struct ls_script *find_script(struct ls_scripts *scripts, struct ls_text file,
+static struct ls_script *find_script(struct ls_scripts *scripts, struct ls_slice file,
                                      uint64_t address) {
     if (file.size == 0 || file.size >= PATH_MAX || memchr(file.data, 0, file.size))
         return NULL;
     char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%.*s", LS_TEXT_ARGS(file));
+    snprintf(path, sizeof(path), "%.*s", LS_SLICE_ARGS(file));
 
     const struct ls_capture *capture = scripts->capture;
     if (address != 0 && address != scripts->last_address && capture->script) {
         struct ls_bytes text = capture->script(capture->data, address - 1);
         scripts->last_captured = ls_cache_get_given(scripts->cache, &captured_type, path,
-                                                    (struct ls_text){text.data, text.size});
+                                                    (struct ls_slice){text.data, text.size});
         scripts->last_address = address;
     }
     if (address != 0 && scripts->last_captured && scripts->last_captured->map)
@@ -217,15 +218,15 @@ static struct ls_script *find_script(struct ls_scripts *scripts, struct ls_text 
     return path[0] == '/' ? ls_cache_get(scripts->cache, &script_type, path) : NULL;
 }
 
-static char *copy_name(struct ls_text name) {
+static char *copy_name(struct ls_slice name) {
     return strndup(name.size ? name.data : "", LS_MIN(name.size, LS_FRAME_MOST_NAME));
 }
 
-static struct ls_text original_name(struct ls_script *script, const struct ls_js_function *function,
-                                    struct ls_text name) {
+static struct ls_slice original_name(struct ls_script *script,
+                                     const struct ls_js_function *function, struct ls_slice name) {
     struct remembered_name *known =
         &script->names[(size_t)(function - script->functions.list.items) % REMEMBERED_NAMES];
-    if (known->function != function || !known->engine || !ls_text_is(name, known->engine)) {
+    if (known->function != function || !known->engine || !ls_slice_is(name, known->engine)) {
         char buffer[LS_FRAME_MOST_NAME];
         free(known->engine);
         free(known->original);
@@ -233,7 +234,7 @@ static struct ls_text original_name(struct ls_script *script, const struct ls_js
             function, copy_name(name),
             copy_name(ls_js_original_name(script->map, function, name, buffer))};
     }
-    return known->original ? ls_text_of(known->original) : name;
+    return known->original ? ls_slice_of(known->original) : name;
 }
 
 static void apply_map(struct ls_script *script, struct ls_draft *draft, uint64_t start_wall_ns,
@@ -265,6 +266,6 @@ void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder
     if (script && script->map)
         apply_map(script, &draft, scripts->capture->start_wall_ns, source_path);
     else if (script && script->typescript)
-        ls_typescript_check((struct ls_text){script->typescript, script->typescript_size}, &draft);
+        ls_typescript_check((struct ls_slice){script->typescript, script->typescript_size}, &draft);
     ls_builder_add(builder, &draft);
 }

@@ -34,13 +34,13 @@ struct ls_source_map {
 };
 
 static struct string read_string(const struct ls_source_map *map, struct ls_json_reader *reader) {
-    struct ls_text raw = ls_json_string(reader);
+    struct ls_slice raw = ls_json_string(reader);
     return (struct string){.offset = raw.data ? (uint32_t)(raw.data - map->json) : 0,
                            .size = (uint32_t)raw.size};
 }
 
-static struct ls_text text_of(struct ls_source_map *map, struct string *string) {
-    struct ls_text text = {map->json + string->offset, string->size};
+static struct ls_slice text_of(struct ls_source_map *map, struct string *string) {
+    struct ls_slice text = {map->json + string->offset, string->size};
     if (!string->decoded && memchr(text.data, '\\', text.size))
         text = ls_json_unescape(map->json + string->offset, text);
     string->size = (uint32_t)text.size;
@@ -63,13 +63,13 @@ static struct list read_list(struct ls_source_map *map, struct ls_json_reader *r
 
 static uint64_t read_offset(struct ls_json_reader *reader) {
     uint32_t line = 0, column = 0;
-    struct ls_text key;
+    struct ls_slice key;
     if (!ls_json_enter(reader, '{'))
         reader->failed = true;
     while (ls_json_next_member(reader, &key)) {
-        if (ls_text_is(key, "line"))
+        if (ls_slice_is(key, "line"))
             line = ls_json_index(reader);
-        else if (ls_text_is(key, "column"))
+        else if (ls_slice_is(key, "column"))
             column = ls_json_index(reader);
         else
             ls_json_skip(reader);
@@ -93,13 +93,13 @@ static void read_map(struct ls_source_map *map, struct ls_json_reader *reader, u
 static void read_section(struct ls_source_map *map, struct ls_json_reader *reader, unsigned depth) {
     size_t first = map->sections.count;
     uint64_t offset = 0;
-    struct ls_text key;
+    struct ls_slice key;
     if (!ls_json_enter(reader, '{'))
         reader->failed = true;
     while (ls_json_next_member(reader, &key)) {
-        if (ls_text_is(key, "offset"))
+        if (ls_slice_is(key, "offset"))
             offset = read_offset(reader);
-        else if (ls_text_is(key, "map"))
+        else if (ls_slice_is(key, "map"))
             read_map(map, reader, depth + 1);
         else
             ls_json_skip(reader);
@@ -116,22 +116,22 @@ static void read_section(struct ls_source_map *map, struct ls_json_reader *reade
 
 static void read_map(struct ls_source_map *map, struct ls_json_reader *reader, unsigned depth) {
     struct section section = {0};
-    struct ls_text key;
+    struct ls_slice key;
     if (depth > MOST_NESTING || !ls_json_enter(reader, '{'))
         reader->failed = true;
     while (ls_json_next_member(reader, &key)) {
-        if (ls_text_is(key, "mappings")) {
+        if (ls_slice_is(key, "mappings")) {
             struct string mappings = read_string(map, reader);
             section.mappings.text = text_of(map, &mappings);
-        } else if (ls_text_is(key, "sourceRoot")) {
+        } else if (ls_slice_is(key, "sourceRoot")) {
             section.root = read_string(map, reader);
-        } else if (ls_text_is(key, "sources")) {
+        } else if (ls_slice_is(key, "sources")) {
             section.sources = read_list(map, reader);
-        } else if (ls_text_is(key, "names")) {
+        } else if (ls_slice_is(key, "names")) {
             section.names = read_list(map, reader);
-        } else if (ls_text_is(key, "sourcesContent")) {
+        } else if (ls_slice_is(key, "sourcesContent")) {
             section.contents = read_list(map, reader);
-        } else if (!ls_text_is(key, "sections")) {
+        } else if (!ls_slice_is(key, "sections")) {
             ls_json_skip(reader);
         } else if (ls_json_enter(reader, '[')) {
             while (ls_json_next_item(reader))
@@ -151,10 +151,10 @@ struct ls_source_map *ls_source_map_parse(char *json, size_t size) {
     map->json = json;
     map->size = size;
 
-    struct ls_text text = {json, size};
-    ls_text_skip(&text, LS_UTF8_BOM);
+    struct ls_slice text = {json, size};
+    ls_slice_skip(&text, LS_UTF8_BOM);
     /* Servers put this line first so that the map cannot be run as a script. */
-    size_t guard = ls_text_starts_with(text, ")]}") ? ls_text_before(text, "{").size : 0;
+    size_t guard = ls_slice_starts_with(text, ")]}") ? ls_slice_before(text, "{").size : 0;
     struct ls_json_reader reader = {.at = text.data + guard, .end = json + size};
     read_map(map, &reader, 0);
     if (reader.failed || map->sections.count == 0) {
@@ -181,9 +181,9 @@ size_t ls_source_map_bytes(const struct ls_source_map *map) {
     return map->size + map->size / 8 + LS_ARRAY_BYTES(map->strings) + LS_ARRAY_BYTES(map->sections);
 }
 
-static struct ls_text item_of(struct ls_source_map *map, struct list list, uint32_t index) {
+static struct ls_slice item_of(struct ls_source_map *map, struct list list, uint32_t index) {
     if (index >= list.count)
-        return (struct ls_text){0};
+        return (struct ls_slice){0};
     return text_of(map, &map->strings.items[list.first + index]);
 }
 

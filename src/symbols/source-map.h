@@ -2,7 +2,7 @@
 #ifndef LS_SYMBOLS_SOURCE_MAP_H
 #define LS_SYMBOLS_SOURCE_MAP_H
 
-#include "symbols/text.h"
+#include "symbols/slice.h"
 
 enum { LS_SOURCE_MAP_MOST_BYTES = 256 << 20 };
 
@@ -10,9 +10,9 @@ struct ls_source_map;
 
 /* Where generated code came from. The strings belong to the map. */
 struct ls_origin {
-    struct ls_text root, source; /* As the map spells them. */
-    struct ls_text name;         /* Empty if the map gives none. */
-    struct ls_text content;      /* The source's text; empty if the map leaves it out. */
+    struct ls_slice root, source; /* As the map spells them. */
+    struct ls_slice name;         /* Empty if the map gives none. */
+    struct ls_slice content;      /* The source's text; empty if the map leaves it out. */
     uint64_t position;
     bool exact; /* A segment starts at the very position that was looked up. */
 };

@@ -6,7 +6,7 @@
 #include "symbols/source-map.h"
 
 /* `map_path` is the map's file, or the script's when it is inline. The result is in `buffer`. */
-struct ls_text ls_source_path(const struct ls_origin *origin, const char *map_path,
-                              char buffer[PATH_MAX]);
+struct ls_slice ls_source_path(const struct ls_origin *origin, const char *map_path,
+                               char buffer[PATH_MAX]);
 
 #endif

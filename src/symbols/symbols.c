@@ -78,7 +78,7 @@ const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
 
     struct survey survey = survey_frames(capture->frames);
     bool needs_maps = survey.has_addresses || capture->snapshot.size > 0;
-    struct ls_text maps = {capture->maps.data, needs_maps ? capture->maps.size : 0};
+    struct ls_slice maps = {capture->maps.data, needs_maps ? capture->maps.size : 0};
     ls_address_space_read(&symbols->space, &symbols->cache, maps);
 
     size_t room = LS_MAX(ls_minus(LS_STACK_MOST_FRAMES, survey.count), LEAST_NATIVE_ROOM);

@@ -10,10 +10,10 @@
 enum { LS_TYPESCRIPT_MOST_BYTES = 1 << 20 };
 
 /* Whether the engine cannot run a file of this name as it is. */
-bool ls_is_typescript(struct ls_text path);
+bool ls_is_typescript(struct ls_slice path);
 
 /* If `source` proves that the frame's position is not its own, moves the frame to where its
  * function is declared, or makes its line unknown. */
-void ls_typescript_check(struct ls_text source, struct ls_draft *draft);
+void ls_typescript_check(struct ls_slice source, struct ls_draft *draft);
 
 #endif

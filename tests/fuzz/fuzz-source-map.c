@@ -7,12 +7,12 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    struct ls_text code = ls_text_before((struct ls_text){(const char *)data, size}, "\n");
+    struct ls_slice code = ls_slice_before((struct ls_slice){(const char *)data, size}, "\n");
     struct ls_js_functions functions = {0};
     ls_js_functions_scan(&functions, code);
 
     ls_typescript_check(code,
-                        &(struct ls_draft){.function = ls_text_of("n"), .line = 1, .column = 9});
+                        &(struct ls_draft){.function = ls_slice_of("n"), .line = 1, .column = 9});
 
     size -= code.size;
     char *json = size > 0 ? malloc(size) : NULL;
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             ls_source_path(&origin, "/nonexistent/node_modules/a.js.map", path);
         const struct ls_js_function *function = ls_js_function_at(&functions, position);
         if (function)
-            ls_js_original_name(map, function, ls_text_of(i % 2 ? "a.n" : ""), name);
+            ls_js_original_name(map, function, ls_slice_of(i % 2 ? "a.n" : ""), name);
     }
     ls_source_map_free(map);
     free(functions.list.items);

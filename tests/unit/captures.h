@@ -4,14 +4,15 @@
 
 #include "support.h"
 
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/segment.h"
+#include "launch/files.h"
 #include "symbols/symbols.h"
 
 struct fixture {
@@ -33,17 +34,12 @@ static inline int set_up(void **state) {
     return fixture->symbols && mkdtemp(fixture->folder) ? 0 : -1;
 }
 
-static inline int remove_entry(const char *path, LS_UNUSED const struct stat *status,
-                               LS_UNUSED int type, LS_UNUSED struct FTW *walk) {
-    return remove(path);
-}
-
 static inline int tear_down(void **state) {
     struct fixture *fixture = *state;
-    int rc = nftw(fixture->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    ls_remove_tree(fixture->folder);
     ls_symbols_free(fixture->symbols);
     free(fixture);
-    return rc;
+    return 0;
 }
 
 #define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -272,9 +272,9 @@ static void the_vdso_has_symbols(void **state) {
     assert_true(found);
 }
 
-static void assert_text(struct ls_text text, const char *expected) {
+static void assert_text(struct ls_slice text, const char *expected) {
     char copy[LS_FRAME_MOST_NAME];
-    snprintf(copy, sizeof(copy), "%.*s", LS_TEXT_ARGS(text));
+    snprintf(copy, sizeof(copy), "%.*s", LS_SLICE_ARGS(text));
     assert_string_equal(copy, expected);
 }
 
@@ -310,7 +310,7 @@ static void pool_jobs_get_short_kinds(LS_UNUSED void **state) {
     char buffer[LS_FRAME_MOST_NAME];
     for (size_t i = 0; i < LS_COUNTOF(cases); i++)
         assert_text(
-            ls_node_job_kind(ls_demangle(cases[i][0], buffer), ls_text_of(cases[i][1]), buffer),
+            ls_node_job_kind(ls_demangle(cases[i][0], buffer), ls_slice_of(cases[i][1]), buffer),
             cases[i][2]);
 }
 

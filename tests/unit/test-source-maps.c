@@ -261,14 +261,14 @@ static void the_function_around_a_place_is_found(LS_UNUSED void **state) {
         "function yes(){a=b/c;'}';/*}*/if(a)/}/.x;a.if(b)/2;@}//}",
     };
     for (size_t i = 0; i < LS_COUNTOF(scripts); i++) {
-        struct ls_text code = ls_text_of(scripts[i]);
+        struct ls_slice code = ls_slice_of(scripts[i]);
         uint64_t position = 0;
         for (const char *at = code.data; *at != '@'; at++)
             position = ls_position_after(position, at, code.data + code.size);
         struct ls_js_functions functions = {0};
         ls_js_functions_scan(&functions, code);
         const struct ls_js_function *function = ls_js_function_at(&functions, position);
-        if (!function || !ls_js_name_agrees(function, ls_text_of("yes")))
+        if (!function || !ls_js_name_agrees(function, ls_slice_of("yes")))
             fail_msg("wrong function in %s", scripts[i]);
         free(functions.list.items);
     }

@@ -9,7 +9,7 @@ static unsigned loads;
 
 /* A value is its own size, which its path gives in megabytes. */
 static void *load(const struct ls_rights *rights LS_UNUSED, const char *path,
-                  struct ls_text content LS_UNUSED) {
+                  struct ls_slice content LS_UNUSED) {
     size_t *value = malloc(sizeof(*value));
     assert_non_null(value);
     *value = strtoul(path, NULL, 10) << 20;
