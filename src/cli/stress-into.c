@@ -70,7 +70,8 @@ static void announce(const json_t *plan, struct ls_storm_schedule schedule) {
 static int show(const struct ls_args *args, json_t *document, uint64_t storms,
                 const struct ls_outcome *outcome, struct ls_error *err) {
     if (storms == 0)
-        ls_complain("no storm ran: no Node process (18 or later) was running at a storm's time");
+        ls_complain("no storm ran: no Node process (18 or later, and without --permission) "
+                    "was running at a storm's time");
     else if (!args->json)
         ls_complain("%s storm%s ran", ls_format_count(storms).text, ls_plural(storms));
     if (!args->json)

@@ -14,6 +14,9 @@ const timers = require('timers');
 // These only start the program that the storms are meant for.
 const LAUNCHERS = /^(npm|npx|pnpm|yarn|corepack)(-cli|-[\d.]+)?(\.[cm]?js)?$/;
 
+// Node waits for queued pool jobs before it exits, and they cannot be cancelled.
+const POOL_BACKLOG_MOST_NS = 500e6;
+
 /** @type {typeof import('./stress-storm.cjs')} */
 let storms;
 
@@ -31,6 +34,16 @@ function schedule(plan, index) {
 }
 
 /**
+ * How many jobs may wait at once: in the pool, a short backlog, but enough to take every thread.
+ * @param {Plan} plan
+ */
+function mostAtOnce({ kind, jobs, workNs }) {
+  if (kind !== 'threadpool') return jobs;
+  const threads = Math.max(parseInt(process.env.UV_THREADPOOL_SIZE || '4', 10) || 1, 1);
+  return threads * Math.ceil(POOL_BACKLOG_MOST_NS / Math.max(workNs, 1e5));
+}
+
+/**
  * @param {Plan} plan
  * @param {number} index
  */
@@ -45,10 +58,11 @@ function injectStorm(plan, index) {
   }
   // An unreferenced immediate does not wake an idle loop.
   const waker = timers.setInterval(() => {}, 1).unref();
-  storms.startStorm(plan, () => {
+  const done = () => {
     timers.clearInterval(waker);
     schedule(plan, index + 1);
-  });
+  };
+  storms.startStorm(plan, done, mostAtOnce(plan));
 }
 
 const planText = process.env.LOOPSCOPE_STRESS;

@@ -40,23 +40,30 @@ function poolQueue(workMs) {
  * Queues the storm's jobs, and calls `done` from the last.
  * @param {Storm} storm
  * @param {() => void} done
+ * @param {number} mostAtOnce More jobs than this come in waves, each once the one before has ended.
  */
-function startStorm({ kind, chain, jobs, workNs }, done) {
+function startStorm({ kind, chain, jobs, workNs }, done, mostAtOnce = jobs) {
   const pooled = kind === 'threadpool';
   const queue = pooled ? poolQueue(workNs / 1e6) : queues[kind];
   const spinMs = pooled ? 0 : workNs / 1e6;
-  /** @type {Queue} A pool job keeps Node alive, so a chain of them must have gaps in which it can exit. */
-  const queueNext = pooled ? (job, index) => queues.timers(() => queue(job, index), index) : queue;
   let queued = 0;
   let finished = 0;
 
   function stressJob() {
     if (spinMs) for (const end = performance.now() + spinMs; performance.now() < end; );
     if (++finished === jobs) done();
-    else if (queued < jobs) queueNext(stressJob, ++queued);
+    else if (finished < queued) return;
+    // A pool job keeps Node alive, so waves of them must have gaps in which it can exit.
+    else if (pooled) queues.timers(queueWave, queued);
+    else queueWave();
   }
 
-  while (queued < (chain ? 1 : jobs)) queue(stressJob, ++queued);
+  function queueWave() {
+    const end = Math.min(queued + (chain ? 1 : mostAtOnce), jobs);
+    while (queued < end) queue(stressJob, ++queued);
+  }
+
+  queueWave();
 }
 
 module.exports = { startStorm };

@@ -158,12 +158,20 @@ test('--into storms a server on its schedule, then ends it', (t) => {
 
 test('--into keeps no program alive, even in the middle of a storm', (t) => {
   const program = 'setTimeout(() => (process.exitCode = 7), 500)';
-  for (const kind of ['timers', 'immediate', 'threadpool']) {
-    const result = into(t, `${kind} --chain --jobs 40000 --work 1ms --after 0 --json`, program);
+  for (const kind of ['timers --chain', 'immediate --chain', 'threadpool --chain', 'threadpool']) {
+    const result = into(t, `${kind} --jobs 40000 --work 1ms --after 0 --json`, program);
     const [{ storms, status, ended_by_stress: ended }] = JSON.parse(result.stdout).runs;
     assert.deepEqual([result.status, storms, status, ended], [7, 1, 7, false]);
-    assert.ok(json(result.db, 'report').loops[0].wall_ms < 20000);
+    assert.ok(json(result.db, 'report').loops[0].wall_ms < 9000, kind);
   }
+});
+
+test("--into does not kill a program under Node's permission model", (t) => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const program = [process.execPath, flag, '-e', 'setTimeout(() => console.log("alive"), 100)'];
+  const result = loopscope(['stress', 'tick', '--after', '0', '--db', database(t), '--into', '--', ...program]);
+  assert.equal(result.stdout, 'alive\n', result.stderr);
+  assert.match(result.stderr, /no storm ran.*--permission/);
 });
 
 test('--into fails if no storm ran', (t) => {
