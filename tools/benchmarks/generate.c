@@ -3,6 +3,7 @@
  *     generate FILE daemon|run LOOPS SPAN STALLS
  *
  * A daemon's data has the tiers that retention would have left; a run has every second. */
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,11 +19,17 @@
 
 enum { VARIANTS = 4, SERVICES = 10, STACKS = 400, SAMPLES_PER_STALL = 4, MOST_DRAWS = 200000 };
 
+struct planned_stall {
+    uint64_t start_ns, ns;
+    uint32_t culprit, phase, queue;
+};
+
 struct plan {
     struct ls_store *store;
     bool daemon;
     uint64_t loops, stalls, start_ns, end_ns;
     int64_t run, first_loop;
+    struct planned_stall *planned; /* In order of time. The loops take turns. */
     struct ls_interval cells[LS_TIER_COUNT][VARIANTS];
 };
 
@@ -74,6 +81,34 @@ static void make_cell(struct ls_interval *cell, uint64_t step_ns) {
         3 * cell->metrics[LS_METRIC_TICK].count, 9 * cell->metrics[LS_METRIC_MICROTASK].count, 0};
 }
 
+static void plan_stalls(struct plan *plan) {
+    for (uint64_t i = 0; i < plan->stalls; i++) {
+        uint32_t culprit = (uint32_t)(pow(drand48(), 3) * STACKS) / 10;
+        plan->planned[i] = (struct planned_stall){
+            .start_ns = plan->start_ns + (plan->end_ns - plan->start_ns) / (plan->stalls + 1) * i,
+            .ns = 50 * LS_MS + (uint64_t)draw_ns(30e6, 1),
+            .culprit = culprit,
+            .phase = culprit % 3 ? LS_PHASE_POLL : LS_PHASE_TIMERS,
+            .queue = culprit % 4 == 1 ? LS_QUEUE_MICROTASK : LS_QUEUE_CALLBACK,
+        };
+    }
+}
+
+/* Its time comes out of the cell's wait, as far as that goes. */
+static void count_stall(struct ls_interval *cell, const struct planned_stall *stall) {
+    uint64_t ns = LS_MIN(stall->ns, cell->wait_ns);
+    cell->wait_ns -= ns;
+    cell->time_ns[stall->phase][stall->queue] += ns;
+    cell->counts.iterations++;
+    cell->counts.callbacks++;
+    ls_histogram_add(&cell->metrics[stall->phase], stall->ns);
+    ls_histogram_add(&cell->metrics[LS_METRIC_BUSY], stall->ns);
+    ls_histogram_add(&cell->metrics[LS_METRIC_CALLBACK], stall->ns);
+    ls_histogram_add(&cell->metrics[LS_METRIC_TIMER_LATENESS], stall->ns - LS_MS);
+    if (stall->queue == LS_QUEUE_MICROTASK)
+        ls_histogram_add(&cell->metrics[LS_METRIC_MICROTASK], stall->ns);
+}
+
 static void add_loops(struct plan *plan) {
     uint32_t measures = 2 * LS_MEASURES_STACKS - 1 - LS_MEASURES_TIMERS_EXACTLY;
     for (uint32_t i = 0; i < plan->loops; i++) {
@@ -105,17 +140,31 @@ static unsigned tier_at(const struct plan *plan, uint64_t time_ns) {
     return tier;
 }
 
+/* `first` is the first stall of any loop that starts at or after `time_ns`. */
+static void add_interval(struct plan *plan, uint64_t loop, unsigned tier, uint64_t time_ns,
+                         uint64_t first) {
+    static struct ls_interval with_stalls;
+    struct ls_interval *cell = &plan->cells[tier][lrand48() % VARIANTS];
+    cell->start_ns = time_ns;
+    cell->end_ns = time_ns + ls_tiers[tier].step_ns;
+    for (uint64_t i = first + (loop + plan->loops - first % plan->loops) % plan->loops;
+         i < plan->stalls && plan->planned[i].start_ns < cell->end_ns; i += plan->loops) {
+        if (cell != &with_stalls)
+            cell = memcpy(&with_stalls, cell, sizeof(*cell));
+        count_stall(cell, &plan->planned[i]);
+    }
+    ls_insert_interval(plan->store, (struct ls_origin){plan->run, plan->first_loop + (int64_t)loop},
+                       tier, time_ns, cell);
+}
+
 static void add_intervals(struct plan *plan) {
+    uint64_t stall = 0;
     for (uint64_t time_ns = plan->start_ns; time_ns < plan->end_ns;) {
         unsigned tier = tier_at(plan, time_ns);
-        for (uint64_t i = 0; i < plan->loops; i++) {
-            struct ls_interval *cell = &plan->cells[tier][lrand48() % VARIANTS];
-            cell->start_ns = time_ns;
-            cell->end_ns = time_ns + ls_tiers[tier].step_ns;
-            ls_insert_interval(plan->store,
-                               (struct ls_origin){plan->run, plan->first_loop + (int64_t)i}, tier,
-                               time_ns, cell);
-        }
+        while (stall < plan->stalls && plan->planned[stall].start_ns < time_ns)
+            stall++;
+        for (uint64_t loop = 0; loop < plan->loops; loop++)
+            add_interval(plan, loop, tier, time_ns, stall);
         time_ns += ls_tiers[tier].step_ns;
         if (time_ns % LS_MINUTE_NS == 0 || time_ns == plan->end_ns)
             ls_store_roll_up(plan->store, plan->run, time_ns, LS_ROLLUP_EVERY_TURN,
@@ -144,16 +193,14 @@ static int64_t add_stack(struct plan *plan, unsigned number) {
 
 static void add_stall(struct plan *plan, uint64_t number, const int64_t stacks[STACKS]) {
     struct ls_origin origin = {plan->run, plan->first_loop + (int64_t)(number % plan->loops)};
-    unsigned culprit = (unsigned)(pow(drand48(), 3) * STACKS) / 10;
-    uint32_t phase = culprit % 3 ? LS_PHASE_POLL : LS_PHASE_TIMERS;
-    uint32_t queue = culprit % 4 == 1 ? LS_QUEUE_MICROTASK : LS_QUEUE_CALLBACK;
-    uint64_t ns = 50 * LS_MS + (uint64_t)draw_ns(30e6, 1);
+    const struct planned_stall *planned = &plan->planned[number];
+    uint32_t culprit = planned->culprit, phase = planned->phase, queue = planned->queue;
+    uint64_t ns = planned->ns;
     struct ls_stall stall = {.id = number + 1,
                              .state = LS_STALL_ENDED,
                              .duration_ns = ns,
                              .counts.callbacks = 1,
-                             .start_ns = plan->start_ns + (plan->end_ns - plan->start_ns) /
-                                                              (plan->stalls + 1) * number,
+                             .start_ns = planned->start_ns,
                              .sampled_ns = ns,
                              .cpu_ns = ns,
                              .timer_late_ns = ns - LS_MS};
@@ -176,6 +223,9 @@ static void add_stall(struct plan *plan, uint64_t number, const int64_t stacks[S
 }
 
 static int generate(struct plan *plan, const char *kind, struct ls_error *err) {
+    if (!(plan->planned = calloc(plan->stalls + 1, sizeof(*plan->planned))))
+        return ls_fail(err, -ENOMEM, "out of memory");
+    plan_stalls(plan);
     for (unsigned i = 0; i < LS_TIER_COUNT * VARIANTS; i++)
         make_cell(&plan->cells[i / VARIANTS][i % VARIANTS], ls_tiers[i / VARIANTS].step_ns);
     ls_store_begin(plan->store, LS_STORE_WRITE);
@@ -217,6 +267,7 @@ int main(int argc, char **argv) {
         rc = generate(&plan, argv[2], &err);
     }
     ls_store_close(plan.store);
+    free(plan.planned);
     if (rc < 0)
         fprintf(stderr, "generate: %s\n", err.message);
     return rc < 0;
