@@ -24,7 +24,9 @@ static const char schema[] = {
 #include "store/schema.inc"
     0};
 
-/* Entry i takes the format from version i to i + 1. */
+/* Entry i takes the format from version i to i + 1, and never changes once released. Only writers
+ * migrate. tests/e2e/formats has a recording in each released format, which readers must still
+ * show whole. */
 static const char *const migrations[LS_STORE_VERSION] = {schema};
 
 /* Never opens a file that exists: closing it would drop this process's other locks on it. */
@@ -173,6 +175,8 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
         ls_sql_script(store, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
     store->created_ns = version == 0 ? ls_monotonic_ns() : 0;
     int rc = start_log(store, err);
+    if (version > 0)
+        ls_sql_script(store, "PRAGMA synchronous = NORMAL");
     if (rc == 0 && version < LS_STORE_VERSION)
         rc = migrate(store, err);
     if (rc == 0)
