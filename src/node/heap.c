@@ -27,7 +27,7 @@ enum { DEEPEST_ROPE = 32, MOST_FEEDBACK_WORDS = 512 };
 
 static struct {
     int tagged_size, function_type, shared_type, scope_type, script_type, debug_info_type;
-    int cell_type, feedback_type, bytecode_type;
+    int cell_type, feedback_type;
     int function_shared, shared_scope, shared_script, scope_first_variable;
 } layout;
 
@@ -44,7 +44,7 @@ static const struct {
     {&layout.debug_info_type, {"type_DebugInfo__DEBUG_INFO_TYPE"}},
     {&layout.cell_type, {"type_FeedbackCell__FEEDBACK_CELL_TYPE"}},
     {&layout.feedback_type, {"type_FeedbackVector__FEEDBACK_VECTOR_TYPE"}},
-    {&layout.bytecode_type, {"type_BytecodeArray__BYTECODE_ARRAY_TYPE"}},
+
     {&layout.function_shared, {"class_JSFunction__shared__SharedFunctionInfo"}},
     {&layout.scope_first_variable, {"scopeinfo_idx_first_vars"}},
     {&layout.shared_scope,
@@ -278,10 +278,6 @@ size_t ls_heap_call_targets(ls_tagged feedback, size_t most_slots, struct ls_hea
             targets[count++] = target;
     }
     return count;
-}
-
-bool ls_heap_is_bytecode(ls_tagged value) {
-    return read_object(value).type == layout.bytecode_type;
 }
 
 bool ls_heap_read_function(ls_tagged value, struct ls_heap_function *function) {

@@ -36,8 +36,6 @@ bool ls_heap_read_function(ls_tagged shared, struct ls_heap_function *function);
 size_t ls_heap_call_targets(ls_tagged feedback, size_t most_slots, struct ls_heap_target *targets,
                             size_t most);
 
-bool ls_heap_is_bytecode(ls_tagged value);
-
 /* The length of a string in UTF-16 units; 0 for anything else. */
 uint32_t ls_heap_string_length(ls_tagged value);
 

@@ -124,6 +124,7 @@ static void on_gc_ends(void *isolate LS_UNUSED, int type LS_UNUSED, int flags LS
     uint64_t began_ns = ledger->since_ns;
     switch_queue(node->recorder, queues->queue_before_gc);
     ls_ledger_note_gc(ledger, ledger->since_ns - began_ns);
+    LS_ADD(queues->gc_ns, ledger->since_ns - began_ns);
 }
 
 void ls_queues_wait_begins(struct ls_node *node) {

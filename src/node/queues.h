@@ -25,6 +25,7 @@ struct ls_queues {
     bool in_checkpoint;
     unsigned gc_depth, queue_before_gc, queue_before_wait;
     uint64_t gc_count; /* Rises when a pause begins and when it ends. The watchdog reads it. */
+    uint64_t gc_ns;    /* Of the pauses that have ended. The watchdog reads it. */
     uintptr_t finished_at_test, original_vtable;
     void *vtable[LS_VTABLE_PREFIX + LS_VTABLE_SLOTS];
 };

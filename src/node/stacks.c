@@ -15,6 +15,9 @@ enum { IDLE, ASKED, ANSWERING, ANSWERED };
 #define SHORT_CALL_NS (15 * LS_US)
 /* An answer within this time is a sample wherever it lands. */
 #define PROMPT_NS LS_MS
+/* One that comes after this much work outside GC is never a sample. */
+#define LATE_NS (4 * LS_MS)
+#define MOST_PAUSES 3
 /* Between the jobs of a drain there is often no frame, so the watchdog asks again. */
 #define MOST_RETRIES 40
 #define RETRY_WAIT_NS (300 * LS_US)
@@ -36,6 +39,19 @@ static struct ls_moment moment_of(const struct ls_node *node) {
     return moment;
 }
 
+static struct ls_effort effort_of(const struct ls_node *node) {
+    return (struct ls_effort){ls_clock_ns(node->recorder->thread.cpu_clock),
+                              LS_LOAD(node->queues.gc_ns), ls_queues_gc_count(&node->queues)};
+}
+
+/* A pause or two can hold up an answer. Anything more is the work of code that serves none. */
+static bool came_late(const struct ls_stacks *stacks) {
+    const struct ls_effort *before = &stacks->at_ask, *after = &stacks->at_answer;
+    uint64_t work_ns =
+        ls_minus(ls_minus(after->cpu_ns, before->cpu_ns), ls_minus(after->gc_ns, before->gc_ns));
+    return work_ns > LATE_NS || ls_minus(after->gc_count, before->gc_count) / 2 > MOST_PAUSES;
+}
+
 static void answer(void *isolate, void *data LS_UNUSED) {
     struct ls_node *node = ls_node;
     if (!node || LS_ACQUIRE(node->stacks.request) != ASKED)
@@ -45,7 +61,7 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     if (node->recorder->ledger.queue == LS_QUEUE_TICK)
         LS_STORE(stacks->async_id, (uint64_t)(int64_t)ls_v8.execution_async_id(isolate));
     stacks->answered = moment_of(node);
-    stacks->answered_cpu_ns = ls_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    stacks->at_answer = effort_of(node);
     stacks->served_in = stacks->witness.needed ? ls_walk_calling(isolate) : 0;
     ls_trace_take(node, &stacks->answer);
     stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
@@ -56,12 +72,13 @@ static void answer(void *isolate, void *data LS_UNUSED) {
 static void ask(struct ls_node *node) {
     struct ls_stacks *stacks = &node->stacks;
     stacks->asked = moment_of(node);
+
     stacks->was_native = stacks->has_pause = stacks->in_doubt = false;
     stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
     /* Pairs with the first load in answer. */
     LS_RELEASE(stacks->request, ASKED);
     ls_v8.request_interrupt(node->isolate, answer, NULL);
-    stacks->asked_cpu_ns = ls_clock_ns(node->recorder->thread.cpu_clock);
+    stacks->at_ask = effort_of(node);
 }
 
 /* A GC pause has no readable stack of its own, and takes the next one that is found. */
@@ -95,6 +112,27 @@ static void refine(struct ls_node *node) {
                           ls_sample_ring_frames(&node->recorder->sampler.ring, &merged));
 }
 
+static void submit_answer(struct ls_node *node, bool corrected) {
+    struct ls_stacks *stacks = &node->stacks;
+    struct ls_sample_ring *ring = &node->recorder->sampler.ring;
+    const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
+    /* A slow answer in the same job was held up by GC, or by the scheduler. */
+    bool same_job = (uint32_t)answered->job == (uint32_t)asked->job;
+    if (answered->time_ns - asked->time_ns >= PROMPT_NS &&
+        (answered->stretch_ns != asked->stretch_ns || !(same_job || is_draining(answered)))) {
+        submit_frames(node, *asked, LS_NO_RECORD);
+        return;
+    }
+    uint64_t frames = ls_sample_ring_frames(ring, &stacks->answer.frames);
+    if (corrected) {
+        ls_scripts_publish(&stacks->scripts, ring, &merged);
+        uint64_t better = ls_sample_ring_frames(ring, &merged);
+        ls_sampler_refine(node->recorder, frames, better);
+        frames = better;
+    }
+    submit_frames(node, *answered, frames);
+}
+
 /* Returns true if the answer was no good and is worth asking for again at once. */
 static bool collect_answer(struct ls_node *node, bool may_retry) {
     struct ls_stacks *stacks = &node->stacks;
@@ -102,42 +140,27 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     if (LS_ACQUIRE(stacks->request) != ANSWERED)
         return false;
     LS_STORE(stacks->request, IDLE);
-    bool corrected = !stacks->was_native &&
-                     ls_witness_correct(&stacks->witness, &stacks->answer.frames, &merged);
-    ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
     ls_thread_cancel_stack(&node->recorder->native.request);
     sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
+    bool corrected = ls_witness_correct(&stacks->witness, &stacks->answer.frames, &merged);
+    ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
+
     if (stacks->in_doubt && !stacks->was_native &&
-        stacks->answered_cpu_ns > stacks->asked_cpu_ns + SHORT_CALL_NS) {
+        stacks->at_answer.cpu_ns > stacks->at_ask.cpu_ns + SHORT_CALL_NS) {
         stacks->was_native = true;
         submit_frames(node, stacks->asked, stacks->rough_position);
     }
-    if (stacks->was_native) {
+    if (stacks->was_native || came_late(stacks)) {
         refine(node);
         return false;
     }
 
     if (stacks->answer.frames.count)
         ls_witness_note_answer(&stacks->witness, stacks->served_in);
-
-    const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
-    if (may_retry && is_draining(answered) && !stacks->answer.has_script && !stacks->has_pause &&
-        stacks->retries++ < MOST_RETRIES)
+    if (may_retry && is_draining(&stacks->answered) && !stacks->answer.has_script &&
+        !stacks->has_pause && stacks->retries++ < MOST_RETRIES)
         return true;
-    /* A slow answer in the same job was held up by GC, or by the scheduler. */
-    bool same_job = (uint32_t)answered->job == (uint32_t)asked->job;
-    bool in_place =
-        answered->time_ns - asked->time_ns < PROMPT_NS ||
-        (answered->stretch_ns == asked->stretch_ns && (same_job || is_draining(answered)));
-    uint64_t frames =
-        in_place ? ls_sample_ring_frames(&sampler->ring, &stacks->answer.frames) : LS_NO_RECORD;
-    if (in_place && corrected) {
-        ls_scripts_publish(&stacks->scripts, &sampler->ring, &merged);
-        uint64_t better = ls_sample_ring_frames(&sampler->ring, &merged);
-        ls_sampler_refine(node->recorder, frames, better);
-        frames = better;
-    }
-    submit_frames(node, in_place ? *answered : *asked, frames);
+    submit_answer(node, corrected);
     return false;
 }
 
@@ -231,8 +254,6 @@ static void sample_elsewhere(struct ls_node *node, const struct ls_thread_status
         submit_rough(node, moment, status);
         return;
     }
-    stacks->was_native |= status->cpu_ns > stacks->asked_cpu_ns + PROMPT_NS && !stacks->has_pause &&
-                          ls_queues_gc_count(&node->queues) == stacks->asked_gc_count;
     if (collect_snapshot(node)) {
         uint64_t gc_now = ls_queues_gc_count(&node->queues);
         stacks->rough_position = LS_NO_RECORD;
@@ -279,7 +300,6 @@ static bool begin_sample(struct ls_node *node, const struct ls_thread_status *st
     bool in_call = gc_before % 2 == 0 && ls_walk_start_in_call(node->isolate, &walk_start);
     stacks->retries = 0;
 
-    stacks->asked_gc_count = gc_before;
     ask(node);
 
     if (gc_before % 2) {

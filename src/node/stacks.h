@@ -10,12 +10,18 @@
 
 struct ls_node;
 
+/* A thread's totals at one instant. */
+struct ls_effort {
+    uint64_t cpu_ns, gc_ns, gc_count;
+};
+
 struct ls_stacks {
     /* The watchdog moves it from idle to asked and from answered to idle; the loop does the rest.
      */
     uint32_t request;
     struct ls_moment asked, answered;
-    uint64_t asked_cpu_ns, asked_gc_count, answered_cpu_ns, answer_cost_ns;
+    struct ls_effort at_ask, at_answer;
+    uint64_t answer_cost_ns;
     uint64_t async_id; /* As of the last answer. It tells one tick from the next. */
     unsigned retries;
     size_t limit_index; /* Of the word in the isolate that shows a pending interrupt, plus 1. */

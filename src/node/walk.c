@@ -13,7 +13,7 @@
 
 /* In words from the frame pointer. */
 enum {
-    BYTECODE_SLOT = -4,
+
     FUNCTION_SLOT = -2,
     CONTEXT_OR_TYPE_SLOT = -1,
     CALLER_SLOT = 0,
@@ -39,7 +39,7 @@ static size_t exit_frame_offset;
 static uint64_t slot(struct ls_walk_start *window, uintptr_t frame, int index) {
     uintptr_t address = frame + (uintptr_t)((intptr_t)index * 8);
     if (address < window->base || address + 8 > window->base + window->size) {
-        window->base = frame + (uintptr_t)((intptr_t)BYTECODE_SLOT * 8);
+        window->base = frame + (uintptr_t)((intptr_t)FUNCTION_SLOT * 8);
         window->size = ls_peek(window->base, window->bytes, sizeof(window->bytes));
     }
     uint64_t word = 0;
@@ -66,7 +66,7 @@ bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start) {
 
 bool ls_walk_start_at(uintptr_t frame, uintptr_t base, const char *bytes, size_t size,
                       struct ls_walk_start *start) {
-    size_t skipped = frame + (uintptr_t)((intptr_t)BYTECODE_SLOT * 8) - base;
+    size_t skipped = frame + (uintptr_t)((intptr_t)FUNCTION_SLOT * 8) - base;
     if (!LS_LOAD(exit_frame_offset) || skipped >= size || frame % 8)
         return false;
     start->frame = frame;
@@ -162,12 +162,9 @@ static void add_frame(struct ls_js_stack *stack, ls_tagged shared,
     set_callee(callee, shared, function->name);
 }
 
-/* Only optimized code inlines, and its frames hold no bytecode. */
-static void add_inlined_frames(struct ls_js_stack *stack, ls_tagged bytecode_slot,
-                               struct ls_heap_target caller,
+static void add_inlined_frames(struct ls_js_stack *stack, struct ls_heap_target caller,
                                const struct ls_heap_function *function, struct callee *callee) {
-    if (!callee->shared || !caller.feedback || ls_heap_is_bytecode(bytecode_slot) ||
-        ls_call_site_find(function, callee->name).mentioned)
+    if (!callee->shared || !caller.feedback || ls_call_site_find(function, callee->name).mentioned)
         return;
     struct ls_inlined inlined = ls_inlined_between(caller, callee->shared);
     struct ls_heap_function inner;
@@ -204,8 +201,7 @@ void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {
         if (!entry->valid)
             continue;
         if (stack->frames.count < INLINING_DEPTH)
-            add_inlined_frames(stack, slot(start, frame, BYTECODE_SLOT), entry->target,
-                               &entry->function, &callee);
+            add_inlined_frames(stack, entry->target, &entry->function, &callee);
         add_frame(stack, entry->target.shared, &entry->function, &callee);
     }
 }

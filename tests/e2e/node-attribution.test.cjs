@@ -55,7 +55,7 @@ const cases = {
         }
         function count(row) { return row.length; }
         setTimeout(() => { for (let i = 0; i < 1500; i++) count(decodeRow()); }, 20);`,
-    }, { args: ['--no-opt', '--max-lazy'] }), 'decodeRow');
+    }), 'decodeRow');
   },
 
   async 'of two blocking calls by one name, the slow one is named'(t, node) {
