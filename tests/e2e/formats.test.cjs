@@ -1,0 +1,55 @@
+'use strict';
+// What any release has stored opens whole in this one. formats/N.sql is a recording in format N.
+const assert = require('node:assert/strict');
+const fs = require('node:fs');
+const path = require('node:path');
+const { test } = require('node:test');
+
+const { json, loopscope, run, scratch } = require('../support.cjs');
+const { sql } = require('./recording.cjs');
+
+// What each recording showed when it was made.
+const RELEASED = {
+  1: { stall: ['blocked-callback', 'timers', 125.47872, 'price', 2], wallMs: 205.107445, busy: [4, 125.722124] },
+};
+
+function restore(t, version) {
+  const db = path.join(scratch(t), 'old.db');
+  const result = run('sqlite3', ['-bail', db], { input: fs.readFileSync(path.join(__dirname, `formats/${version}.sql`)) });
+  assert.equal(result.status, 0, result.stderr);
+  return db;
+}
+
+function assertWhole(db, expected) {
+  const { findings, loops } = json(db, 'report', '--run', '1');
+  const stalls = findings.map((one) => [one.kind, one.phase, one.max_ms, one.culprit.function, one.culprit.line]);
+  assert.deepEqual(stalls, [expected.stall]);
+  assert.equal(loops[0].wall_ms, expected.wallMs);
+  const busy = json(db, 'hist', 'busy', '--run', '1');
+  assert.deepEqual([busy.count, busy.sum_ms], expected.busy);
+  assert.ok(json(db, 'stall', '1').iterations.length > 0);
+  assert.match(loopscope(['export', '--db', db, '--run', '1', '--format', 'folded']).stdout, /price/);
+}
+
+const recordInto = (db) => assert.equal(loopscope(['run', '--db', db, '--', process.execPath, '-e', '0']).status, 0);
+
+for (const [version, expected] of Object.entries(RELEASED)) {
+  test(`a recording in format ${version} is read unchanged, and survives a new run`, (t) => {
+    const db = restore(t, version);
+    const before = fs.readFileSync(db);
+    assertWhole(db, expected);
+    assert.deepEqual(fs.readFileSync(db), before);
+    recordInto(db);
+    assertWhole(db, expected);
+    assert.equal(json(db, 'report').run.id, 2);
+  });
+}
+
+test('the tables do not change without a new format', (t) => {
+  const db = path.join(scratch(t), 'new.db');
+  recordInto(db);
+  const [{ user_version: version }] = sql(db, 'PRAGMA user_version');
+  const columns = `SELECT t.name AS owner, c.* FROM sqlite_schema t, pragma_table_info(t.name) c
+    WHERE t.type = 'table' ORDER BY 1, 2`;
+  assert.deepEqual(sql(db, columns), sql(restore(t, version), columns));
+});
