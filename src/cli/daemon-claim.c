@@ -1,5 +1,6 @@
 #include "cli/daemon-claim.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -32,17 +33,49 @@ static int lock(int fd, const char *what, const char *path, struct ls_error *err
     return ls_fail(err, -EIO, "cannot use the %s %s: %s", what, path, strerror(cause));
 }
 
+static bool is_foreign(const char *name) {
+    return !ls_spool_suffix(name) && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+           strcmp(name, "lost+found") != 0;
+}
+
+static bool holds_foreign_files(const char *path) {
+    DIR *directory = opendir(path);
+    if (!directory)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(directory)) && !is_foreign(entry->d_name))
+        continue;
+    bool found = entry != NULL;
+    closedir(directory);
+    return found;
+}
+
+static int share(int claim, const char *path, struct ls_error *err) {
+    /* Segments in a setgid spool are readable by its group. Root needs no such help. */
+    mode_t mode = (geteuid() ? S_ISGID : 0) | S_ISVTX | 0733;
+    struct stat status;
+    /* Once it is shared, anyone can add any name, and that must not stop the daemon. */
+    bool was_shared =
+        fstat(claim, &status) == 0 && (status.st_mode & ALLPERMS & ~S_ISGID) == (mode & ~S_ISGID);
+    if (!was_shared && holds_foreign_files(path))
+        return ls_fail(
+            err, -ENOTEMPTY,
+            "cannot share the spool %s: it holds other files; give it a directory of its own",
+            path);
+    if (fchmod(claim, mode) < 0)
+        return ls_fail(err, -EIO, "cannot share the spool %s: %s", path, strerror(errno));
+    return 0;
+}
+
 int ls_claim_spool(const char *path, bool shared, struct ls_error *err) {
     if (mkdir(path, 0700) < 0 && errno != EEXIST)
         return ls_fail(err, -EIO, "cannot create the spool %s: %s", path, strerror(errno));
     int claim = lock(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), "spool", path, err);
-    /* Segments in a setgid spool are readable by its group. Root needs no such help. */
-    if (claim >= 0 && shared && fchmod(claim, (geteuid() ? S_ISGID : 0) | S_ISVTX | 0733) < 0) {
-        ls_fail(err, 0, "cannot share the spool %s: %s", path, strerror(errno));
-        close(claim);
-        return -EIO;
-    }
-    return claim;
+    int rc = claim >= 0 && shared ? share(claim, path, err) : 0;
+    if (rc == 0)
+        return claim;
+    close(claim);
+    return rc;
 }
 
 int ls_claim_database(const char *path, struct ls_error *err) {

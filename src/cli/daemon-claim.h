@@ -9,8 +9,9 @@
 /* Writes the absolute path of `given`, or of the spool that probes use by default. */
 int ls_spool_choose(const char *given, char path[PATH_MAX], struct ls_error *err);
 
-/* Creates the spool if it is missing. With `shared`, lets every user add to it. Both functions
- * return a descriptor that holds the claim, or fail with -EBUSY if another daemon has it. */
+/* Creates the spool if it is missing. With `shared`, lets every user add to it, unless it is a
+ * directory with another use. Both functions return a descriptor that holds the claim, or fail with
+ * -EBUSY if another daemon has it. */
 int ls_claim_spool(const char *path, bool shared, struct ls_error *err);
 
 /* Close the descriptor only after every store: closing any drops the process's SQLite locks. */

@@ -25,13 +25,18 @@ int ls_spool_find(char *path, size_t size) {
     return 0;
 }
 
-bool ls_spool_name_is(const char *name, const char *suffix) {
+const char *ls_spool_suffix(const char *name) {
     size_t pid_length = strspn(name, "0123456789");
     if (pid_length == 0 || name[pid_length] != '-')
-        return false;
+        return NULL;
     const char *rest = name + pid_length + 1;
     size_t random_length = strspn(rest, "0123456789abcdef");
-    return random_length > 0 && strcmp(rest + random_length, suffix) == 0;
+    return random_length > 0 && rest[random_length] == '.' ? rest + random_length : NULL;
+}
+
+bool ls_spool_name_is(const char *name, const char *suffix) {
+    const char *found = ls_spool_suffix(name);
+    return found && strcmp(found, suffix) == 0;
 }
 
 bool ls_spool_segment_is_live(int fd) {

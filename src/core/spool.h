@@ -28,8 +28,10 @@
 /* Either is written as PID-RANDOM.tmp, and then renamed. */
 #define LS_DRAFT_SUFFIX ".tmp"
 
-/* Whether `name` is PID-RANDOM, in decimal and hexadecimal, and then `suffix`. No other file may be
- * renamed or deleted: a directory that was given as the spool can hold someone's own. */
+/* What follows PID-RANDOM, in decimal and hexadecimal; or NULL if `name` does not start so. No
+ * other file may be renamed or deleted: a directory that was given as the spool can hold someone's
+ * own. */
+const char *ls_spool_suffix(const char *name);
 bool ls_spool_name_is(const char *name, const char *suffix);
 
 /* Writes the spool's path: LOOPSCOPE_SPOOL; else LS_SPOOL_SHARED if this user can write to it;

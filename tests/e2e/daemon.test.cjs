@@ -206,6 +206,11 @@ test("a folder that is given as the spool keeps its owner's files", async (t) =>
   const { stderr } = await runDaemonOnce(t, where);
   assert.doesNotMatch(stderr, /set aside/);
   assert.deepEqual(fs.readdirSync(where.spool).sort(), names);
+
+  const { mode } = fs.statSync(where.spool);
+  const refused = loopscope(daemonArgs(where, '--shared'));
+  assert.match(refused.stderr, /^loopscope: cannot share the spool .*holds other files.*\n$/);
+  assert.deepEqual([refused.status, fs.statSync(where.spool).mode], [1, mode]);
 });
 
 test('a storm of processes is taken in turns, within the limit on open files', async (t) => {
