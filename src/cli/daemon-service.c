@@ -178,8 +178,7 @@ uint64_t ls_daemon_tick(struct ls_daemon *daemon) {
         collect(daemon, LS_PASS_RINGS, &err);
     }
 
-    struct ls_census census =
-        daemon->collector ? ls_collector_census(daemon->collector) : (struct ls_census){0};
+    struct ls_census census = ls_collector_census(daemon->collector);
     uint64_t wait_ns = ls_minus((second + 1) * LS_SECOND, wall_ns(daemon));
     if (census.traced || census.backlog)
         wait_ns = LS_MIN(wait_ns, HURRIED_PERIOD_NS);

@@ -16,8 +16,7 @@
 
 #define KILL_AFTER_NS (2 * LS_SECOND) /* From SIGTERM to SIGKILL. */
 #define GRACE_NS (300 * LS_MS)        /* For a descendant to load a probe. */
-#define LINGER_NS                                                                                  \
-    (5 * LS_SECOND) /* For probed descendants, before they are left to the background. */
+#define LINGER_NS (5 * LS_SECOND)     /* For probed ones, before the background takes over. */
 #define LINGER_STEP_NS (20 * LS_MS)
 
 struct supervisor {

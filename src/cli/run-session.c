@@ -83,7 +83,7 @@ static int add_run(struct ls_session *session, struct ls_error *err) {
 }
 
 static void schedule(struct ls_session *session) {
-    bool traced = session->collector && ls_collector_census(session->collector).traced;
+    bool traced = ls_collector_census(session->collector).traced;
     uint64_t period_ns =
         traced || session->recording->trace ? TRACED_RINGS_PERIOD_NS : RINGS_PERIOD_NS;
     session->due_ns =
@@ -104,14 +104,10 @@ static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_er
     return rc;
 }
 
-static struct ls_census census_of(const struct ls_session *session) {
-    return session->collector ? ls_collector_census(session->collector) : (struct ls_census){0};
-}
-
 size_t ls_session_collect(struct ls_session *session, enum ls_pass pass) {
     struct ls_error err;
     pass_once(session, pass, &err);
-    return census_of(session).live;
+    return ls_collector_census(session->collector).live;
 }
 
 void ls_session_collect_if_due(struct ls_session *session) {
@@ -124,7 +120,8 @@ static int last_pass(struct ls_session *session, struct ls_error *err) {
     int rc, passes = 0;
     do
         rc = pass_once(session, LS_PASS_LAST, err);
-    while (rc == 0 && census_of(session).backlog && ++passes < MOST_BACKLOG_PASSES);
+    while (rc == 0 && ls_collector_census(session->collector).backlog &&
+           ++passes < MOST_BACKLOG_PASSES);
     return rc;
 }
 
@@ -141,7 +138,7 @@ int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls
     int rc = last_pass(session, err);
     if (rc < 0)
         return rc;
-    size_t live = census_of(session).live;
+    size_t live = ls_collector_census(session->collector).live;
     session->unfinished = live > 0;
 
     ls_store_begin(session->store, LS_STORE_WRITE);
@@ -191,7 +188,7 @@ void ls_session_finish_alone(struct ls_session *session) {
         while (ls_monotonic_ns() - probed_ns < LS_SECOND && access(session->db, F_OK) == 0 &&
                !is_told_to_stop(session->due_ns)) {
             ls_session_collect_if_due(session);
-            if (census_of(session).live)
+            if (ls_collector_census(session->collector).live)
                 probed_ns = ls_monotonic_ns();
         }
         last_pass(session, &(struct ls_error){""});

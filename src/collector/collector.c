@@ -395,5 +395,5 @@ int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t
 }
 
 struct ls_census ls_collector_census(const struct ls_collector *collector) {
-    return collector->census;
+    return collector ? collector->census : (struct ls_census){0};
 }

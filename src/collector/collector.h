@@ -57,6 +57,7 @@ struct ls_census {
     bool backlog; /* Files in the spool are waiting for their turn. */
 };
 
+/* Accepts NULL, which has seen nothing. */
 struct ls_census ls_collector_census(const struct ls_collector *collector);
 
 #endif

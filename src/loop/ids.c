@@ -40,16 +40,12 @@ static void let_go(loopscope_loop *loop, loopscope_id id) {
         uv_mutex_unlock(&loop->posts.lock);
 }
 
-static loopscope_id resolve(const loopscope_loop *loop, loopscope_id id) {
-    return id == LOOPSCOPE_CURRENT ? loop->current : id;
-}
-
 int loopscope_cancel(loopscope_loop *loop, loopscope_id id, void **data) {
     if (id < 0)
         return (int)id;
     if (loop->closing)
         return -ENOENT; /* Everything has gone to `discard`, or will. */
-    id = resolve(loop, id);
+    id = ls_loop_resolve(loop, id);
     struct ls_task *task = grab(loop, id);
     int rc = task ? 0 : -ENOENT;
     void *its_data = task ? task->data : NULL;
@@ -80,7 +76,7 @@ loopscope_id loopscope_name(loopscope_loop *loop, loopscope_id id, const char *n
 int loopscope_keep_alive(loopscope_loop *loop, loopscope_id id, bool keep) {
     if (id < 0)
         return (int)id;
-    id = resolve(loop, id);
+    id = ls_loop_resolve(loop, id);
     const struct slotted *kind = slotted(id);
     if (!kind || !kind->keep_alive)
         return -EINVAL;

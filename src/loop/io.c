@@ -147,7 +147,7 @@ loopscope_id loopscope_watch(loopscope_loop *loop, int fd, int events, loopscope
 int loopscope_rewatch(loopscope_loop *loop, loopscope_id id, int events) {
     if (id < 0)
         return (int)id;
-    id = id == LOOPSCOPE_CURRENT ? loop->current : id;
+    id = ls_loop_resolve(loop, id);
     if (ls_task_kind(id) != LS_TASK_WATCH || !are_events(events))
         return -EINVAL;
     struct watch *watch = (struct watch *)ls_slab_find(&loop->watches, ls_task_serial(id));

@@ -79,6 +79,10 @@ void ls_loop_finished(loopscope_loop *loop);
 /* Hands a task that will never run to the program's `discard`. */
 void ls_loop_discard(const loopscope_loop *loop, loopscope_fn fn, void *data);
 
+static inline loopscope_id ls_loop_resolve(const loopscope_loop *loop, loopscope_id id) {
+    return id == LOOPSCOPE_CURRENT ? loop->current : id;
+}
+
 /* ---- drain.c ---- */
 
 static inline bool ls_loop_has_jobs(const loopscope_loop *loop) {

@@ -70,13 +70,13 @@ void ls_row_add_interval(struct ls_store *store, sqlite3_stmt *row, unsigned met
 
 void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *stall) {
     *stall = (struct ls_stall){.id = ls_sql_u64(row, LS_STALL_ROW_ID)};
-    struct columns columns = {store, row, LS_STALL_ROW_LOOP + 2};
+    struct columns columns = {store, row, LS_STALL_ROW_CAUSE};
     stall->cause = take_below(&columns, LS_STALL_OVERSLEPT + 1);
     stall->state = take_below(&columns, LS_STALL_CUT + 1);
     stall->start_ns = take(&columns);
     stall->duration_ns = take(&columns);
 
-    columns.next = LS_STALL_ROW_QUEUE + 1;
+    columns.next = LS_STALL_ROW_SPLIT;
     struct ls_blob split = ls_sql_blob(row, columns.next++);
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         if (!ls_numbers_get(&split, stall->time_ns[phase], LS_QUEUE_COUNT))

@@ -47,16 +47,15 @@ static inline struct ls_blob ls_sql_blob(sqlite3_stmt *row, int column) {
 void ls_row_add_interval(struct ls_store *store, sqlite3_stmt *row, unsigned metrics,
                          struct ls_interval *into);
 
-/* The columns of `SELECT * FROM stalls` that `struct ls_stall` lacks. */
+/* Some of the columns of `SELECT * FROM stalls`. */
 enum ls_stall_column {
     LS_STALL_ROW_ID,
     LS_STALL_ROW_RUN,
     LS_STALL_ROW_LOOP,
-    LS_STALL_ROW_PHASE = 8,
-    LS_STALL_ROW_QUEUE,
+    LS_STALL_ROW_NUMBER,
+    LS_STALL_ROW_CAUSE,
+    LS_STALL_ROW_SPLIT = 10,
     LS_STALL_ROW_IO_EVENTS = 35,
-    LS_STALL_ROW_SETTLED,
-    LS_STALL_ROW_COLUMNS,
 };
 
 /* Reads a row of `SELECT * FROM stalls`. `stall->id` is the database's id, and all phases and

@@ -103,7 +103,7 @@ void ls_store_cut_stalls(struct ls_store *store, struct ls_origin origin, uint64
     if (phase < LS_PHASE_COUNT && ls_sql_row(store, row)) {
         struct ls_stall stall;
         ls_row_stall(store, row, &stall);
-        stall.id = ls_sql_u64(row, LS_STALL_ROW_LOOP + 1);
+        stall.id = ls_sql_u64(row, LS_STALL_ROW_NUMBER);
         sqlite3_reset(row);
         lengthen(&stall, ls_minus(end_ns, stall.start_ns + stall.duration_ns), phase, queue);
         ls_store_put_stall(store, origin, &stall);
