@@ -79,7 +79,13 @@ static void print_finding(struct ls_terminal *out, const json_t *finding) {
     bool bad = ls_says(finding, "change", "new") || ls_says(finding, "change", "worse");
     bool quiet = ls_says(finding, "change", "same") || ls_get_flag(finding, "note");
     const json_t *culprit = ls_get(finding, "culprit");
-    ls_print(out, quiet ? LS_DIM : bad ? LS_BAD : LS_GOOD, "%s", ls_get_text(finding, "change"));
+    bool mixed = ls_says(finding, "change", "mixed");
+    ls_print(out,
+             quiet   ? LS_DIM
+             : bad   ? LS_BAD
+             : mixed ? LS_WARNING
+                     : LS_GOOD,
+             "%s", ls_get_text(finding, "change"));
     ls_paragraph(out, LS_BOLD, INDENT, "%s%s%s", ls_get_text(finding, "title"),
                  culprit ? " in " : "", ls_view_brief_culprit(culprit).text);
     struct ls_phrase amounts = {""};

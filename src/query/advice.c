@@ -15,8 +15,9 @@ enum runtime { NODE, NATIVE, ANY };
 static const struct rule {
     unsigned kinds;
     enum runtime runtime;
-    const char *function,
-        *file; /* One frame, called by the culprit, must match all that are set. */
+    /* One frame, called by the culprit, must match all that are set. */
+    const char *function, *file;
+    bool asleep; /* That frame counts only if the thread slept in a system call. */
     const char *source, *syscall;
     const char *advice;
 } rules[] = {
@@ -80,11 +81,20 @@ static const struct rule {
     {FLOOD, NODE, "processImmediate",
      .advice = "All immediates already queued run in one turn. Queue the next one from the last, "
                "not all of them at once."},
+    {BLOCKED, ANY, "?(__libc_|__GI___libc_|_int_)@(malloc|calloc|realloc|free|memalign)",
+     .asleep = true, .syscall = "@(brk|mmap|munmap|mremap|madvise|mprotect)",
+     .advice = "The loop waited for the memory allocator: another thread held its lock, or the "
+               "kernel was slow to map memory. Allocate less or reuse buffers, and see whether the "
+               "host is short of CPU or memory."},
     {BLOCKED, NATIVE, .syscall = "*nanosleep",
      .advice = "Sleeping stops the whole loop. Start a timer, and continue in its callback."},
     {BLOCKED, NATIVE, .syscall = "futex*",
      .advice = "The loop waits for a lock or another thread. Have that thread wake the loop with "
                "uv_async_send() instead."},
+    {BLOCKED, NODE, .syscall = "futex*",
+     .advice = "Native code waits for a lock or another thread; the stall's stack shows which. If "
+               "you make that call, make it in a worker. If Node does, see whether the host is "
+               "short of CPU."},
     {BLOCKED, NATIVE, .syscall = "wait*",
      .advice = "The loop waits until a child exits. Start it with uv_spawn()."},
     {BLOCKED, ANY, .syscall = "?*",
@@ -118,6 +128,15 @@ static const char *advise_startup(const struct ls_judged *judged) {
     return "The program did not finish starting, so its loop never ran.";
 }
 
+/* Whether the job began in a dependency, even if that then called the application. */
+static bool is_dependencys_job(const struct ls_trace *trace) {
+    for (size_t i = trace ? trace->in_loop : 0; i-- > 0;) {
+        if (trace->sites[i]->role != LS_ROLE_RUNTIME)
+            return trace->sites[i]->role == LS_ROLE_DEPENDENCY;
+    }
+    return false;
+}
+
 static const char *advise_generally(const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     bool blocked = class->kind == LS_KIND_BLOCKED_CALLBACK;
@@ -129,6 +148,10 @@ static const char *advise_generally(const struct ls_judged *judged) {
                "graph in `loopscope report --html FILE` shows where the time goes.";
     if (judged->loop->source != LS_SOURCE_NODE)
         return ls_kinds[class->kind].native_advice;
+    if (class->kind == LS_KIND_MICROTASK_STARVATION && is_dependencys_job(judged->culprit.trace))
+        return "A library runs these promises, and none waits for I/O, so they all run at once. "
+               "Give it less in one call (a page, a limit on a query's size), and await "
+               "setImmediate() between calls.";
     if (blocked && judged->loop->thread == LS_THREAD_WORKER)
         return "Only this worker's own timers and messages had to wait. If they matter, cut the "
                "work into slices of a few ms with await setImmediate() between them.";
@@ -145,7 +168,8 @@ const char *ls_advise(const struct ls_judged *judged, const char *source, const 
     for (const struct rule *rule = rules; rule < rules + LS_COUNTOF(rules); rule++) {
         if (!(rule->kinds >> class->kind & 1) || (rule->runtime != ANY && rule->runtime != runtime))
             continue;
-        if (matches_frames(rule, judged) || (rule->source && matches(rule->source, source)) ||
+        if (((*syscall || !rule->asleep) && matches_frames(rule, judged)) ||
+            (rule->source && matches(rule->source, source)) ||
             (rule->syscall && matches(rule->syscall, syscall)))
             return rule->advice;
     }

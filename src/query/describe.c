@@ -53,27 +53,38 @@ static bool is_culprits(const struct ls_judged *judged, const struct ls_evidence
     return sample->chosen || !judged->culprit.site;
 }
 
+/* A collector that waits for its helper threads is working all the same. */
+static bool is_asleep(const struct ls_evidence *sample) {
+    return sample->state == LS_STATE_BLOCKED && sample->queue != LS_QUEUE_GC;
+}
+
+uint64_t ls_asleep_ns(const struct ls_judged *judged) {
+    uint64_t asleep_ns = judged->row.stall.blocked_ns;
+    EACH_SAMPLE(judged) {
+        if (sample->state == LS_STATE_BLOCKED && !is_asleep(sample))
+            asleep_ns = ls_minus(asleep_ns, sample->weight_ns);
+    }
+    return asleep_ns;
+}
+
 /* 1 on a CPU, 0 asleep, -1 unknown. */
 static int on_cpu(const struct ls_judged *judged) {
     const struct ls_stall *stall = &judged->row.stall;
     if (ls_kinds[judged->class.kind].note)
         return -1;
-    /* A collector that waits for its helper threads is working all the same. */
     if (judged->class.kind == LS_KIND_GC)
         return 1;
     /* Where other code ran too, its sleep is not the culprit's. */
     uint64_t own_ns = 0, asleep_ns = 0;
     EACH_SAMPLE(judged) {
         own_ns += is_culprits(judged, sample) ? sample->weight_ns : 0;
-        asleep_ns += is_culprits(judged, sample) && sample->state == LS_STATE_BLOCKED
-                         ? sample->weight_ns
-                         : 0;
+        asleep_ns += is_culprits(judged, sample) && is_asleep(sample) ? sample->weight_ns : 0;
     }
     if (own_ns > 0 && own_ns < stall->sampled_ns / 10 * 9)
         return asleep_ns <= own_ns / 2;
     if (stall->cpu_ns != LS_UNKNOWN)
-        return stall->cpu_ns >= stall->blocked_ns;
-    return stall->sampled_ns ? stall->blocked_ns <= stall->sampled_ns / 2 : -1;
+        return stall->cpu_ns >= ls_asleep_ns(judged);
+    return stall->sampled_ns ? ls_asleep_ns(judged) <= stall->sampled_ns / 2 : -1;
 }
 
 /* The call that it slept in for most of its sleep, or "". */
@@ -84,7 +95,7 @@ static const char *syscall_of(const struct ls_judged *judged) {
     const char *leader = "";
     uint64_t lead_ns = 0;
     EACH_SAMPLE(judged) {
-        if (!*sample->syscall || !is_culprits(judged, sample))
+        if (!*sample->syscall || sample->queue == LS_QUEUE_GC || !is_culprits(judged, sample))
             continue;
         if (strcmp(sample->syscall, leader) == 0) {
             lead_ns += sample->weight_ns;

@@ -15,4 +15,8 @@ json_t *ls_describe_fully(const struct ls_judged *judged);
 /* One frame of a trace. */
 json_t *ls_describe_frame(const struct ls_trace *trace, size_t index);
 
+/* How long the thread was blocked, without the garbage collector's waits for its helper threads.
+ * The stall's samples must have been read. */
+uint64_t ls_asleep_ns(const struct ls_judged *judged);
+
 #endif

@@ -137,15 +137,16 @@ static json_t *finding_change(struct sides totals, const json_t *entry) {
     if (json_is_null(a) || json_is_null(b))
         return json_string(json_is_null(a) ? "new" : "vanished");
     double a_ms = number_at(a, "total_ms"), b_ms = number_at(b, "total_ms");
-    int change = amount_direction(totals, a_ms, b_ms, FLOOR_MS);
+    int total = amount_direction(totals, a_ms, b_ms, FLOOR_MS);
     int longest = direction(number_at(a, "max_ms"), number_at(b, "max_ms"), FLOOR_MS);
-    /* Shorter stalls that add up to more are no improvement, nor the reverse. */
-    bool agree = longest != -direction(a_ms, b_ms, FLOOR_MS);
-    return change_json(change ? change : agree ? longest : 0);
+    /* Shorter stalls that add up to more are no improvement, nor are fewer that last longer. */
+    if ((longest < 0 && b_ms > a_ms) || (longest > 0 && total < 0))
+        return json_string("mixed");
+    return change_json(total ? total : longest);
 }
 
 static json_t *findings_json(struct sides reports) {
-    static const char *const order[] = {"new", "worse", "better", "vanished", "same"};
+    static const char *const order[] = {"new", "worse", "mixed", "better", "vanished", "same"};
     json_t *entries = json_object(), *findings = json_array(), *entry;
     const char *key;
     add_findings(entries, "b", reports.b);

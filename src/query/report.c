@@ -9,6 +9,7 @@ enum { DEFAULT_FINDINGS = 100, MOST_LOOPS = 1000, EVERY_PHASE = (1 << LS_PHASE_C
 /* The arrays are by `enum ls_standing`. */
 struct tally {
     uint64_t stalls, findings[LS_STANDING_NONE], distinct[LS_STANDING_NONE];
+    uint64_t suspended_ns, pool_wait_ns; /* The longest of each. */
 };
 
 static struct tally count_findings(const struct ls_finding *findings) {
@@ -19,6 +20,10 @@ static struct tally count_findings(const struct ls_finding *findings) {
         tally.distinct[standing] += !ls_finding_is_repeat(finding);
         if (standing == LS_STANDING_FAULT && finding->key.kind != LS_KIND_SATURATED)
             tally.stalls += finding->count;
+        if (finding->key.kind == LS_KIND_SUSPENDED)
+            tally.suspended_ns = LS_MAX(tally.suspended_ns, finding->max_ns);
+        if (finding->key.kind == LS_KIND_THREADPOOL)
+            tally.pool_wait_ns = LS_MAX(tally.pool_wait_ns, finding->max_ns);
     }
     return tally;
 }
@@ -128,10 +133,25 @@ static json_t *verdict_without_data(const struct ls_scope *scope) {
                "CMD`, or widen the window.";
     else if (ls_read_loop_count(scope->store, scope->run.id) > 0)
         text = "Nothing was recorded in this window.";
-
     else if (!scope->run.end_ns)
         text = "No event loop has been seen yet.";
     return verdict("unknown", json_string(text));
+}
+
+/* The code is not at fault in a suspension or a full pool, but the program's users waited. */
+static json_t *describe_health(const struct ls_overview *overview, const struct tally *tally) {
+    uint64_t threshold_ns = 0;
+    for (size_t i = 0; i < overview->count; i++)
+        threshold_ns = LS_MAX(threshold_ns, overview->loops[i].loop->threshold_ns);
+    const char *loop = overview->count > 1 ? "a loop" : "the loop";
+    struct ls_text threshold = ls_format_ns((double)threshold_ns);
+    uint64_t waited_ns = LS_MAX(tally->suspended_ns, tally->pool_wait_ns);
+    if (!waited_ns)
+        return ls_json_format("Healthy: no code held %s for %s or more.", loop, threshold.text);
+    return ls_json_format("%s for up to %s, though no code held %s for %s or more.",
+                          waited_ns == tally->suspended_ns ? "The program was suspended"
+                                                           : "Jobs waited for the thread pool",
+                          ls_format_ns((double)waited_ns).text, loop, threshold.text);
 }
 
 static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *overview,
@@ -153,13 +173,7 @@ static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *ov
             "healthy",
             json_string(
                 "No stalls, but the loop hardly ran: the program only started up and ended."));
-
-    uint64_t threshold_ns = 0;
-    for (size_t i = 0; i < overview->count; i++)
-        threshold_ns = LS_MAX(threshold_ns, overview->loops[i].loop->threshold_ns);
-    return verdict("healthy", ls_json_format("Healthy: no code held %s for %s or more.",
-                                             overview->count > 1 ? "a loop" : "the loop",
-                                             ls_format_ns((double)threshold_ns).text));
+    return verdict("healthy", describe_health(overview, tally));
 }
 
 static int build_report(struct ls_scope *scope, const struct ls_selector *selector,
@@ -173,6 +187,8 @@ static int build_report(struct ls_scope *scope, const struct ls_selector *select
     json_t *findings = findings_json(scope, limit, named, &tally);
 
     ls_put(document, "verdict", verdict_json(scope, &overview, &tally));
+    ls_put(json_object_get(document, "verdict"), "delayed",
+           json_boolean(tally.suspended_ns || tally.pool_wait_ns));
     ls_put(document, "findings", findings);
     ls_put(document, "total", total_json(&overview, &tally));
     ls_put(document, "loops", loops_json(scope, &overview, named));

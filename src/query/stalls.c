@@ -118,7 +118,7 @@ static int build_stall(struct ls_scope *scope, const struct ls_selector *selecto
         ls_put(document, "cpu_ms",
                ls_json_ms(busy && stall->cpu_ns != LS_UNKNOWN ? (double)stall->cpu_ns : NAN));
         ls_put(document, "blocked_ms",
-               ls_json_ms(busy && stall->sampled_ns ? (double)stall->blocked_ns : NAN));
+               ls_json_ms(busy && stall->sampled_ns ? (double)ls_asleep_ns(&judged) : NAN));
         ls_put_counts(document, &stall->counts, busy ? judged.loop->measures : 0);
         ls_put(document, "longest",
                json_pack("{so so so so}", "callback_ms", noted(stall->callback.ns), "drain_ms",

@@ -17,11 +17,13 @@
 
 /* Frames are innermost first. */
 #define SAMPLE(recording, stall, ms, ...)                                                          \
-    sample(recording, stall, ms, (const struct ls_frame[]){__VA_ARGS__},                           \
+    SAMPLE_IN(recording, stall, LS_QUEUE_CALLBACK, ms, __VA_ARGS__)
+#define SAMPLE_IN(recording, stall, queue, ms, ...)                                                \
+    sample(recording, stall, queue, ms, (const struct ls_frame[]){__VA_ARGS__},                    \
            sizeof((const struct ls_frame[]){__VA_ARGS__}) / sizeof(struct ls_frame))
 
 /* One sample for each 5 ms. */
-static void sample(struct recording *recording, int64_t stall, uint64_t ms,
+static void sample(struct recording *recording, int64_t stall, unsigned queue, uint64_t ms,
                    const struct ls_frame *frames, size_t count) {
     static struct ls_stack stack;
     stack.count = count;
@@ -30,7 +32,8 @@ static void sample(struct recording *recording, int64_t stall, uint64_t ms,
     struct ls_stored_sample stored = {
         stall,         ls_store_intern_stack(recording->store, &stack),
         T0_NS,         5 * LS_MS,
-        LS_PHASE_POLL, .syscall = ""};
+        LS_PHASE_POLL, .queue = queue,
+        .syscall = ""};
     for (uint64_t done = 0; done < ms; done += 5)
         ls_store_add_sample(recording->store, recording->origin, &stored);
 }
@@ -86,7 +89,7 @@ static void the_application_outranks_dependencies_and_native_code(void **state) 
 
 static void a_bystander_is_not_blamed(void **state) {
     int64_t unseen = blocked(*state), foreign = blocked(*state), short_jobs = flood(*state);
-    sample(*state, unseen, 380, NULL, 0);
+    sample(*state, unseen, LS_QUEUE_CALLBACK, 380, NULL, 0);
     SAMPLE(*state, unseen, 20, APP("next", 4));
     SAMPLE(*state, foreign, 300, DEPENDENCY("compile"));
     SAMPLE(*state, foreign, 100, APP("next", 4));
@@ -194,6 +197,67 @@ static void source_is_read_only_where_the_frames_owner_could_read_it(void **stat
     assert_int_equal(unlink(plain) | unlink(link) | unlink(pipe), 0);
 }
 
+/* A callback of 400 ms that sleeps on a futex under `function`, in `queue`, nearly throughout. */
+static json_t *diagnose_futex(struct recording *recording, const char *function, unsigned queue) {
+    struct ls_stall stall = {.id = ++recording->stalls,
+                             .state = LS_STALL_ENDED,
+                             .start_ns = T0_NS,
+                             .duration_ns = 400 * LS_MS,
+                             .sampled_ns = 380 * LS_MS,
+                             .blocked_ns = 380 * LS_MS,
+                             .cpu_ns = 20 * LS_MS,
+                             .counts = {.iterations = 5, .callbacks = 1},
+                             .callback = {400 * LS_MS, LS_PHASE_POLL, LS_QUEUE_CALLBACK}};
+    stall.time_ns[LS_PHASE_POLL][LS_QUEUE_CALLBACK] = stall.duration_ns;
+    ls_store_put_stall(recording->store, recording->origin, &stall);
+    int64_t id = ls_store_find_stall(recording->store, recording->origin.loop, stall.id);
+    static struct ls_stack stack = {.count = 2, .frames[1] = APP("load", 4)};
+    stack.frames[0] = (struct ls_frame)NATIVE(function, "/lib/libc.so.6");
+    struct ls_stored_sample stored = {id,
+                                      ls_store_intern_stack(recording->store, &stack),
+                                      T0_NS,
+                                      5 * LS_MS,
+                                      LS_PHASE_POLL,
+                                      .queue = queue,
+                                      .state = LS_STATE_BLOCKED,
+                                      .syscall = "futex"};
+    for (unsigned i = 0; i < 380 / 5; i++)
+        ls_store_add_sample(recording->store, recording->origin, &stored);
+    return diagnose(recording, id);
+}
+
+static void a_lock_has_no_asynchronous_form(void **state) {
+    json_t *allocator = diagnose_futex(*state, "calloc", LS_QUEUE_CALLBACK);
+    json_t *other = diagnose_futex(*state, "pthread_cond_wait", LS_QUEUE_CALLBACK);
+    assert_non_null(strstr(text_at(allocator, "advice"), "memory allocator"));
+    assert_non_null(strstr(text_at(other, "advice"), "a lock or another thread"));
+}
+
+static void a_collector_that_waits_for_its_helpers_is_not_blocked(void **state) {
+    json_t *stall = diagnose_futex(*state, "pthread_cond_wait", LS_QUEUE_GC);
+    assert_true(json_is_true(at(stall, "on_cpu")));
+    assert_number(stall, "blocked_ms", 0, 0);
+}
+
+static void a_librarys_promises_get_other_advice_than_an_await_loop(void **state) {
+    struct recording *recording = *state;
+    struct ls_stall stall = {
+        .id = 1,
+        .state = LS_STALL_ENDED,
+        .start_ns = T0_NS,
+        .duration_ns = 400 * LS_MS,
+        .counts = {.iterations = 5, .callbacks = 1},
+        .drain = {.microtask_ns = 400 * LS_MS, .microtasks = 9000, .phase = LS_PHASE_POLL}};
+    stall.time_ns[LS_PHASE_POLL][LS_QUEUE_MICROTASK] = stall.duration_ns;
+    ls_store_put_stall(recording->store, recording->origin, &stall);
+    int64_t id = ls_store_find_stall(recording->store, recording->origin.loop, stall.id);
+    SAMPLE_IN(recording, id, LS_QUEUE_MICROTASK, 100, DEPENDENCY("get"), APP("importRows", 4));
+    assert_non_null(strstr(text_at(diagnose(recording, id), "advice"), "settled promise"));
+    SAMPLE_IN(recording, id, LS_QUEUE_MICROTASK, 300, APP("resolvePrice", 9),
+              DEPENDENCY("execute"));
+    assert_non_null(strstr(text_at(diagnose(recording, id), "advice"), "A library runs"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(a_helper_in_a_minority_of_samples_loses_to_its_caller),
@@ -205,6 +269,9 @@ int main(void) {
         RECORDING_TEST(anonymous_functions_are_told_apart_by_line),
         RECORDING_TEST(an_inline_callback_goes_by_its_callers_name),
         RECORDING_TEST(another_callbacks_sleep_is_not_the_culprits),
+        RECORDING_TEST(a_lock_has_no_asynchronous_form),
+        RECORDING_TEST(a_collector_that_waits_for_its_helpers_is_not_blocked),
+        RECORDING_TEST(a_librarys_promises_get_other_advice_than_an_await_loop),
         RECORDING_TEST(in_a_c_program_main_and_libraries_are_not_the_culprit),
         RECORDING_TEST(source_is_read_only_where_the_frames_owner_could_read_it),
     };

@@ -177,6 +177,43 @@ static void a_diff_does_not_take_length_for_change(void **state) {
     json_decref(diff);
 }
 
+static void shorter_stalls_that_add_up_to_more_are_not_better(void **state) {
+    struct recording *recording = *state;
+    add_second(recording, 0, 400, 1, 400);
+    add_stall(recording, 100, 400, 1, LS_STALL_ENDED);
+    add_second(recording, 1, 440, 2, 220);
+    add_stall(recording, 1100, 220, 1, LS_STALL_ENDED);
+    add_stall(recording, 1500, 220, 1, LS_STALL_ENDED);
+    struct ls_selector a = selector_of("until=+1s"), b = selector_of("since=+1s");
+    json_t *diff = NULL;
+    assert_int_equal(ls_query_diff(recording->store, &a, recording->store, &b, &diff, NULL), 0);
+    assert_string_equal(text_at(diff, "findings.0.change"), "mixed");
+    json_decref(diff);
+}
+
+static void a_verdict_leads_with_a_delay_that_no_code_caused(void **state) {
+    struct recording *recording = *state;
+    add_second(recording, 0, 10, 10, 1);
+    struct ls_stall stall = {.id = 1,
+                             .state = LS_STALL_ENDED,
+                             .cause = LS_STALL_POOL,
+                             .start_ns = T0_NS,
+                             .duration_ns = 300 * LS_MS};
+    ls_store_put_stall(recording->store, recording->origin, &stall);
+    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.text"),
+                        "Jobs waited for the thread pool for up to 300 ms, though no code held the "
+                        "loop for 50 ms or more.");
+
+    stall.id++;
+    stall.cause = LS_STALL_OVERSLEPT;
+    stall.duration_ns = 3 * LS_SECOND;
+    ls_store_put_stall(recording->store, recording->origin, &stall);
+    json_t *report = ask(recording, ls_query_report, "");
+    assert_non_null(strstr(text_at(report, "verdict.text"), "suspended for up to 3.0 s"));
+    assert_string_equal(text_at(report, "verdict.status"), "healthy");
+    assert_true(json_is_true(at(report, "verdict.delayed")));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(lag_counts_the_part_of_a_stall_that_is_in_the_window),
@@ -189,6 +226,8 @@ int main(void) {
         RECORDING_TEST(one_fault_in_many_loops_does_not_hide_another),
         RECORDING_TEST(what_does_not_exist_is_named),
         RECORDING_TEST(idle_loops_do_not_dilute_a_budget),
+        RECORDING_TEST(shorter_stalls_that_add_up_to_more_are_not_better),
+        RECORDING_TEST(a_verdict_leads_with_a_delay_that_no_code_caused),
         RECORDING_TEST(a_diff_does_not_take_length_for_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

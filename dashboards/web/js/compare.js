@@ -1,5 +1,6 @@
 // Two runs or windows side by side. The server judges what changed.
 import { el } from './dom.js';
+import { verdictClass } from './findings.js';
 import { formatCount, formatMs, formatShare, formatWindow, runName } from './format.js';
 import { panel } from './panel.js';
 import { metricMenu } from './metric-menu.js';
@@ -74,7 +75,7 @@ function sidePanel(side) {
       const menus = el('div', 'controls', selectionMenus(choices, sides[side], choose));
       if (!diff) return { body: menus };
       const { run, window: span, verdict, total } = diff[side];
-      const heading = el('h3', `status ${verdict.status}`, el('span', {}, prose(verdict.text)));
+      const heading = el('h3', verdictClass(verdict), el('span', {}, prose(verdict.text)));
       return {
         controls: link(linkToView(null, pick(sides[side], SELECTORS)), 'Open'),
         body: [

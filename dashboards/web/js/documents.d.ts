@@ -164,8 +164,14 @@ interface Metric {
   measured: boolean;
 }
 
+interface Verdict {
+  status: string;
+  text: string;
+  delayed: boolean;
+}
+
 interface ReportDocument extends Scoped {
-  verdict: { status: string; text: string };
+  verdict: Verdict;
   findings: Finding[];
   total: Usage & { loops: number; findings: number; notes: number };
   loops: Loop[];

@@ -42,6 +42,11 @@ function gaps({ loops, unprobed, drops }) {
   );
 }
 
+/** A program that was kept waiting gets no tick, even if its code is not at fault. @param {Verdict} verdict */
+export function verdictClass({ status, delayed }) {
+  return `status ${status === 'healthy' && delayed ? 'unknown' : status}`;
+}
+
 export function verdictPanel() {
   return panel({
     class: 'verdict',
@@ -63,7 +68,7 @@ export function verdictPanel() {
       ]);
       const [first, ...more] = verdict.text.split(/(?<=\.) /);
       const heading = [
-        el('h1', `status ${verdict.status}`, first),
+        el('h1', verdictClass(verdict), first),
         more.length > 0 && el('p', {}, prose(more.join(' '))),
       ];
       return {
