@@ -154,6 +154,10 @@ static int take_value(struct parser *parser, size_t slot, const char *text) {
 }
 
 static int take_option(struct parser *parser, size_t slot, const char *text) {
+    /* getopt would have `--html --json` write a file named --json. */
+    if (text && strncmp(text, "--", 2) == 0)
+        return ls_usage_error(&parser->args, "--%s needs a value, not '%s'",
+                              parser->options[slot]->name, text);
     struct ls_value *value = parser->values[slot];
     const char **all = reallocarray(value->all, value->given + 1, sizeof(*all));
     if (!all) {
@@ -224,14 +228,27 @@ static int parse_options(struct parser *parser, int argc, char **argv) {
     return status;
 }
 
+/* An argument too many is usually a value that lacks its option. */
+static int refuse_operand(const struct ls_args *args, const char *word) {
+    const char *suffix = strrchr(word, '.'), *option = args->command->main_option;
+    bool number = *word && !word[strspn(word, "0123456789")];
+    if (suffix && strcmp(suffix, ".db") == 0)
+        option = "db";
+    else if (number && args->command->takes & LS_TAKES_SELECTOR)
+        option = "run";
+    if (!option)
+        return ls_usage_error(args, "unexpected argument '%s'", word);
+    ls_complain("unexpected argument '%s'; did you mean --%s %s?", word, option, word);
+    return LS_EXIT_USAGE;
+}
+
 static int run_command(struct parser *parser) {
     struct ls_args *args = &parser->args;
     const struct ls_command *command = args->command;
     if (args->operand_count < command->least_operands)
         return ls_usage_error(args, "%s needs %s", command->name, command->operands);
     if (!(command->takes & LS_TAKES_PROGRAM) && args->operand_count > command->most_operands)
-        return ls_usage_error(args, "unexpected argument '%s'",
-                              args->operands[command->most_operands]);
+        return refuse_operand(args, args->operands[command->most_operands]);
 
     const char *db = parser->shared_values[DB].text;
     db = db ? db : getenv("LOOPSCOPE_DB");

@@ -74,6 +74,7 @@ struct ls_command {
     int least_operands, most_operands;
     const struct ls_option *options;
     size_t option_count;
+    const char *main_option;                /* The one to suggest for a stray argument, or NULL. */
     int (*run)(const struct ls_args *args); /* Returns the exit status. */
 };
 

@@ -61,6 +61,10 @@ static int run(const struct ls_args *args) {
     const struct ls_format *format = name   ? ls_format_find(name)
                                      : path ? ls_format_of_file(path)
                                             : NULL;
+    const char *suffix = path ? strrchr(path, '.') : NULL;
+    if (!format &&
+        (name ? strcasecmp(name, "html") == 0 : suffix && strcasecmp(suffix, ".html") == 0))
+        return ls_usage_error(args, "`loopscope report --html FILE` writes the HTML report");
     if (!format && name)
         return ls_usage_error(args, "unknown format '%s'; it is " FORMATS, name);
     if (!format)
@@ -94,5 +98,6 @@ const struct ls_command ls_cmd_export = {
                "loopscope export --format sqlite --service api --since 1h -o incident.db",
     .takes = LS_TAKES_SELECTOR,
     LS_OPTIONS(options),
+    .main_option = "format",
     .run = run,
 };

@@ -22,7 +22,6 @@ static void print_help(FILE *stream) {
     ls_print(&out, LS_PLAIN, "Find the phase, the queue and the line that held an event loop.\n");
     ls_print(&out, LS_BOLD, "\nCommands:\n");
     for (size_t i = 0; i < LS_COUNTOF(commands); i++) {
-
         ls_print(&out, LS_BOLD, "  %s", commands[i]->name);
         ls_paragraph(&out, LS_PLAIN, 11, "%s", commands[i]->summary);
     }
@@ -36,7 +35,6 @@ static void print_help(FILE *stream) {
 static const struct ls_command *find_command(const char *name) {
     struct ls_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < LS_COUNTOF(commands); i++) {
-
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
         ls_suggest(&suggestion, commands[i]->name);
@@ -61,7 +59,7 @@ static int dispatch(int argc, char **argv) {
         print_help(stderr);
         return LS_EXIT_USAGE;
     }
-    if (is_any(argv[1], "--version", "-V", "version")) {
+    if (is_any(argv[1], "--version", "-V", "version") || strcmp(argv[1], "-v") == 0) {
         puts("loopscope " PACKAGE_VERSION);
         return 0;
     }

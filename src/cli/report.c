@@ -10,27 +10,45 @@
 
 enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };
 
-static void print_heading(struct ls_terminal *out, const json_t *report) {
+static bool has_run(const json_t *total) {
+    return ls_get_number(total, "busy_ms") + ls_get_number(total, "wait_ms") >= 1;
+}
+
+static struct ls_phrase facts_of(const json_t *report, const char *gap) {
     const json_t *total = ls_get(report, "total"), *window = ls_get(report, "window");
-    const json_t *lag = ls_get(total, "lag");
+    double length_ms = ls_get_number(window, "until_ms") - ls_get_number(window, "since_ms");
     uint64_t loops = ls_get_count(total, "loops");
-    struct ls_phrase facts = {""}, lags = {""};
-    ls_phrase_add(
-        &facts, "   %s   %s loop%s",
-        ls_format_ms(ls_get_number(window, "until_ms") - ls_get_number(window, "since_ms")).text,
-        ls_format_count(loops).text, ls_plural(loops));
-    if (ls_get_number(total, "busy_ms") + ls_get_number(total, "wait_ms") >= 1) {
-        ls_phrase_add(&facts, "   %s busy", ls_show_share(total, "busy_share").text);
+    struct ls_phrase facts = {""};
+    ls_phrase_add(&facts, "%s%s%s%s loop%s", gap, ls_format_ms(length_ms).text, gap,
+                  ls_format_count(loops).text, ls_plural(loops));
+    if (has_run(total))
+        ls_phrase_add(&facts, "%s%s busy", gap, ls_show_share(total, "busy_share").text);
+    return facts;
+}
+
+static struct ls_phrase lag_of(const json_t *total) {
+    const json_t *lag = ls_get(total, "lag");
+    struct ls_phrase lags = {""};
+    if (has_run(total))
         ls_phrase_add(&lags, "lag p50 %s  p99 %s  max %s", ls_show_ms(lag, "p50_ms").text,
                       ls_show_ms(lag, "p99_ms").text, ls_show_ms(lag, "max_ms").text);
-    }
+    return lags;
+}
+
+/* One line if it fits, with narrower gaps if need be; otherwise lag gets a second. */
+static void print_heading(struct ls_terminal *out, const json_t *report) {
+    struct ls_phrase subject = ls_view_subject(report), lags = lag_of(ls_get(report, "total"));
+    unsigned rest = ls_text_width(subject.text) + ls_text_width(lags.text);
+    bool wide = rest + ls_text_width(facts_of(report, "   ").text) + 3 <= LS_COLUMNS;
+    bool narrow = !wide && rest + ls_text_width(facts_of(report, "  ").text) + 2 <= LS_COLUMNS;
+    struct ls_phrase facts = facts_of(report, narrow ? "  " : "   ");
     unsigned room = LS_COLUMNS - ls_text_width(facts.text);
-    ls_print(out, LS_BOLD, "%s", ls_clip(ls_view_subject(report).text, room, LS_KEEP_START).text);
+    ls_print(out, LS_BOLD, "%s", ls_clip(subject.text, room, LS_KEEP_START).text);
     ls_print(out, LS_PLAIN, "%s", facts.text);
-    if (*lags.text && out->column + 3 + ls_text_width(lags.text) > LS_COLUMNS)
-        ls_print(out, LS_PLAIN, "\n%s", lags.text);
+    if (*lags.text && (wide || narrow))
+        ls_print(out, LS_PLAIN, "%s%s", wide ? "   " : "  ", lags.text);
     else if (*lags.text)
-        ls_print(out, LS_PLAIN, "   %s", lags.text);
+        ls_print(out, LS_PLAIN, "\n%s", lags.text);
     ls_print(out, LS_PLAIN, "\n");
 }
 
@@ -150,7 +168,7 @@ static void render_report(struct ls_terminal *out, const json_t *report) {
     const json_t *verdict = ls_get(report, "verdict"), *total = ls_get(report, "total");
     print_heading(out, report);
     if (ls_get_count(total, "findings") == 0) {
-        bool healthy = ls_says(verdict, "status", "healthy");
+        bool healthy = ls_says(verdict, "status", "healthy") && !ls_get_flag(verdict, "delayed");
         ls_print(out, LS_PLAIN, "\n");
         ls_paragraph(out, healthy ? LS_GOOD : LS_WARNING, 0, "%s", ls_get_text(verdict, "text"));
     }

@@ -45,5 +45,6 @@ const struct ls_command ls_cmd_serve = {
                "loopscope serve --db ci.db --listen unix:/tmp/loopscope.sock\n"
                "loopscope serve --listen 0.0.0.0:7878 --token-file /etc/loopscope/token",
     LS_OPTIONS(options),
+    .main_option = "listen",
     .run = serve,
 };

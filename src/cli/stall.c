@@ -10,7 +10,7 @@ static const struct ls_option options[] = {
     {"offset", "Skip this many first", LS_OPTION_SELECTOR, .value_name = "N"},
 };
 
-enum { SHOWN_FRAMES = 40, SHOWN_AROUND = 3 };
+enum { SHOWN_FRAMES = 40, SHOWN_OWN = 5, SHOWN_AROUND = 3 };
 
 static void render_page(struct ls_terminal *out, const json_t *page) {
     const json_t *stalls = ls_get(page, "stalls");
@@ -35,12 +35,20 @@ static void print_stack(struct ls_terminal *out, const json_t *stack) {
     size_t count = json_array_size(stack);
     if (count)
         ls_print(out, LS_DIM, "\nheaviest stack, innermost first\n");
+    size_t skipped = 0, owned = 0;
     LS_EACH(frame, stack) {
         bool own = ls_says(frame, "role", "application");
-        if (count > SHOWN_FRAMES && frame_index == SHOWN_FRAMES / 2)
-            ls_print(out, LS_DIM, "  (%zu more frames: see --json)\n", count - SHOWN_FRAMES);
-        if (frame_index >= SHOWN_FRAMES / 2 && frame_index + SHOWN_FRAMES / 2 < count)
+        bool middle = frame_index >= SHOWN_FRAMES / 2 && frame_index + SHOWN_FRAMES / 2 < count;
+        owned += own;
+        /* The application's first frames are what the reader came for, however deep they lie. */
+        if (middle && !(own && owned <= SHOWN_OWN)) {
+            skipped++;
             continue;
+        }
+        if (skipped)
+            ls_print(out, LS_DIM, "  (%zu more frame%s: see --json)\n", skipped,
+                     ls_plural(skipped));
+        skipped = 0;
         bool queuer = ls_says(frame, "kind", "queued-by");
         ls_print(out, own ? LS_BOLD : LS_PLAIN, "%s %s%s", own ? "*" : " ",
                  queuer ? "queued by " : "",

@@ -135,6 +135,11 @@ test('bad input gets one line and the right status', (t) => {
   refused(['report', '--since'], 2, /--since needs a value/);
   refused(['report', '--since', '5'], 2, /needs a unit/);
   refused(['report', 'extra'], 2, /unexpected argument 'extra'/);
+  refused(['report', db], 2, /did you mean --db /);
+  refused(['report', '2'], 2, /did you mean --run 2\?/);
+  refused(['export', 'trace'], 2, /did you mean --format trace\?/);
+  refused(['export', '-o', 'page.html'], 2, /report --html/);
+  refused(['report', '--html', '--json'], 2, /--html needs a value/);
   refused(['hist', 'lga', '--db', db], 2, /unknown metric 'lga': use one of timers, .*, lag/);
   refused(['report', '--db', db, '--since', '1m', '--until', '2m'], 2, /earlier than until/);
   refused(['report', '--db', db, '--service', 'nope'], 1, /no service 'nope'/);
