@@ -188,10 +188,10 @@ static void second_test(void *data LS_UNUSED) {
     if (!node)
         return;
     struct ls_queues *queues = &node->queues;
-    if (queues->microtasks && (!queues->in_checkpoint ||
+    if (queues->microtasks && (!(queues->in_checkpoint || queues->hooked_late) ||
                                queues->microtasks[WORD_FINISHED] != queues->finished_at_test + 1))
         give_up(node, FAILED);
-    if (!queues->microtasks) {
+    if (!queues->microtasks || queues->hooked_late) {
         ls_startup_drain_begins(node);
         ls_phases_expect_run(node->recorder);
     }
@@ -209,6 +209,7 @@ bool ls_queues_are_taken(void *isolate) {
 void ls_queues_hook(struct ls_node *node, struct ls_ticks *ticks) {
     struct ls_queues *queues = &node->queues;
     queues->ticks = ticks;
+    queues->hooked_late = ls_v8.running_microtasks(node->isolate);
     ls_v8.add_gc_prologue(node->isolate, on_gc_begins, node, ALL_GC_TYPES);
     ls_v8.add_gc_epilogue(node->isolate, on_gc_ends, node, ALL_GC_TYPES);
     ls_v8.add_before_call(node->isolate, on_call);

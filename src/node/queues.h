@@ -23,6 +23,7 @@ struct ls_queues {
     uint64_t called_in_span; /* The ledger's span in which C++ last called JavaScript. */
     uintptr_t call_frame;    /* From how deep in the stack it first did so. */
     bool in_checkpoint;
+    bool hooked_late; /* From a microtask, as by --import: that checkpoint began unseen. */
     unsigned gc_depth, queue_before_gc, queue_before_wait;
     uint64_t gc_count; /* Rises when a pause begins and when it ends. The watchdog reads it. */
     uint64_t gc_ns;    /* Of the pauses that have ended. The watchdog reads it. */

@@ -28,11 +28,17 @@ static void on_call(void *isolate) {
     struct ls_node *node = ls_node;
     if (!node || node->startup.asking || node->startup.evaluations <= 0)
         return;
+    /* One evaluation can make several such calls, as that of a CommonJS module does. */
+    uint64_t job = ls_sampler_moment(node->recorder).job;
+    if (job == node->startup.counted_job)
+        return;
     /* V8 is going through its list of these callbacks, so this one is removed from a microtask. */
-    if (!node->recorder->starting)
+    if (!node->recorder->starting) {
         node->startup.evaluations = 0;
-    else if (ls_trace_top_is(node, "run", "node:internal/modules/esm/module_job"))
+    } else if (ls_trace_top_is(node, "run", "node:internal/modules/esm/module_job")) {
         node->startup.evaluations--;
+        node->startup.counted_job = job;
+    }
     if (node->startup.evaluations == 0)
         ls_v8.enqueue_microtask(isolate, end_startup, NULL);
 }
@@ -40,6 +46,8 @@ static void on_call(void *isolate) {
 void ls_startup_begin(struct ls_node *node, napi_value entry_is_pending, int evaluations) {
     napi_create_reference(node->env, entry_is_pending, 1, &node->startup.entry_is_pending);
     node->startup.evaluations = evaluations;
+    node->startup.counted_job =
+        node->queues.hooked_late ? ls_sampler_moment(node->recorder).job : 0;
     node->startup.watching = true;
     ls_v8.add_before_call(node->isolate, on_call);
 }

@@ -9,6 +9,7 @@ struct ls_node;
 struct ls_startup {
     napi_ref entry_is_pending; /* A function: is the entry script yet to come, as an ES module? */
     int evaluations;           /* How many ES module graphs remain, the entry's among them. */
+    uint64_t counted_job;      /* The microtask in which the last one began. */
     bool attached, watching, asking;
 };
 

@@ -25,6 +25,7 @@ static const struct {
     ROW(microtask_queue, "_ZN2v87Context17GetMicrotaskQueueEv"),
     ROW(version, "_ZN2v82V810GetVersionEv"),
     ROW(enqueue_microtask, "_ZN2v87Isolate16EnqueueMicrotaskEPFvPvES1_"),
+    ROW(running_microtasks, "_ZN2v815MicrotasksScope19IsRunningMicrotasksEPNS_7IsolateE"),
     ROW(add_gc_prologue, "_ZN2v87Isolate21AddGCPrologue" GC_CALLBACK "S2_"),
     ROW(add_gc_epilogue, "_ZN2v87Isolate21AddGCEpilogue" GC_CALLBACK "S2_"),
     ROW(remove_gc_prologue, "_ZN2v87Isolate24RemoveGCPrologue" GC_CALLBACK),

@@ -21,6 +21,7 @@ struct ls_v8 {
     void *(*microtask_queue)(void *context);
     const char *(*version)(void);
     void (*enqueue_microtask)(void *isolate, void (*task)(void *), void *data);
+    bool (*running_microtasks)(void *isolate);
     void (*add_gc_prologue)(void *isolate, ls_v8_gc_callback *, void *data, int types);
     void (*add_gc_epilogue)(void *isolate, ls_v8_gc_callback *, void *data, int types);
     void (*remove_gc_prologue)(void *isolate, ls_v8_gc_callback *, void *data);

@@ -71,7 +71,8 @@ static bool draft_open(struct draft *draft, uint64_t size) {
         return false;
     if (getrandom(&draft->id, sizeof(draft->id), GRND_NONBLOCK) < 0)
         draft->id = ls_wall_ns() ^ (uint64_t)gettid() << 40;
-    snprintf(draft->name, sizeof(draft->name), "%d-%016" PRIx64 ".tmp", getpid(), draft->id);
+    snprintf(draft->name, sizeof(draft->name), "%d-%016" PRIx64 LS_DRAFT_SUFFIX, getpid(),
+             draft->id);
     draft->fd = openat(draft->directory, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
     /* Read-only, since truncating a mapped file is SIGBUS. A setgid spool names the group of a
      * collector that runs as another user. */
@@ -176,9 +177,8 @@ static int by_value(const void *a, const void *b) {
 static bool examine(int directory, const char *name, struct corpse *corpse) {
     struct stat status;
     struct ls_ring rings[LS_RING_COUNT] = {0};
-    const char *suffix = strrchr(name, '.');
-    if (!suffix || strlen(name) >= sizeof(corpse->name) ||
-        (strcmp(suffix, LS_SEGMENT_SUFFIX) != 0 && strcmp(suffix, LS_NOTE_SUFFIX) != 0))
+    if (strlen(name) >= sizeof(corpse->name) ||
+        !(ls_spool_name_is(name, LS_SEGMENT_SUFFIX) || ls_spool_name_is(name, LS_NOTE_SUFFIX)))
         return false;
     int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)

@@ -244,7 +244,10 @@ test('behind a path prefix it asks for the token, and keeps that out of every UR
     http.get(target, { headers: request.headers }, relay).on('error', () => response.destroy());
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => proxy.close().closeAllConnections());
+  t.after(() => {
+    proxy.close();
+    proxy.closeAllConnections();
+  });
 
   const page = await open(t, browser, `http://127.0.0.1:${proxy.address().port}/ops/loops/${stallHash()}`, {
     refusals: /401/,
@@ -336,7 +339,8 @@ test('what was not measured reads as unknown, never as zero', async (t) => {
   const native = record(t, [path.join(build, 'tests/programs/libuv-cases'), 'cpu']);
   const page = await open(t, browser, htmlReport(t, native.db).href);
   assert.match(await region(page, 'Phases').locator('tbody tr').first().innerText(), /unknown\s+unknown\s+unknown/);
-  assert.ok(await region(page, 'Distribution').getByRole('option', { name: 'gc (not measured)' }).isDisabled());
+  const gc = region(page, 'Distribution').getByRole('option', { name: 'gc (not measured)' });
+  assert.ok(await gc.evaluate((option) => option.disabled));
   await follow(page, page.getByRole('link', { name: 'By queue' }));
   assert.match(await region(page, 'Busy time').innerText(), /microtasks \(not measured\)/);
   await follow(page, page.locator('.finding', { hasText: 'compress_block' }).getByRole('link'));

@@ -4,7 +4,7 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { describe, it } = require('node:test');
 
-const { faults, json, loopscope, near, nodes, recordAsync, scratch, write } = require('../support.cjs');
+const { build, faults, json, loopscope, near, nodes, recordAsync, scratch, write } = require('../support.cjs');
 
 // Work is measured in CPU time, so that a busy machine makes it longer and not smaller.
 const BURN = 'for (const until = process.cpuUsage().user + MS * 1000; process.cpuUsage().user < until;) ' +
@@ -217,17 +217,29 @@ const cases = {
 
   async 'slow start-up is kept apart, however the entry is loaded'(t, node) {
     const slow = `${burn(120)} setTimeout(() => {}, 20);`;
-    const files = { 'setup.mjs': 'export {};', 'heavy.mjs': `${burn(60)} export {};` };
+    const files = { 'setup.mjs': 'export {};', 'setup.cjs': '', 'heavy.mjs': `${burn(60)} export {};` };
     for (const [name, text, args] of [
       ['app.cjs', slow, []],
       ['app.mjs', `import './heavy.mjs'; ${slow}`, []],
       ['app.mjs', slow, ['--import', './setup.mjs']],
       ['app.cjs', slow, ['--import', './setup.mjs']],
+      ['app.mjs', slow, ['--import', './setup.cjs']],
     ]) {
       const { report } = await profile(t, node, { [name]: text, ...files }, { args });
       assert.deepEqual(faults(report), [], `${args} ${name}`);
       assert.ok(report.loops[0].phases.startup.total_ms >= 110, `${args} ${name}`);
     }
+  },
+
+  async 'loaded by --import, the probe still keeps start-up apart and sees microtasks'(t, node) {
+    const register = path.join(build, 'lib', 'loopscope', 'register.cjs');
+    const result = await profile(t, 'env', {
+      'app.mjs': `${burn(120)}
+        setTimeout(async function retry() { for (let i = 0; i < 300; i++) { await null; ${burn(0.5)} } // here
+        }, 20);`,
+    }, { args: ['-u', 'NODE_OPTIONS', node, '--import', register] });
+    assertBlames(result, 'retry', { kind: 'microtask-starvation' });
+    assert.equal(faults(result.report).length, 1);
   },
 
   async 'the kind of job that filled the thread pool is named'(t, node) {
