@@ -196,7 +196,8 @@ static void print_next_step(struct ls_terminal *out, const json_t *report, const
                          : "FILE");
 }
 
-/* With `whole`, all of the report; otherwise only the faults and what was not measured. */
+/* With `whole`, all of the report; otherwise only the faults, or the notes if there are none, and
+ * what was not measured. */
 static int print_report(struct ls_store *store, const struct ls_selector *selector, bool whole,
                         FILE *stream, struct ls_error *err) {
     json_t *report;
@@ -208,7 +209,7 @@ static int print_report(struct ls_store *store, const struct ls_selector *select
         render_report(&out, report);
         print_next_step(&out, report, ls_store_path(store));
     } else {
-        print_findings(&out, report, false);
+        print_findings(&out, report, ls_get_count(ls_get(report, "total"), "findings") == 0);
         print_gaps(&out, report);
     }
     json_decref(report);

@@ -13,7 +13,7 @@ struct ls_store;
 /* Prints what `loopscope report --run RUN` would. */
 int ls_print_report(struct ls_store *store, int64_t run, FILE *stream, struct ls_error *err);
 
-/* Prints only the findings that are not notes, for any selection. */
+/* Prints only the faults, or the notes if there are none, for any selection. */
 int ls_print_findings(struct ls_store *store, const struct ls_selector *selector, FILE *stream,
                       struct ls_error *err);
 

@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -117,6 +118,15 @@ void ls_print(struct ls_terminal *out, enum ls_style style, const char *format, 
     break_lines(out, after);
 }
 
+/* Moves a line's end from between a number and its unit to before the number. */
+static const char *before_quantity(const char *line, const char *space) {
+    bool unit =
+        space[1] == 's' ? !isalpha((unsigned char)space[2]) : strncmp(space + 1, "ms", 2) == 0;
+    bool splits = unit && space > line && isdigit((unsigned char)space[-1]);
+    const char *earlier = splits ? memrchr(line, ' ', (size_t)(space - line)) : NULL;
+    return earlier ? earlier : space;
+}
+
 void ls_paragraph(struct ls_terminal *out, enum ls_style style, unsigned indent, const char *format,
                   ...) {
     char text[MOST_BYTES];
@@ -131,7 +141,7 @@ void ls_paragraph(struct ls_terminal *out, enum ls_style style, unsigned indent,
         const char *end = fit(at, (unsigned)ls_minus(LS_COLUMNS, out->column));
         const char *space = *end ? memrchr(at, ' ', (size_t)(end - at) + 1) : NULL;
         if (space)
-            end = space;
+            end = before_quantity(at, space);
         else if (*end && out->column > indent)
             end = at;
         write_between(out, style, at, end);

@@ -1,19 +1,10 @@
 #include "cli/view.h"
 
 #include <limits.h>
-#include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/table.h"
-
-void ls_phrase_add(struct ls_phrase *phrase, const char *format, ...) {
-    size_t used = strlen(phrase->text);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(phrase->text + used, sizeof(phrase->text) - used, format, args);
-    va_end(args);
-}
 
 static const char *shorten(const char *path) {
     for (const char *inner; (inner = strstr(path, "/node_modules/"));)

@@ -3,13 +3,7 @@
 #define LS_VIEW_H
 
 #include "cli/reader.h"
-
-struct ls_phrase {
-    char text[2048];
-};
-
-/* Appends, as far as there is room. */
-void ls_phrase_add(struct ls_phrase *phrase, const char *format, ...) LS_PRINTF(2, 3);
+#include "query/phrase.h"
 
 /* "src/import.js:10", relative to the working directory or from a dependency's name on. The
  * library's name for a native frame with no source, else "". */

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_LENGTH = 2, VARINT_MOST_BYTES = 10 };
+#include "store/blob.h"
+
+enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_LENGTH = 2 };
 
 void ls_protobuf_free(struct ls_protobuf *out) {
     free(out->data);
@@ -31,17 +33,9 @@ static void append(struct ls_protobuf *out, const void *bytes, size_t size) {
     }
 }
 
-static size_t encode(uint8_t bytes[VARINT_MOST_BYTES], uint64_t value) {
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (uint8_t)(value | 0x80);
-    bytes[size++] = (uint8_t)value;
-    return size;
-}
-
 void ls_protobuf_varint(struct ls_protobuf *out, uint64_t value) {
-    if (reserve(out, VARINT_MOST_BYTES))
-        out->size += encode(out->data + out->size, value);
+    if (reserve(out, LS_VARINT_MOST_BYTES))
+        out->size = (size_t)(ls_varint_put(out->data + out->size, value) - out->data);
 }
 
 static void tag(struct ls_protobuf *out, unsigned field, unsigned wire) {
@@ -79,10 +73,10 @@ size_t ls_protobuf_begin(struct ls_protobuf *out, unsigned field) {
 }
 
 void ls_protobuf_end(struct ls_protobuf *out, size_t begun) {
-    if (!reserve(out, VARINT_MOST_BYTES))
+    if (!reserve(out, LS_VARINT_MOST_BYTES))
         return;
-    uint8_t length[VARINT_MOST_BYTES];
-    size_t size = encode(length, out->size - begun);
+    uint8_t length[LS_VARINT_MOST_BYTES];
+    size_t size = (size_t)(ls_varint_put(length, out->size - begun) - length);
     memmove(out->data + begun + size, out->data + begun, out->size - begun);
     memcpy(out->data + begun, length, size);
     out->size += size;

@@ -35,7 +35,8 @@ static const struct rule {
      .source = "*@(gzip|gunzip|unzip|flate|flateRaw|ompress)Sync[(]*",
      .advice = "zlib's Sync calls compress on the loop. Its streams and its forms without Sync "
                "use the thread pool."},
-    {BLOCKED, NODE, "@(require|Module._load|Module.require|_load)", "node:internal/modules/*",
+    {BLOCKED | STARVED, NODE, "@(require|Module._load|Module.require|_load)",
+     "node:internal/modules/*",
      .advice = "require() reads and compiles on the loop. Load this module at start-up, before "
                "the program takes traffic."},
     {BLOCKED, NODE, "*Sync", "node:fs", .source = "*fs.+([a-zA-Z])Sync[(]*",
@@ -92,9 +93,9 @@ static const struct rule {
      .advice = "The loop waits for a lock or another thread. Have that thread wake the loop with "
                "uv_async_send() instead."},
     {BLOCKED, NODE, .syscall = "futex*",
-     .advice = "Native code waits for a lock or another thread; the stall's stack shows which. If "
-               "you make that call, make it in a worker. If Node does, see whether the host is "
-               "short of CPU."},
+     .advice = "The loop waits for a lock or another thread, as in Atomics.wait(). Wait for a "
+               "message instead, or make the call in a worker. If none of your code is on the "
+               "stack, see whether the host is short of CPU."},
     {BLOCKED, NATIVE, .syscall = "wait*",
      .advice = "The loop waits until a child exits. Start it with uv_spawn()."},
     {BLOCKED, ANY, .syscall = "?*",

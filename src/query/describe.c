@@ -6,6 +6,7 @@
 #include "query/advice.h"
 #include "query/document.h"
 #include "query/explain.h"
+#include "query/fields.h"
 #include "query/source.h"
 
 #define EACH_SAMPLE(judged)                                                                        \
@@ -181,8 +182,7 @@ static json_t *pool_jobs_json(const struct ls_judged *judged) {
             continue;
         double share = (double)sample->weight_ns / total_ns;
         size_t at = json_array_size(jobs);
-        while (at > 0 &&
-               json_number_value(json_object_get(json_array_get(jobs, at - 1), "share")) < share)
+        while (at > 0 && ls_get_number(json_array_get(jobs, at - 1), "share") < share)
             at--;
         json_array_insert_new(jobs, at,
                               json_pack("{so so}", "name",

@@ -3,6 +3,7 @@
 
 #include "core/stack.h"
 #include "query/document.h"
+#include "query/fields.h"
 
 enum { MOST_FINDINGS = 500 };
 
@@ -10,11 +11,6 @@ enum { MOST_FINDINGS = 500 };
 #define NOISE 0.2
 #define FLOOR_MS 1.0
 #define FLOOR_SHARE 0.02
-
-static double number_at(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
 
 /* 1 if `b` is worse, -1 if it is better. Less is always better. */
 static int direction(double a, double b, double floor) {
@@ -29,7 +25,8 @@ struct sides {
 /* The sides may differ in length, or do the same work at different speeds, so an amount has changed
  * only if it has both in itself and as a rate. */
 static int amount_direction(struct sides totals, double a, double b, double floor) {
-    int rate = direction(a / number_at(totals.a, "wall_ms"), b / number_at(totals.b, "wall_ms"), 0);
+    int rate = direction(a / ls_get_number(totals.a, "wall_ms"),
+                         b / ls_get_number(totals.b, "wall_ms"), 0);
     return direction(a, b, floor) == rate ? rate : 0;
 }
 
@@ -41,7 +38,7 @@ enum figure_type { DURATION, SHARE, TIME_SPENT, COUNT };
 
 static void add_figure(json_t *figures, struct sides totals, const char *group, const char *name,
                        struct sides objects, const char *key, enum figure_type type) {
-    double a = number_at(objects.a, key), b = number_at(objects.b, key);
+    double a = ls_get_number(objects.a, key), b = ls_get_number(objects.b, key);
     if (isnan(a) && isnan(b))
         return;
     int change = type == DURATION ? direction(a, b, FLOOR_MS)
@@ -74,8 +71,8 @@ static json_t *figures_json(struct sides totals) {
     for (unsigned i = 0; i <= LS_PHASE_MERGED; i++) {
         const char *name = ls_usage_phase_name(i);
         struct sides phase = within(within(totals, "phases"), name);
-        if (!(number_at(phase.a, "total_ms") >= FLOOR_MS ||
-              number_at(phase.b, "total_ms") >= FLOOR_MS))
+        if (!(ls_get_number(phase.a, "total_ms") >= FLOOR_MS ||
+              ls_get_number(phase.b, "total_ms") >= FLOOR_MS))
             continue;
         add_figure(figures, totals, name, "total", phase, "total_ms", TIME_SPENT);
         if (i >= LS_PHASE_OUTSIDE)
@@ -86,18 +83,13 @@ static json_t *figures_json(struct sides totals) {
     return figures;
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 /* Loops, directories and line numbers differ from one deployment to the next. */
 static json_t *entry_for(json_t *entries, const json_t *finding) {
     static const char *const copied[] = {"kind", "title", "note", "phase", "service", "culprit"};
     const json_t *culprit = json_object_get(finding, "culprit");
     char key[LS_FRAME_MOST_NAME + LS_FRAME_MOST_PATH + 64];
-    snprintf(key, sizeof(key), "%s\n%s\n%s", text_at(finding, "title"),
-             text_at(culprit, "function"), basename(text_at(culprit, "file")));
+    snprintf(key, sizeof(key), "%s\n%s\n%s", ls_get_text(finding, "title"),
+             ls_get_text(culprit, "function"), basename(ls_get_text(culprit, "file")));
     json_t *entry = json_object_get(entries, key);
     if (entry)
         return entry;
@@ -112,7 +104,7 @@ static void add_findings(json_t *entries, const char *side, const json_t *report
     size_t index;
     json_t *finding;
     json_array_foreach (json_object_get(report, "findings"), index, finding) {
-        if (json_is_true(json_object_get(finding, "repeat")))
+        if (ls_get_flag(finding, "repeat"))
             continue;
         const json_t *all = json_object_get(finding, "all_loops");
         json_t *entry = entry_for(entries, finding), *sum = json_object_get(entry, side);
@@ -121,11 +113,12 @@ static void add_findings(json_t *entries, const char *side, const json_t *report
                    json_pack("{si si si sn}", "count", 0, "total_ms", 0, "max_ms", 0, "stall"));
             sum = json_object_get(entry, side);
         }
-        double total_ms = number_at(sum, "total_ms") + number_at(all, "total_ms");
-        ls_put(sum, "count",
-               ls_json_count((uint64_t)(number_at(sum, "count") + number_at(all, "count"))));
+        double total_ms = ls_get_number(sum, "total_ms") + ls_get_number(all, "total_ms");
+        ls_put(
+            sum, "count",
+            ls_json_count((uint64_t)(ls_get_number(sum, "count") + ls_get_number(all, "count"))));
         ls_put(sum, "total_ms", ls_json_ms(total_ms * (double)LS_MS));
-        if (number_at(all, "max_ms") >= number_at(sum, "max_ms")) {
+        if (ls_get_number(all, "max_ms") >= ls_get_number(sum, "max_ms")) {
             json_object_set(sum, "max_ms", json_object_get(all, "max_ms"));
             json_object_set(sum, "stall", json_object_get(all, "stall"));
         }
@@ -136,9 +129,9 @@ static json_t *finding_change(struct sides totals, const json_t *entry) {
     const json_t *a = json_object_get(entry, "a"), *b = json_object_get(entry, "b");
     if (json_is_null(a) || json_is_null(b))
         return json_string(json_is_null(a) ? "new" : "vanished");
-    double a_ms = number_at(a, "total_ms"), b_ms = number_at(b, "total_ms");
+    double a_ms = ls_get_number(a, "total_ms"), b_ms = ls_get_number(b, "total_ms");
     int total = amount_direction(totals, a_ms, b_ms, FLOOR_MS);
-    int longest = direction(number_at(a, "max_ms"), number_at(b, "max_ms"), FLOOR_MS);
+    int longest = direction(ls_get_number(a, "max_ms"), ls_get_number(b, "max_ms"), FLOOR_MS);
     /* Shorter stalls that add up to more are no improvement, nor are fewer that last longer. */
     if ((longest < 0 && b_ms > a_ms) || (longest > 0 && total < 0))
         return json_string("mixed");
@@ -156,7 +149,7 @@ static json_t *findings_json(struct sides reports) {
     }
     for (size_t i = 0; i < LS_COUNTOF(order); i++) {
         json_object_foreach (entries, key, entry) {
-            if (strcmp(text_at(entry, "change"), order[i]) == 0)
+            if (ls_says(entry, "change", order[i]))
                 json_array_append(findings, entry);
         }
     }
@@ -177,7 +170,7 @@ static int read_side(struct ls_store *store, struct ls_selector selector, json_t
 }
 
 static bool has_data(const json_t *report) {
-    return number_at(json_object_get(report, "total"), "wall_ms") > 0;
+    return ls_get_number(json_object_get(report, "total"), "wall_ms") > 0;
 }
 
 int ls_query_diff(struct ls_store *store_a, const struct ls_selector *a, struct ls_store *store_b,

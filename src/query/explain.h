@@ -3,11 +3,8 @@
 #define LS_EXPLAIN_H
 
 #include "query/judge.h"
+#include "query/phrase.h"
 
-struct ls_explanation {
-    char text[512];
-};
-
-struct ls_explanation ls_explain(const struct ls_judged *judged);
+struct ls_phrase ls_explain(const struct ls_judged *judged);
 
 #endif

@@ -93,7 +93,10 @@ static int explain_no_run(const struct ls_scope *scope, bool previous, struct ls
     if (filter->run && !filter->service)
         return ls_fail(err, -ENOENT, "%s has no run %" PRId64 "; %s", where, filter->run, hint);
     if (previous)
-        return ls_fail(err, -ENOENT, "%s has no run before the latest", where);
+        return ls_fail(err, -ENOENT,
+                       "%s has no run before the latest; to compare parts of one, try: loopscope "
+                       "diff 2h..1h 1h..now",
+                       where);
     if (filter->service)
         return ls_fail(err, -ENOENT, "%s has no service '%s'; %s", where, filter->service, hint);
     return ls_fail(err, -ENOENT, "%s has no runs; record one with: loopscope run -- COMMAND",

@@ -78,7 +78,8 @@ test('names from a program are only text', (t) => {
 
 test('slow start-up is a note, unless it had to be killed', (t) => {
   const slow = `${spin(200)} process.exit(0)`;
-  const exited = record(t, [node, '-e', slow]).report;
+  const { db, report: exited } = record(t, [node, '-e', slow]);
+  assert.match(loopscope(['check', '--db', db, '--budget', 'stalls.startup.max<1ms']).stdout, /Slow start-up/);
   assert.equal(exited.verdict.status, 'healthy');
   assert.deepEqual(exited.findings.filter((f) => f.kind !== 'suspended').map((f) => [f.phase, f.note]), [['startup', true]]);
 

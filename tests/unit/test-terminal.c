@@ -64,6 +64,17 @@ static void paragraphs_fit_and_lose_nothing(LS_UNUSED void **state) {
     }
 }
 
+static void a_duration_is_not_split_between_lines(LS_UNUSED void **state) {
+    char *text;
+    size_t size;
+    struct ls_terminal out = {open_memstream(&text, &size), false, 0};
+    ls_paragraph(&out, LS_PLAIN, LS_COLUMNS - 12, "at least 50 ms, or 1.0 s late");
+    fclose(out.stream);
+    assert_non_null(strstr(text, "50 ms"));
+    assert_non_null(strstr(text, "1.0 s"));
+    free(text);
+}
+
 int main(void) {
     ls_terminal_init();
     const struct CMUnitTest tests[] = {
@@ -71,6 +82,7 @@ int main(void) {
         cmocka_unit_test(a_programs_text_cannot_drive_the_terminal),
         cmocka_unit_test(clipping_counts_columns),
         cmocka_unit_test(paragraphs_fit_and_lose_nothing),
+        cmocka_unit_test(a_duration_is_not_split_between_lines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
