@@ -155,7 +155,7 @@ static int take_value(struct parser *parser, size_t slot, const char *text) {
 
 static int take_option(struct parser *parser, size_t slot, const char *text) {
     /* getopt would have `--html --json` write a file named --json. */
-    if (text && strncmp(text, "--", 2) == 0)
+    if (parser->options[slot]->type != LS_OPTION_FLAG && strncmp(text, "--", 2) == 0)
         return ls_usage_error(&parser->args, "--%s needs a value, not '%s'",
                               parser->options[slot]->name, text);
     struct ls_value *value = parser->values[slot];

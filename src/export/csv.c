@@ -134,6 +134,7 @@ const struct ls_format ls_format_csv = {
     .name = "csv",
     .suffix = ".csv",
     .content_type = "text/csv; charset=utf-8",
+    .by_step = true,
     .when_empty = "no loop ran in this selection",
     .write = write_csv,
 };

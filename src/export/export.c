@@ -32,9 +32,23 @@ const struct ls_format *ls_format_of_file(const char *path) {
     return dot ? ls_format_find(dot + 1) : NULL;
 }
 
+/* Ignoring one would pass off the whole as the part that was asked for. */
+static const char *unused_selector(const struct ls_format *format,
+                                   const struct ls_selector *selector) {
+    if (selector->has_phase && !format->by_phase)
+        return "phase";
+    if (selector->has_metric && !format->by_metric)
+        return "metric";
+    return selector->step_ns && !format->by_step ? "step" : NULL;
+}
+
 /* A selected stall stands for the time that it lasted. */
-static int open_scope(struct ls_store *store, const struct ls_selector *selector,
-                      struct ls_scope *scope, struct ls_error *err) {
+static int open_scope(const struct ls_format *format, struct ls_store *store,
+                      const struct ls_selector *selector, struct ls_scope *scope,
+                      struct ls_error *err) {
+    const char *unused = unused_selector(format, selector);
+    if (unused)
+        return ls_fail(err, -EINVAL, "the %s format takes no %s", format->name, unused);
     int rc = ls_scope_open(store, selector, scope, err);
     if (rc == 0 && selector->stall) {
         scope->filter.since_ns = scope->from_ns;
@@ -46,7 +60,7 @@ static int open_scope(struct ls_store *store, const struct ls_selector *selector
 int ls_export_write(const struct ls_format *format, struct ls_store *store,
                     const struct ls_selector *selector, FILE *out, struct ls_error *err) {
     struct ls_scope scope;
-    int rc = open_scope(store, selector, &scope, err);
+    int rc = open_scope(format, store, selector, &scope, err);
     if (rc < 0)
         return rc;
     bool has_data = format->write(&scope, selector, out);
@@ -60,7 +74,7 @@ int ls_export_write(const struct ls_format *format, struct ls_store *store,
 int ls_export_save(const struct ls_format *format, struct ls_store *store,
                    const struct ls_selector *selector, const char *path, struct ls_error *err) {
     struct ls_scope scope;
-    int rc = open_scope(store, selector, &scope, err);
+    int rc = open_scope(format, store, selector, &scope, err);
     if (rc < 0)
         return rc;
     rc = format->save(&scope, path, err);

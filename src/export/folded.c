@@ -33,6 +33,7 @@ const struct ls_format ls_format_folded = {
     .name = "folded",
     .suffix = ".folded",
     .content_type = "text/plain; charset=utf-8",
+    .by_phase = true,
     .when_empty = LS_NO_SAMPLES,
     .write = write_folded,
 };

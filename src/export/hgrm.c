@@ -55,6 +55,7 @@ const struct ls_format ls_format_hgrm = {
     .name = "hgrm",
     .suffix = ".hgrm",
     .content_type = "text/plain; charset=utf-8",
+    .by_metric = true,
     .when_empty = "the metric has no values in this selection",
     .write = write_hgrm,
 };

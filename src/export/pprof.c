@@ -227,6 +227,7 @@ const struct ls_format ls_format_pprof = {
     .suffix = ".pb.gz",
     .content_type = "application/gzip",
     .binary = true,
+    .by_phase = true,
     .when_empty = LS_NO_SAMPLES,
     .write = write_pprof,
 };

@@ -226,6 +226,7 @@ const struct ls_format ls_format_trace = {
     .name = "trace",
     .suffix = ".json",
     .content_type = "application/json",
+    .by_step = true,
     .when_empty = "no loop ran in this selection",
     .write = write_trace,
 };

@@ -94,6 +94,11 @@ static int set_until(struct ls_selector *selector, const char *value, struct ls_
 }
 
 static int set_metric(struct ls_selector *selector, const char *value, struct ls_error *err) {
+    /* What the report's table calls them. */
+    static const char *const columns[][2] = {
+        {"callbacks", "callback"}, {"nextTick", "tick"}, {"microtasks", "microtask"}};
+    for (size_t i = 0; i < LS_COUNTOF(columns); i++)
+        value = strcasecmp(value, columns[i][0]) == 0 ? columns[i][1] : value;
     selector->has_metric = true;
     return parse_choice("metric", value, metric_name, LS_METRIC_COUNT, &selector->metric, err);
 }

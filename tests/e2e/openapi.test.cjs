@@ -101,7 +101,9 @@ test('recordings of many kinds', async (t) => {
       const listed = parametersOf(route).filter((parameter) => parameter.in === 'query');
       const refusal = await server.get(`${route.replace('{id}', 1)}?nonsense=1`);
       assert.equal(refusal.json().error.split('takes: ')[1], listed.map(({ name }) => name).join(' ') || 'none');
-      const examples = listed.map(({ name, example }) => [name, name.endsWith('run') ? 1 : example]);
+      // The example format, folded, has no use for these two.
+      const usable = listed.filter(({ name }) => !route.endsWith('export') || !['metric', 'step'].includes(name));
+      const examples = usable.map(({ name, example }) => [name, name.endsWith('run') ? 1 : example]);
       await conforming(server, route, listed.length || !route.includes('{id}') ? new URLSearchParams(examples) : 1);
     }
   });

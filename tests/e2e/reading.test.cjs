@@ -56,6 +56,7 @@ setTimeout(function onTimer() { readRevision(); }, 20);
 
   assert.match(text(db, 'list'), /exit 0 +\S+ app\.cjs/);
   assert.match(text(db, 'hist', 'TIMERS'), /█/);
+  assert.equal(json(db, 'hist', 'nextTick').metric, 'tick');
   const busy = json(db, 'hist', 'busy');
   assert.equal(busy.buckets.reduce((sum, bucket) => sum + bucket.count, 0), busy.count);
   near(busy.max_ms, ms, 0.001);
@@ -140,6 +141,7 @@ test('bad input gets one line and the right status', (t) => {
   refused(['report', '2'], 2, /did you mean --run 2\?/);
   refused(['export', 'trace'], 2, /did you mean --format trace\?/);
   refused(['export', '-o', 'page.html'], 2, /report --html/);
+  refused(['export', '--db', db, '-f', 'csv', '--phase', 'poll'], 2, /the csv format takes no phase/);
   refused(['report', '--html', '--json'], 2, /--html needs a value/);
   refused(['hist', 'lga', '--db', db], 2, /unknown metric 'lga': use one of timers, .*, lag/);
   refused(['report', '--db', db, '--since', '1m', '--until', '2m'], 2, /earlier than until/);
