@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "node/node.h"
+#include "node/walk.h"
 
 /* v8::internal::MicrotaskQueue, as in V8 10 to 14. Calling a wrong slot cannot be tested safely, so
  * other versions are not hooked. The words are tested. */
@@ -33,19 +34,6 @@ static __attribute__((noinline)) void end_callback(struct ls_node *node, const u
                            (uint64_t)(int64_t)ticks->queued, words[WORD_FINISHED]);
     if (LS_UNLIKELY(recorder->loop_phase == LS_PHASE_OUTSIDE))
         ls_phases_expect_run(recorder);
-}
-
-/* C++ is about to call JavaScript. */
-static void on_call(void *isolate LS_UNUSED) {
-    struct ls_node *node = ls_node;
-    struct ls_queues *queues = &node->queues;
-    const struct ls_ledger *ledger = &node->recorder->ledger;
-    if (queues->called_in_span != ledger->spans) {
-        queues->called_in_span = ledger->spans;
-        queues->call_frame = LS_FRAME_ADDRESS;
-    } else if (LS_UNLIKELY(ledger->job_ends_with_span && queues->microtasks)) {
-        end_callback(node, queues->microtasks);
-    }
 }
 
 static __attribute__((noinline)) void drain(struct ls_node *node, void *queue, void *isolate) {
@@ -78,16 +66,15 @@ static void on_checkpoint(void *queue, void *isolate) {
     } else if (words[WORD_SIZE] || ledger->phase == LS_PHASE_STARTUP) {
         drain(node, queue, isolate);
         return;
-    } else if (ledger->phase != LS_PHASE_CHECK || ledger->queue != LS_QUEUE_CALLBACK) {
+    } else if (ledger->phase != LS_PHASE_CHECK || ledger->queue != LS_QUEUE_CALLBACK ||
+               ls_walk_may_be_in_call(isolate)) {
         end_callback(node, words);
-    } else if (queues->called_in_span == ledger->spans) {
-        /* Node also comes here once in each check phase before anything has run. Between
-         * immediates it comes from JavaScript, and after the last from no deeper than it called
-         * that from. The phase is then about to end, on a reading that libuv makes anyway. */
-        if (LS_FRAME_ADDRESS >= queues->call_frame)
-            ledger->job_ends_with_span = true;
-        else
-            end_callback(node, words);
+    } else {
+        /* Between immediates Node comes here from JavaScript. From C++ it comes after the last, and
+         * in some versions also before the first, even if there is none. It keeps an idle handle
+         * while there are any. The phase's end, on a reading that libuv makes anyway, will do. */
+        ledger->job_ends_with_span |=
+            !ls_link_is_alone(LS_LINK(node->recorder->phases.loop->idle_handles));
     }
     queues->checkpoint(queue, isolate);
 }
@@ -146,7 +133,6 @@ void ls_queues_wait_ends(struct ls_node *node) {
         return;
     ls_recorder_enter(recorder, recorder->loop_phase, ls_recorder_now(recorder));
     ls_ledger_set_queue(&recorder->ledger, node->queues.queue_before_wait);
-    node->queues.called_in_span = recorder->ledger.spans;
 }
 
 void ls_queues_count(const struct ls_node *node, struct ls_counts *counts) {
@@ -212,7 +198,6 @@ void ls_queues_hook(struct ls_node *node, struct ls_ticks *ticks) {
     queues->hooked_late = ls_v8.running_microtasks(node->isolate);
     ls_v8.add_gc_prologue(node->isolate, on_gc_begins, node, ALL_GC_TYPES);
     ls_v8.add_gc_epilogue(node->isolate, on_gc_ends, node, ALL_GC_TYPES);
-    ls_v8.add_before_call(node->isolate, on_call);
 
     uintptr_t *words = queue_of(node->isolate), size = words[WORD_SIZE];
     ls_v8.enqueue_microtask(node->isolate, first_test, NULL);
@@ -242,5 +227,4 @@ void ls_queues_unhook(struct ls_node *node) {
     restore_vtable(&node->queues);
     ls_v8.remove_gc_prologue(node->isolate, on_gc_begins, node);
     ls_v8.remove_gc_epilogue(node->isolate, on_gc_ends, node);
-    ls_v8.remove_before_call(node->isolate, on_call);
 }

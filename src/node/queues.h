@@ -20,8 +20,6 @@ struct ls_queues {
     struct ls_ticks *ticks;
     uintptr_t *microtasks; /* V8's queue, as words; NULL unless hooked. The watchdog reads it. */
     void (*checkpoint)(void *queue, void *isolate);
-    uint64_t called_in_span; /* The ledger's span in which C++ last called JavaScript. */
-    uintptr_t call_frame;    /* From how deep in the stack it first did so. */
     bool in_checkpoint;
     bool hooked_late; /* From a microtask, as by --import: that checkpoint began unseen. */
     unsigned gc_depth, queue_before_gc, queue_before_wait;

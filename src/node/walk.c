@@ -33,8 +33,7 @@ enum { CALLEE_REACH = 8 };
 enum { INLINING_DEPTH = 8 };
 enum { MOST_FRAMES = 40000, LARGEST_FRAME_BYTES = 1 << 20, ISOLATE_SEARCH_BYTES = 4096 };
 
-/* Of the innermost exit frame's address, within the isolate; 0 if unknown. */
-static size_t exit_frame_offset;
+size_t ls_walk_exit_offset;
 
 static uint64_t slot(struct ls_walk_start *window, uintptr_t frame, int index) {
     uintptr_t address = frame + (uintptr_t)((intptr_t)index * 8);
@@ -55,7 +54,7 @@ static void start_at_frame(uintptr_t frame, struct ls_walk_start *start) {
 }
 
 bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start) {
-    size_t offset = LS_LOAD(exit_frame_offset);
+    size_t offset = LS_LOAD(ls_walk_exit_offset);
     const uintptr_t *exit_frame = (const uintptr_t *)((const char *)isolate + offset);
     uintptr_t frame = offset ? LS_LOAD(*exit_frame) : 0;
     if (!frame)
@@ -67,7 +66,7 @@ bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start) {
 bool ls_walk_start_at(uintptr_t frame, uintptr_t base, const char *bytes, size_t size,
                       struct ls_walk_start *start) {
     size_t skipped = frame + (uintptr_t)((intptr_t)FUNCTION_SLOT * 8) - base;
-    if (!LS_LOAD(exit_frame_offset) || skipped >= size || frame % 8)
+    if (!LS_LOAD(ls_walk_exit_offset) || skipped >= size || frame % 8)
         return false;
     start->frame = frame;
     start->base = base + skipped;
@@ -240,8 +239,8 @@ bool ls_walk_calibrate(void *isolate, const char *caller, const char *file) {
     static bool tried;
     pthread_mutex_lock(&lock);
     if (!tried && ls_heap_load_layout())
-        LS_RELEASE(exit_frame_offset, find_exit_frame(isolate, caller, file));
+        LS_RELEASE(ls_walk_exit_offset, find_exit_frame(isolate, caller, file));
     tried = true;
     pthread_mutex_unlock(&lock);
-    return LS_LOAD(exit_frame_offset);
+    return LS_LOAD(ls_walk_exit_offset);
 }

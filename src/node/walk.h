@@ -19,6 +19,15 @@ struct ls_walk_start {
  * thread. */
 bool ls_walk_calibrate(void *isolate, const char *caller, const char *file);
 
+/* Of the innermost exit frame's address, within the isolate; 0 if unknown. */
+extern size_t ls_walk_exit_offset __attribute__((visibility("hidden")));
+
+/* False only if the isolate's thread is certainly not in a call from JavaScript to C++. */
+static inline bool ls_walk_may_be_in_call(const void *isolate) {
+    size_t offset = LS_LOAD(ls_walk_exit_offset);
+    return !offset || *(const uintptr_t *)((const char *)isolate + offset);
+}
+
 /* Returns false unless the isolate's thread is in a call from JavaScript to C++. */
 bool ls_walk_start_in_call(const void *isolate, struct ls_walk_start *start);
 

@@ -31,7 +31,7 @@ static inline void after_epoll(struct ls_recorder *recorder) {
 
     if (LS_UNLIKELY(!phases->chained)) {
         ls_chain_enter(recorder, LS_PHASE_POLL);
-    } else if (phases->events > 0) {
+    } else if (phases->first_event->events) {
         ls_chain_enter(recorder, LS_PHASE_POLL);
         ls_chain_mark_poll_end(phases);
     } else if (ls_link_is_alone(LS_LINK(phases->loop->pending_queue)) &&
@@ -92,13 +92,31 @@ static int count_io(const uv_loop_t *loop, const struct epoll_event *ready, int 
     return count;
 }
 
-static inline int polled(struct ls_recorder *recorder, const struct epoll_event *ready,
-                         int events) {
+/* Returns true if nothing remains to be done when epoll returns, until libuv reads the clock. A
+ * frame less to return through after a system call saves a tenth of the probe's cost. It is not
+ * done for a wait, which a signal handler's reading of the clock could seem to end early. */
+static inline bool begin_epoll(struct ls_recorder *recorder, struct epoll_event *ready,
+                               int timeout_ms) {
     struct ls_phases *phases = &recorder->phases;
-    phases->events = events;
+    /* An iteration is counted when it first polls. */
+    if (!phases->tentative && !ls_chain_poll_end_is_marked(phases))
+        LS_ADD(recorder->ledger.segment->activity.counts.iterations, 1);
+    before_epoll(recorder, timeout_ms);
+    ready->events = 0;
+    phases->first_event = ready;
+    bool simple = timeout_ms == 0 && phases->chained && !recorder->victims_of &&
+                  recorder->ledger.phase == LS_PHASE_WAIT;
+    if (simple)
+        phases->expect = LS_EXPECT_WAKE;
+    return simple;
+}
+
+static int end_epoll(struct ls_recorder *recorder, int events) {
+    struct ls_phases *phases = &recorder->phases;
     if (LS_UNLIKELY(recorder->victims_of)) {
         bool at_once = ls_minus(ls_recorder_now(recorder), recorder->ledger.since_ns) < LS_MS;
-        ls_stall_victims(recorder, at_once ? (uint64_t)count_io(phases->loop, ready, events) : 0);
+        ls_stall_victims(
+            recorder, at_once ? (uint64_t)count_io(phases->loop, phases->first_event, events) : 0);
     }
     if (LS_UNLIKELY(recorder->ledger.phase != LS_PHASE_WAIT))
         return events;
@@ -111,30 +129,19 @@ static inline int polled(struct ls_recorder *recorder, const struct epoll_event 
     return events;
 }
 
-/* An iteration is counted when it first polls. */
-static inline void count_iteration(struct ls_recorder *recorder) {
-    const struct ls_phases *phases = &recorder->phases;
-    if (!phases->tentative && !ls_chain_poll_end_is_marked(phases))
-        LS_ADD(recorder->ledger.segment->activity.counts.iterations, 1);
-}
-
-static int hook_epoll_wait(int fd, struct epoll_event *events, int most, int timeout_ms) {
+static int hook_epoll_wait(int fd, struct epoll_event *ready, int most, int timeout_ms) {
     struct ls_recorder *recorder = poller(fd, LS_FRAME_ADDRESS);
-    if (!recorder)
-        return next_epoll_wait(fd, events, most, timeout_ms);
-    count_iteration(recorder);
-    before_epoll(recorder, timeout_ms);
-    return polled(recorder, events, next_epoll_wait(fd, events, most, timeout_ms));
+    if (!recorder || begin_epoll(recorder, ready, timeout_ms))
+        return next_epoll_wait(fd, ready, most, timeout_ms);
+    return end_epoll(recorder, next_epoll_wait(fd, ready, most, timeout_ms));
 }
 
-static int hook_epoll_pwait(int fd, struct epoll_event *events, int most, int timeout_ms,
+static int hook_epoll_pwait(int fd, struct epoll_event *ready, int most, int timeout_ms,
                             const sigset_t *mask) {
     struct ls_recorder *recorder = poller(fd, LS_FRAME_ADDRESS);
-    if (!recorder)
-        return next_epoll_pwait(fd, events, most, timeout_ms, mask);
-    count_iteration(recorder);
-    before_epoll(recorder, timeout_ms);
-    return polled(recorder, events, next_epoll_pwait(fd, events, most, timeout_ms, mask));
+    if (!recorder || begin_epoll(recorder, ready, timeout_ms))
+        return next_epoll_pwait(fd, ready, most, timeout_ms, mask);
+    return end_epoll(recorder, next_epoll_pwait(fd, ready, most, timeout_ms, mask));
 }
 
 static __attribute__((noinline)) int share_clock(struct ls_recorder *recorder, clockid_t clock,

@@ -5,6 +5,7 @@
 #include "core/segment.h"
 #include "recorder/libuv.h"
 
+struct epoll_event;
 struct ls_recorder;
 
 struct ls_phases {
@@ -15,10 +16,12 @@ struct ls_phases {
     bool attached;   /* uv_run is called behind our back, in its default mode. */
     bool each_timer; /* Time every timer's callback. */
     bool first_timers;
-    bool tentative;         /* The check phase was entered on the guess that poll is over. */
-    int8_t pending_rounds;  /* Since poll; -1 for the pending phase before it. */
-    int events, timeout_ms; /* Of the latest epoll call. */
-    uint64_t fresh_ns;      /* A clock reading since which nothing has run, or 0. */
+    bool tentative;        /* The check phase was entered on the guess that poll is over. */
+    int8_t pending_rounds; /* Since poll; -1 for the pending phase before it. */
+    /* Of the latest epoll call. The event is zero unless the call found any. */
+    int timeout_ms;
+    const struct epoll_event *first_event;
+    uint64_t fresh_ns;                 /* A clock reading since which nothing has run, or 0. */
     uintptr_t poll_frame, ghost_frame; /* The shallowest stack frames seen when attached. */
     const struct ls_object *quiet;     /* Idle and prepare callbacks in it are not worth timing. */
 
