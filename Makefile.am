@@ -1,54 +1,287 @@
+# Headers and other tracked files are not listed: the tarball takes whatever git tracks.
 ACLOCAL_AMFLAGS = -I m4
-
-# The build tree mirrors the installed one (bin/, lib/loopscope/), so the program finds its
-# probes the same way in both.
-probedir = $(bindir)/../lib/loopscope
-
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/src
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARN_CFLAGS) $(app_cflags)
+
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+
+# ---- Code that runs inside the user's process
+
+core_sources = \
+	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c \
+	src/core/metric.c src/core/spool.c
+recorder_sources = \
+	src/recorder/chain.c src/recorder/cpu.c src/recorder/frames.c src/recorder/got.c \
+	src/recorder/hooks.c src/recorder/hosted.c src/recorder/ledger.c src/recorder/libuv.c \
+	src/recorder/native.c src/recorder/peek.c src/recorder/phases.c src/recorder/pool-queue.c \
+	src/recorder/pool.c src/recorder/recorder.c src/recorder/ring.c src/recorder/sample-ring.c \
+	src/recorder/sampler.c src/recorder/segment-file.c src/recorder/stall.c \
+	src/recorder/stopwatch.c src/recorder/thread.c src/recorder/watchdog.c
+loop_sources = \
+	src/loop/drain.c src/loop/fifo.c src/loop/ids.c src/loop/io.c src/loop/lanes.c \
+	src/loop/loop.c src/loop/phases.c src/loop/post.c src/loop/slab.c src/loop/timers.c
+
+# ---- The program. The tests link the same objects.
 
 app_cflags = $(UV_CFLAGS) $(SQLITE_CFLAGS) $(MHD_CFLAGS) $(JANSSON_CFLAGS) $(DW_CFLAGS) \
 	$(ZLIB_CFLAGS) $(SMARTCOLS_CFLAGS) $(CURSES_CFLAGS)
 app_libs = $(UV_LIBS) $(SQLITE_LIBS) $(MHD_LIBS) $(JANSSON_LIBS) $(DW_LIBS) $(ZLIB_LIBS) \
-	$(SMARTCOLS_LIBS) $(CURSES_LIBS) -lm
+	$(SMARTCOLS_LIBS) $(CURSES_LIBS) -liberty -lm
 
-# Linked by the program and by the tests, so both run the same objects.
+bin_PROGRAMS = bin/loopscope
+bin_loopscope_SOURCES = src/cli/main.c
+bin_loopscope_LDADD = libapp.a $(app_libs)
+
 noinst_LIBRARIES = libapp.a
-libapp_a_SOURCES = $(core_sources) $(recorder_sources)
+libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(loop_sources)
+libapp_a_SOURCES += \
+	src/core/format.c src/core/number.c src/core/size.c src/core/utf8.c
+libapp_a_SOURCES += \
+	src/launch/child.c src/launch/environment.c src/launch/files.c src/launch/private-spool.c \
+	src/launch/probes.c src/launch/program.c src/launch/tree.c src/launch/witness.c
+libapp_a_SOURCES += \
+	src/collector/collector.c src/collector/differ.c src/collector/follower.c \
+	src/collector/notes.c src/collector/reader.c src/collector/records.c src/collector/stacks.c
+libapp_a_SOURCES += \
+	src/symbols/address-space.c src/symbols/base64.c src/symbols/builder.c src/symbols/cache.c \
+	src/symbols/debug-info.c src/symbols/demangle.c src/symbols/elf-file.c src/symbols/files.c \
+	src/symbols/frame-pointer.c src/symbols/js-functions.c src/symbols/js-lexer.c \
+	src/symbols/js-names.c src/symbols/json-reader.c src/symbols/mappings.c \
+	src/symbols/module.c src/symbols/native.c src/symbols/node-names.c src/symbols/paths.c \
+	src/symbols/raw-frames.c src/symbols/scripts.c src/symbols/source-map.c \
+	src/symbols/source-paths.c src/symbols/symbol-table.c src/symbols/symbols.c \
+	src/symbols/syscalls.c src/symbols/typescript.c src/symbols/unwind.c
+libapp_a_SOURCES += \
+	src/store/blob.c src/store/copy.c src/store/interval.c src/store/read-intervals.c \
+	src/store/read-runs.c src/store/read-stalls.c src/store/retention.c src/store/rollup.c \
+	src/store/rows.c src/store/service-totals.c src/store/sql.c src/store/store.c \
+	src/store/tiers.c src/store/write-intervals.c src/store/write-runs.c \
+	src/store/write-samples.c src/store/write-stalls.c
+libapp_a_SOURCES += \
+	src/query/advice.c src/query/budget.c src/query/catalogue.c src/query/check.c \
+	src/query/classify.c src/query/culprit.c src/query/describe.c src/query/diff.c \
+	src/query/distribution.c src/query/document.c src/query/explain.c src/query/fields.c \
+	src/query/findings.c src/query/flame.c src/query/instant.c src/query/judge.c \
+	src/query/kind.c src/query/lag.c src/query/loops.c src/query/overhang.c \
+	src/query/overview.c src/query/phrase.c src/query/report.c src/query/role.c \
+	src/query/samples.c src/query/saturation.c src/query/scope.c src/query/selector.c \
+	src/query/series.c src/query/source.c src/query/stalls.c src/query/sweep.c \
+	src/query/totals.c
+libapp_a_SOURCES += \
+	src/export/assets.c src/export/csv.c src/export/destination.c src/export/export.c \
+	src/export/folded.c src/export/hgrm.c src/export/html.c src/export/plain.c \
+	src/export/pprof.c src/export/protobuf.c src/export/sqlite.c src/export/tally.c \
+	src/export/trace.c
+libapp_a_SOURCES += \
+	src/http/access.c src/http/clients.c src/http/download.c src/http/exposition-protobuf.c \
+	src/http/exposition-text.c src/http/exposition.c src/http/files.c src/http/health.c \
+	src/http/listener.c src/http/metrics.c src/http/parameters.c src/http/readers.c \
+	src/http/request.c src/http/routes.c src/http/server.c
+libapp_a_SOURCES += \
+	src/stress/driver.c src/stress/plan.c src/stress/sweep.c src/stress/victims.c \
+	src/stress/workload.c
+libapp_a_SOURCES += \
+	src/cli/check.c src/cli/command.c src/cli/daemon-claim.c src/cli/daemon-log.c \
+	src/cli/daemon-service.c src/cli/daemon-upkeep.c src/cli/daemon.c src/cli/diff.c \
+	src/cli/exec.c src/cli/export.c src/cli/hist.c src/cli/list.c src/cli/listen.c \
+	src/cli/reader.c src/cli/record.c src/cli/report.c src/cli/run-session.c src/cli/run.c \
+	src/cli/serve.c src/cli/stall.c src/cli/stress-into.c src/cli/stress-measure.c \
+	src/cli/stress-view.c src/cli/stress.c src/cli/suggest.c src/cli/table.c src/cli/tally.c \
+	src/cli/terminal.c src/cli/top.c src/cli/view.c
 
-# The part of the core that code inside the user's process needs.
-core_sources = \
-	src/core/base.h src/core/clock.c src/core/clock.h src/core/duration.c src/core/duration.h \
-	src/core/error.c src/core/error.h src/core/histogram.c src/core/histogram.h \
-	src/core/metric.c src/core/metric.h src/core/segment.h src/core/spool.c src/core/spool.h \
-	src/core/stack.h
+# Files are built in as lists of bytes, which unlike string literals have no limit on their length.
+as_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
+generated = src/store/schema.inc src/http/openapi.inc src/symbols/syscall-list.inc
+BUILT_SOURCES += $(generated)
+CLEANFILES += $(generated)
 
-bin_PROGRAMS =
-check_PROGRAMS = $(unit_tests)
-noinst_PROGRAMS =
-unit_tests =
-BUILT_SOURCES =
-CLEANFILES =
-EXTRA_DIST = LICENSE
+src/store/schema.inc: src/store/schema.sql src/store/views.sql
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cat $^ | $(as_bytes) >$@
+
+src/http/openapi.inc: src/http/openapi.json
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
+
+# System calls differ by architecture, so their names come from the target's own headers.
+src/symbols/syscall-list.inc:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo '#include <sys/syscall.h>' | $(CC) $(CPPFLAGS) -E -dM - | \
+		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/LS_SYSCALL(\1)/p' | LC_ALL=C sort >$@ && test -s $@
+
+# ---- The probes. They link libc alone. They are built as programs to keep libtool from moving
+# them, and are never unloaded since libuv calls into them.
+
+# The build tree mirrors the installed one, so the program finds them the same way in both.
+probedir = $(bindir)/../lib/loopscope
+probe_cflags = -std=c11 -pthread -fPIC -fvisibility=hidden -ffunction-sections $(WARN_CFLAGS) \
+	$(UV_CFLAGS)
+probe_link = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-z,nodelete,--gc-sections -o $@
+# Under clang, the header's own NAPI_MODULE_INIT has no prototype.
+addon_cflags = $(probe_cflags) -Wno-missing-prototypes -DNAPI_VERSION=8 \
+	-isystem $(srcdir)/node_modules/node-api-headers/include
+
+noinst_LIBRARIES += libprobe.a
+libprobe_a_SOURCES = $(core_sources) $(recorder_sources)
+libprobe_a_CFLAGS = $(probe_cflags)
+
+probe_PROGRAMS = lib/loopscope/preload.so
+lib_loopscope_preload_so_SOURCES = \
+	src/preload/libuv-calls.c src/preload/node-guard.c src/preload/preload.c
+lib_loopscope_preload_so_CFLAGS = $(probe_cflags)
+lib_loopscope_preload_so_LDADD = libprobe.a
+lib_loopscope_preload_so_LINK = $(probe_link)
+# It is compiled differently under --disable-node-probe.
+$(lib_loopscope_preload_so_OBJECTS): config.status
+
+if NODE_PROBE
+probe_PROGRAMS += lib/loopscope/probe.node
+endif
+lib_loopscope_probe_node_SOURCES = \
+	src/node/addon.c src/node/call-site.c src/node/heap.c src/node/inlining.c \
+	src/node/js-stack.c src/node/queues.c src/node/scripts.c src/node/stacks.c \
+	src/node/startup.c src/node/trace.c src/node/v8.c src/node/walk.c src/node/witness.c
+lib_loopscope_probe_node_CFLAGS = $(addon_cflags)
+lib_loopscope_probe_node_LDADD = libprobe.a
+lib_loopscope_probe_node_LINK = $(probe_link)
+
+stress_scripts = lib/loopscope/stress-inject.cjs lib/loopscope/stress-storm.cjs \
+	lib/loopscope/stress-workload.cjs
+probe_DATA = lib/loopscope/register.cjs $(stress_scripts)
+CLEANFILES += $(probe_DATA)
+
+lib/loopscope/register.cjs: src/node/register.cjs
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
+$(stress_scripts): lib/loopscope/%: src/stress/%
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
+
+# ---- libloopscope
+
+include_HEADERS = src/loop/loopscope.h
+lib_LTLIBRARIES = libloopscope.la
+libloopscope_la_SOURCES = $(loop_sources) $(core_sources) $(recorder_sources)
+# A job is a handful of jumps, and where they fall in a cache line is a tenth of its cost.
+libloopscope_la_CFLAGS = $(AM_CFLAGS) -falign-functions=64 -fno-plt -fno-semantic-interposition
+libloopscope_la_LIBADD = $(UV_LIBS) -lm
+# The recorder leaves hooks in libuv and a thread running, so the library is never unloaded.
+libloopscope_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
+	-Wl,--version-script=$(srcdir)/src/loop/loopscope.map
+EXTRA_libloopscope_la_DEPENDENCIES = src/loop/loopscope.map
+
+pkgconfig_DATA = loopscope.pc
+CLEANFILES += loopscope.pc
+loopscope.pc: src/loop/loopscope.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|@prefix[@]|$(prefix)|' -e 's|@libdir[@]|$(libdir)|' \
+		-e 's|@includedir[@]|$(includedir)|' -e 's|@version[@]|$(PACKAGE_VERSION)|' $< >$@
+
+# For what is built as a user's program is: against the public header and the shared library.
+public_cppflags = -D_GNU_SOURCE -I$(srcdir)/src/loop
+public_libs = libloopscope.la $(UV_LIBS)
+
+noinst_PROGRAMS = tools/examples/echo-server
+tools_examples_echo_server_CPPFLAGS = $(public_cppflags)
+tools_examples_echo_server_LDADD = $(public_libs)
+tools_examples_echo_server_LDFLAGS = -no-install
+
+# ---- The dashboard
+
+# Each module comes after those that it imports.
+web_modules = \
+	dashboards/web/js/dom.js dashboards/web/js/format.js dashboards/web/js/state.js \
+	dashboards/web/js/server.js dashboards/web/js/source.js dashboards/web/js/widgets.js \
+	dashboards/web/js/panel.js dashboards/web/js/chart.js dashboards/web/js/time-chart.js \
+	dashboards/web/js/metric-menu.js dashboards/web/js/heatmap.js dashboards/web/js/busy.js \
+	dashboards/web/js/percentiles.js dashboards/web/js/distribution.js \
+	dashboards/web/js/findings.js dashboards/web/js/tables.js dashboards/web/js/overview.js \
+	dashboards/web/js/stalls.js dashboards/web/js/timeline.js \
+	dashboards/web/js/flame-tree.js dashboards/web/js/flame.js dashboards/web/js/stall.js \
+	dashboards/web/js/window-dialog.js dashboards/web/js/selectors.js \
+	dashboards/web/js/compare.js dashboards/web/js/live.js dashboards/web/js/failure.js \
+	dashboards/web/js/download.js dashboards/web/js/header.js dashboards/web/js/main.js
+web_styles = \
+	dashboards/web/css/theme.css dashboards/web/css/page.css dashboards/web/css/content.css \
+	dashboards/web/css/charts.css
+uplot = node_modules/uplot
+
+EXTRA_DIST += $(uplot)/LICENSE $(uplot)/dist/uPlot.iife.min.js $(uplot)/dist/uPlot.min.css
+
+web_out = src/export/web
+web_files = $(web_out)/index.html $(web_out)/icon.svg $(web_out)/app.js $(web_out)/app.css \
+	$(web_out)/report.html
+BUILT_SOURCES += $(web_files:=.inc)
+CLEANFILES += $(web_files) $(web_files:=.inc)
+
+$(web_out)/index.html $(web_out)/icon.svg: $(web_out)/%: dashboards/web/%
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
+
+# A file that works offline cannot import, so the modules are joined into one. A name that two of
+# them declare is then a syntax error, which the browser tests meet at once.
+$(web_out)/app.js: $(uplot)/LICENSE $(uplot)/dist/uPlot.iife.min.js $(web_modules)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && (cd $(srcdir) && \
+		echo '/*! uPlot:' && cat $(uplot)/LICENSE && echo '*/' && cat $(uplot)/dist/uPlot.iife.min.js && \
+		sed -e '/^import .*;$$/d' -e '/^import /,/;$$/d' -e 's/^export //' $(web_modules)) | tr -d '\r' >$@
+
+$(web_out)/app.css: $(uplot)/dist/uPlot.min.css $(web_styles)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && cat $^ | tr -d '\r' >$@
+
+$(web_out)/report.html: dashboards/web/inline.sh $(web_out)/index.html $(web_out)/app.css \
+		$(web_out)/app.js $(web_out)/icon.svg
+	$(AM_V_GEN)$(SHELL) $^ >$@
+
+$(web_out)/%.inc: $(web_out)/%
+	$(AM_V_GEN)<$< $(as_bytes) >$@
+
+# ---- Tests and benchmarks
 
 # The default for every program without its own _SOURCES and _LDADD: a unit test.
 LDADD = libapp.a $(app_libs) $(CMOCKA_LIBS)
+unit_tests = \
+	tests/unit/test-blob tests/unit/test-classify tests/unit/test-collector \
+	tests/unit/test-culprit tests/unit/test-documents tests/unit/test-duration \
+	tests/unit/test-histogram tests/unit/test-http tests/unit/test-lag \
+	tests/unit/test-loop-guard tests/unit/test-loop-memory tests/unit/test-loop-order \
+	tests/unit/test-loop-tasks tests/unit/test-native-stacks tests/unit/test-selector \
+	tests/unit/test-size tests/unit/test-source-maps tests/unit/test-store \
+	tests/unit/test-stress tests/unit/test-symbol-cache tests/unit/test-terminal \
+	tests/unit/test-tiers
 TESTS = $(unit_tests)
+check_PROGRAMS = $(unit_tests)
+tests_unit_test_loop_memory_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+# These have their own lines read, whatever the build's flags.
+tests_unit_test_native_stacks_CFLAGS = $(AM_CFLAGS) -g
+tests_programs_libuv_cases_CFLAGS = $(AM_CFLAGS) -g
 
-include src/recorder/probes.am
-include src/symbols/symbols.am
-include src/store/store.am
-include src/cli/cli.am
-include src/loop/loop.am
-include src/http/http.am
-include src/export/export.am
-include dashboards/web/web.am
-include tools/packaging/packaging.am
+# What the end-to-end tests profile.
+check_PROGRAMS += tests/e2e/hosted tests/e2e/order/play tests/programs/libuv-cases \
+	tests/programs/libuv-fuzz tests/programs/no-eventfd.so
+tests_e2e_hosted_CPPFLAGS = $(public_cppflags)
+tests_e2e_hosted_LDADD = $(public_libs)
+tests_e2e_hosted_LDFLAGS = -no-install
+tests_e2e_order_play_CPPFLAGS = $(public_cppflags)
+tests_e2e_order_play_LDADD = $(public_libs)
+tests_e2e_order_play_LDFLAGS = -no-install
+tests_programs_libuv_cases_LDADD = $(UV_LIBS)
+tests_programs_libuv_fuzz_LDADD = $(UV_LIBS)
+tests_programs_no_eventfd_so_SOURCES = tests/programs/no-eventfd.c
+tests_programs_no_eventfd_so_CFLAGS = $(probe_cflags)
+tests_programs_no_eventfd_so_LDADD =
+tests_programs_no_eventfd_so_LINK = $(probe_link)
 
-# Under clang, the header's own NAPI_MODULE_INIT draws this warning.
-lib_loopscope_probe_node_CFLAGS += -Wno-missing-prototypes
-# It is compiled differently under --disable-node-probe.
-$(lib_loopscope_preload_so_OBJECTS): config.status
+if NODE_PROBE
+check_PROGRAMS += tests/programs/nested-run.node
+endif
+tests_programs_nested_run_node_SOURCES = tests/programs/nested-run.c
+tests_programs_nested_run_node_CFLAGS = $(addon_cflags)
+tests_programs_nested_run_node_LDADD =
+tests_programs_nested_run_node_LINK = $(probe_link)
+
+noinst_PROGRAMS += tools/benchmarks/generate tools/benchmarks/libuv-turns \
+	tools/benchmarks/loop-echo tools/benchmarks/loop-jobs tools/benchmarks/sleepers
+tools_benchmarks_libuv_turns_LDADD = $(UV_LIBS)
+tools_benchmarks_loop_echo_LDADD = $(UV_LIBS)
+tools_benchmarks_loop_jobs_CPPFLAGS = $(public_cppflags)
+tools_benchmarks_loop_jobs_LDADD = $(public_libs)
+tools_benchmarks_loop_jobs_LDFLAGS = -no-install
+tools_benchmarks_sleepers_LDADD = $(UV_LIBS)
 
 # For tools/test. `unit-check` leaves out the probes, which cannot be built with sanitizers.
 .PHONY: test-programs unit-check fuzzers
@@ -66,3 +299,87 @@ fuzzers: $(BUILT_SOURCES)
 		$(COMPILE) -fsanitize=fuzzer -o tests/fuzz/$$(basename $$source .c) $$source \
 			libapp.a $(app_libs) || exit; \
 	done
+
+# ---- Man pages and completions. All come from docs/cli.md, which `make cli-reference` writes from
+# --help, so that a build never has to run the program.
+
+commands := $(shell sed -n 's/^.. loopscope //p' $(srcdir)/docs/cli.md)
+command_pages = $(commands:%=docs/man/loopscope-%.1)
+completions = tools/packaging/completion/loopscope tools/packaging/completion/_loopscope
+CLEANFILES += docs/man/loopscope.1 $(command_pages) docs/man/libloopscope.3 $(completions)
+
+if MAN_PAGES
+man1_MANS = docs/man/loopscope.1 $(command_pages)
+man3_MANS = docs/man/libloopscope.3
+endif
+
+docs/man/loopscope.1 $(command_pages): docs/man/%.1: docs/man/from-markdown.awk docs/cli.md
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -v page=$* -f $^ | $(SCDOC) >$@
+
+docs/man/libloopscope.3: docs/man/libloopscope.3.scd
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SCDOC) <$< >$@
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+bashcompletion_DATA = tools/packaging/completion/loopscope
+zshcompletiondir = $(datadir)/zsh/site-functions
+zshcompletion_DATA = tools/packaging/completion/_loopscope
+
+completion_inputs = tools/packaging/completion/fill.awk tools/packaging/completion/values.txt docs/cli.md
+tools/packaging/completion/loopscope: $(completion_inputs) tools/packaging/completion/template.bash
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $^ >$@
+tools/packaging/completion/_loopscope: $(completion_inputs) tools/packaging/completion/template.zsh
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $^ >$@
+
+cli-reference: program
+	node $(srcdir)/tools/packaging/cli-reference.cjs bin/loopscope $(srcdir)/docs/cli.md
+
+.DELETE_ON_ERROR:
+.PHONY: cli-reference program install-program npm-package deb
+
+# ---- Installing
+
+packagingdir = $(pkgdatadir)/systemd
+dist_packaging_DATA = tools/packaging/loopscope.service tools/packaging/loopscope.sysusers \
+	tools/packaging/loopscope.tmpfiles
+prometheusdir = $(pkgdatadir)/prometheus
+dist_prometheus_DATA = dashboards/prometheus/alerts.yml
+grafanadir = $(pkgdatadir)/grafana
+dist_grafana_DATA = dashboards/grafana/fleet.json
+
+install-data-hook:
+	sed -i 's|^ExecStart=[^ ]*|ExecStart=$(bindir)/loopscope|' "$(DESTDIR)$(packagingdir)/loopscope.service"
+
+# The program and its probes, without the library and the manual.
+program: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) $(bin_PROGRAMS) $(probe_PROGRAMS) $(probe_DATA)
+
+install-program: program
+	$(MAKE) $(AM_MAKEFLAGS) install-binPROGRAMS install-probePROGRAMS install-probeDATA
+
+# ---- The tarball: what git tracks, what autoreconf writes, and the bundled npm files. It carries
+# its own list, so that it can be packed again without git.
+
+EXTRA_DIST += node_modules/node-api-headers/LICENSE node_modules/node-api-headers/include
+
+dist-hook:
+	(cd $(srcdir) && if test -f MANIFEST; then cat MANIFEST; else git -c core.quotePath=off ls-files; fi) \
+		>$(distdir)/MANIFEST
+	tar -C $(srcdir) -cf - -T - <$(distdir)/MANIFEST | tar -C $(distdir) -xf - --skip-old-files
+
+# ---- Binary packages
+
+# The npm package's program looks for its libraries in the package first. An RPATH, unlike a
+# RUNPATH, also holds for the libraries that those need.
+EXTRA_PROGRAMS = tools/packaging/npm/loopscope
+tools_packaging_npm_loopscope_SOURCES = $(bin_loopscope_SOURCES)
+tools_packaging_npm_loopscope_LDADD = $(bin_loopscope_LDADD)
+tools_packaging_npm_loopscope_LDFLAGS = $(bin_loopscope_LDFLAGS) \
+	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/bundled'
+CLEANFILES += $(EXTRA_PROGRAMS) $(PACKAGE)-$(VERSION).tgz $(PACKAGE)_$(VERSION)_*.deb
+
+npm-package: all
+	$(MAKE) $(AM_MAKEFLAGS) $(EXTRA_PROGRAMS)
+	$(srcdir)/tools/packaging/npm/pack $(EXTRA_PROGRAMS) $(probe_PROGRAMS) $(probe_DATA)
+
+deb: all
+	$(srcdir)/tools/packaging/debian/pack $(VERSION)

@@ -133,7 +133,7 @@ static int parse_value(const struct ls_option *option, const char *text, struct 
     value->text = text;
     if (option->type == LS_OPTION_FLAG)
         return 0;
-    if (!*text)
+    if (!text || !*text)
         return ls_fail(err, -EINVAL, "needs a value");
     if (option->type == LS_OPTION_TEXT)
         return 0;

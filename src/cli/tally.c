@@ -15,5 +15,6 @@ json_t *ls_tally_stall(struct ls_store *store, int64_t stall) {
         return NULL;
     }
     ls_store_count_stall(store, stall, kind);
+    json_object_del(summary, "counts");
     return summary;
 }

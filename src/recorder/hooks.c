@@ -92,9 +92,9 @@ static int count_io(const uv_loop_t *loop, const struct epoll_event *ready, int 
     return count;
 }
 
-/* Returns true if nothing remains to be done when epoll returns, until libuv reads the clock. A
- * frame less to return through after a system call saves a tenth of the probe's cost. It is not
- * done for a wait, which a signal handler's reading of the clock could seem to end early. */
+/* Returns true if nothing remains to be done until libuv reads the clock. The hook then ends in a
+ * tail call, since returning through a frame just after a system call is slow. That is not done for
+ * a wait, which a signal handler's reading of the clock could seem to end early. */
 static inline bool begin_epoll(struct ls_recorder *recorder, struct epoll_event *ready,
                                int timeout_ms) {
     struct ls_phases *phases = &recorder->phases;
