@@ -10,7 +10,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { Worker } = require('node:worker_threads');
 
-const { bin, json } = require('../tests/support.cjs');
+const { bin, run } = require('../tests/support.cjs');
 
 const residentMb = (pid) => Number(/^VmRSS:\s+(\d+)/m.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
 
@@ -53,10 +53,11 @@ async function supervise(minutes, node) {
   const ending = await once(child, 'exit');
   clearInterval(meter);
 
-  const stalls = json(db, 'report', '--loop', '1').findings.reduce((sum, { count }) => sum + count, 0);
+  const stalls = Number(run('sqlite3', [db, 'SELECT count(*) FROM stalls']).stdout);
   fs.rmSync(folder, { recursive: true });
-  console.log(`ended with ${ending[0] ?? ending[1]}; ${stalls} stalls on the main loop`);
+  console.log(`ended with ${ending[0] ?? ending[1]}; ${stalls} stalls`);
   assert.equal(ending[0], 0);
+  assert.ok(stalls > minutes * 100, 'stalls are missing');
   for (const [name, values] of Object.entries(sizes)) {
     const quarter = (n) => values.slice((values.length * n) >> 2, (values.length * (n + 1)) >> 2).sort((a, b) => a - b);
     const medians = [0, 1, 2, 3].map((n) => quarter(n)[quarter(n).length >> 1]);

@@ -211,6 +211,12 @@ static bool directory_may_have_changed(struct ls_collector *collector) {
     return true;
 }
 
+/* A tmpfs numbers its files as they are made, so loops get their ids in the order that they began.
+ */
+static int by_creation(const struct dirent **a, const struct dirent **b) {
+    return ((*a)->d_ino > (*b)->d_ino) - ((*a)->d_ino < (*b)->d_ino);
+}
+
 static int scan(struct ls_collector *collector, struct ls_error *err) {
     collector->census.backlog = false;
     if (!directory_may_have_changed(collector))
@@ -219,9 +225,12 @@ static int scan(struct ls_collector *collector, struct ls_error *err) {
     collector->set_aside = 0;
     collector->most_open = descriptors_to_spare();
     size_t adopted = 0;
-    rewinddir(collector->directory);
-    for (struct dirent *entry; (entry = readdir(collector->directory));) {
-        const char *name = entry->d_name;
+    struct dirent **entries = NULL;
+    int count = scandirat(dirfd(collector->directory), ".", &entries, NULL, by_creation), rc = 0;
+    if (count < 0)
+        return ls_fail(err, -errno, "cannot list the spool: %s", strerror(errno));
+    for (int i = 0; i < count && rc == 0; i++) {
+        const char *name = entries[i]->d_name;
         struct ls_follower *known;
         HASH_FIND_STR(collector->followers, name, known);
         if (known) {
@@ -239,14 +248,15 @@ static int scan(struct ls_collector *collector, struct ls_error *err) {
             collector->changed_ns = 0;
         } else {
             adopted++;
-            int rc = adopt(collector, name, err);
-            if (rc < 0)
-                return rc;
+            rc = adopt(collector, name, err);
         }
     }
+    while (count > 0)
+        free(entries[--count]);
+    free(entries);
     if (adopted)
         HASH_SORT(collector->followers, by_service);
-    return 0;
+    return rc;
 }
 
 static bool is_in_spool(void *context, const char *name) {

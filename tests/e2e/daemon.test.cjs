@@ -164,7 +164,8 @@ test('after 100 kill -9s, the database equals that of a daemon that read everyth
   };
   assert.deepEqual(await contents(where), await contents(control));
   assert.equal(value(where.db, 'SELECT count(*) FROM loops'), 101);
-  assert.ok(value(where.db, 'SELECT count(*) FROM intervals WHERE loop_id = 1') > 20, 'many daemons stored something');
+  const passes = value(where.db, "SELECT count(*) FROM intervals JOIN loops ON loops.id = loop_id WHERE service = 'load'");
+  assert.ok(passes > 10, `only ${passes} daemons stored something`);
 });
 
 test('bad files are set aside with a log line, and other loops go on', async (t) => {

@@ -343,6 +343,7 @@ describe('the process tree', { concurrency: 2 }, () => {
         else { ${slow} setTimeout(() => process.disconnect(), 50); }`,
     });
     assert.equal(new Set(report.loops.map(({ pid }) => pid)).size, 3);
+    assert.ok(blamed(report).every(({ loop }) => loop > 1), 'the primary is not loop 1');
     assert.equal(blamed(report).reduce((sum, { count }) => sum + count, 0), 2);
   });
 

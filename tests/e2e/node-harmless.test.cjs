@@ -33,7 +33,8 @@ const programs = {
       process.nextTick(() => { throw new Error('first'); });
       process.nextTick(console.log, 'second');
       queueMicrotask(() => { throw new Error('third'); });
-      setImmediate(console.log, 'fourth');
+      setTimeout(() => {}, 1);
+      setTimeout(console.log, 100, 'fourth');
     });`,
   'an unhandled rejection': `setTimeout(async () => { await null; spin(20); throw new Error('rejected'); });`,
   'a stack overflow': `setTimeout(() => {
