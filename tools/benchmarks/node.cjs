@@ -184,7 +184,7 @@ function start() {
   console.log(`  the same, one database  ${extra(61, () => accumulated, '0', 'ms').toFixed(1)} ms more, target 30`);
   console.log(`  resident                ${extra(15, () => probed, resident('VmRSS'), 'value')} KB more, target 1024`);
   console.log(`  of which not from files ${extra(15, () => probed, resident('RssAnon', 'RssShmem'), 'value')} KB`);
-  console.log(`  wake-ups in 3 s at rest ${extra(1, () => probed, switches, 'value')} more, all threads`);
+  console.log(`  wake-ups in 3 s at rest ${extra(1, () => probed, switches, 'value')} more on all threads, just after the first count`);
 }
 
 async function main() {
