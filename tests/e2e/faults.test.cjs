@@ -22,9 +22,16 @@ function assertDuration(finding, truth, { stdout, stderr }) {
   near(finding.max_ms, Number(measured), 30 + measured * 2 * (truth.tolerance ?? 0.05), 'the duration');
 }
 
-async function check(t, node, name, truth) {
+async function play(t, node, name, truth, triesLeft = 4) {
   const flags = truth.duration ? ['--duration', truth.duration] : [];
   const result = await recordAsync(t, [node, path.join(folder, name)], { flags, env: { CASE_TRUTH: '1' } });
+  // Now and then V8 gets through the GC case without a major pause, and the program then throws.
+  const hadNoFault = truth.kind === 'gc' && result.stderr.includes("reading 'startTime'");
+  return hadNoFault && triesLeft > 0 ? play(t, node, name, truth, triesLeft - 1) : result;
+}
+
+async function check(t, node, name, truth) {
+  const result = await play(t, node, name, truth);
   const { report } = result;
   if (!truth.duration) assert.equal(result.status, 0, result.stderr);
   if (truth.stdout) assert.equal(result.stdout, truth.stdout);
