@@ -44,12 +44,14 @@ static struct ls_effort effort_of(const struct ls_node *node) {
                               LS_LOAD(node->queues.gc_ns), ls_queues_gc_count(&node->queues)};
 }
 
-/* A pause or two can hold up an answer. Anything more is the work of code that serves none. */
+/* A pause or two can hold up an answer, and so can the sweeping after a long one. Anything more is
+ * the work of code that serves none. */
 static bool came_late(const struct ls_stacks *stacks) {
     const struct ls_effort *before = &stacks->at_ask, *after = &stacks->at_answer;
     uint64_t work_ns =
         ls_minus(ls_minus(after->cpu_ns, before->cpu_ns), ls_minus(after->gc_ns, before->gc_ns));
-    return work_ns > LATE_NS || ls_minus(after->gc_count, before->gc_count) / 2 > MOST_PAUSES;
+    return (work_ns > LATE_NS && !stacks->has_pause) ||
+           ls_minus(after->gc_count, before->gc_count) / 2 > MOST_PAUSES;
 }
 
 static void answer(void *isolate, void *data LS_UNUSED) {

@@ -14,8 +14,6 @@
 #include "core/work-label.h"
 #include "recorder/recorder.h"
 
-/* A thread that takes its next job within this time of finishing one never went to sleep. */
-#define BACK_TO_BACK_NS (10 * LS_MS)
 /* libuv's own placeholder for slow jobs lies this close to the queue. */
 #define PLACEHOLDER_REACH 128
 
@@ -34,6 +32,8 @@ static struct {
     uint64_t oldest_ns;
     const uv_loop_t *oldest_loop;
     struct ls_pool_job latest;
+    /* That of the loop whose job started the pool, until one of its jobs has finished. */
+    pthread_mutex_t *first_done_mutex;
 } pool;
 
 static LS_THREAD_LOCAL struct {
@@ -128,7 +128,7 @@ static struct ls_pool_job job_of(struct ls_link *link) {
 
 static void on_taken(struct ls_link *link, uint64_t now) {
     uint64_t queued_ns = stamp_of(link);
-    bool had_to_wait = self.finished_ns > queued_ns && now - self.finished_ns < BACK_TO_BACK_NS;
+    bool had_to_wait = ls_minus(self.finished_ns, queued_ns) > (now - queued_ns) / 2;
     if (queued_ns)
         listener(loop_of(link), queued_ns, now - queued_ns, had_to_wait ? &self.job : NULL,
                  self.finished_ns - LS_MAX(self.started_ns, queued_ns));
@@ -193,16 +193,30 @@ static __attribute__((noinline)) int unlock_while_searching(pthread_mutex_t *mut
         self.search == SEARCH_NEXT ||
         (recorder && mutex == &recorder->phases.loop->wq_mutex &&
          recorder->loop_phase == LS_PHASE_POLL && recorder->phases.loop->active_reqs.count);
+    if (self.search == SEARCH_NEXT && recorder && recorder->phases.loop->active_reqs.count)
+        LS_STORE(pool.first_done_mutex, &recorder->phases.loop->wq_mutex);
     int rc = next_unlock(mutex);
     if (started && !__atomic_exchange_n(&pool.searching, 1, __ATOMIC_RELAXED))
         search();
     return rc;
 }
 
+/* The first job can be taken before the queue is found, and is then met only as it finishes. */
+static __attribute__((noinline)) void on_first_done(pthread_mutex_t *mutex) {
+    struct ls_link *done = LS_LINK(LS_CONTAINER_OF(mutex, uv_loop_t, wq_mutex)->wq);
+    LS_STORE(pool.first_done_mutex, NULL);
+    if (self.started_ns || ls_link_is_alone(done))
+        return;
+    self.job = job_of(done->prev);
+    self.finished_ns = ls_monotonic_ns();
+}
+
 static int hook_unlock(pthread_mutex_t *mutex) {
     const pthread_mutex_t *pool_mutex = LS_ACQUIRE(pool.mutex);
     if (LS_UNLIKELY(!pool_mutex))
         return unlock_while_searching(mutex);
+    if (LS_UNLIKELY(mutex == LS_LOAD(pool.first_done_mutex)))
+        on_first_done(mutex);
     if (LS_UNLIKELY(mutex == pool_mutex))
         on_pool_unlock();
     else if (LS_UNLIKELY(mutex == self.done_mutex))
