@@ -16,6 +16,7 @@ recorder_sources = \
 	src/recorder/chain.c src/recorder/cpu.c src/recorder/frames.c src/recorder/got.c \
 	src/recorder/hooks.c src/recorder/hosted.c src/recorder/ledger.c src/recorder/libuv.c \
 	src/recorder/native.c src/recorder/peek.c src/recorder/phases.c src/recorder/pool-queue.c \
+	src/recorder/pool-job.c src/recorder/pool-search.c \
 	src/recorder/pool.c src/recorder/recorder.c src/recorder/ring.c src/recorder/sample-ring.c \
 	src/recorder/sampler.c src/recorder/segment-file.c src/recorder/stall.c \
 	src/recorder/stopwatch.c src/recorder/thread.c src/recorder/watchdog.c

@@ -76,7 +76,7 @@ loopscope_id loopscope_queue_work(loopscope_loop *loop, void (*run)(void *data),
     work->run = run;
     work->in_pool = true;
     loop->unfinished++;
-    ls_work_label_set(work->request.reserved, (uintptr_t)run);
+    ls_work_label_set(work->request.reserved, (uintptr_t)run_work, (uintptr_t)run);
     uv_queue_work(loop->uv, &work->request, run_work, on_work_done);
     return ls_task_id(LS_TASK_WORK, ls_slot_serial(&work->slot));
 }

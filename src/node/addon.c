@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "node/node.h"
-#include "recorder/pool-queue.h"
+#include "recorder/pool-job.h"
 #include "recorder/segment-file.h"
 
 /* The function in register.cjs that calls `start`. */
@@ -85,7 +85,7 @@ static void set_up_process(napi_env env, napi_value script, const char *own_file
     if (!done) {
         napi_get_value_string_utf8(env, script, process_script, sizeof(process_script), NULL);
         ls_js_stack_hide(own_file);
-        ls_pool_queue_wrapper = ls_v8.node;
+        ls_pool_job_wrapper = ls_v8.node;
     }
     done = true;
     pthread_mutex_unlock(&lock);

@@ -29,6 +29,7 @@ static int examine_object(struct dl_phdr_info *info, size_t size LS_UNUSED, void
         if (header->p_type == PT_LOAD) {
             object.start = LS_MIN(object.start, start);
             object.end = LS_MAX(object.end, end);
+            object.data_start = LS_MAX(object.data_start, (start + 7) & ~(uintptr_t)7);
         } else if (header->p_type == PT_GNU_RELRO) {
             object.relro_start = start;
             object.relro_end = end;

@@ -10,6 +10,7 @@
 struct ls_object {
     uintptr_t base;
     uintptr_t start, end;
+    uintptr_t data_start; /* Of its last segment, which is mapped all the way to `end`. */
     uintptr_t relro_start, relro_end;
     const ElfW(Dyn) * dynamic;
 };

@@ -56,8 +56,7 @@ static bool self_test(void *library) {
     __typeof__(uv_update_time) *update_time = dlsym(library, "uv_update_time");
     ls_libuv.timer_start = dlsym(library, "uv_timer_start");
     ls_libuv.timer_stop = dlsym(library, "uv_timer_stop");
-    ls_libuv.queue_work = dlsym(library, "uv_queue_work");
-    return update_time && ls_libuv.timer_start && ls_libuv.timer_stop && ls_libuv.queue_work &&
+    return update_time && ls_libuv.timer_start && ls_libuv.timer_stop &&
            ls_hook_clock(update_time, &loop) && test_timers(&loop) &&
            make_poll_template(library, &loop);
 }

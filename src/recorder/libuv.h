@@ -13,7 +13,6 @@
 struct ls_libuv {
     __typeof__(uv_timer_start) *timer_start;
     __typeof__(uv_timer_stop) *timer_stop;
-    __typeof__(uv_queue_work) *queue_work;
     struct ls_object object;
     unsigned version;
     bool timers_after_poll; /* From 1.45; before, they open each iteration. */

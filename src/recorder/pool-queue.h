@@ -1,30 +1,37 @@
-/* Watches libuv's private queue of pool jobs. */
+/* Watches libuv's private queue of pool jobs. It writes nothing to libuv or to a job, and reads a
+ * job only through ls_peek. */
 #ifndef LS_POOL_QUEUE_H
 #define LS_POOL_QUEUE_H
 
 #include <uv.h>
 
-#include "recorder/got.h"
-#include "recorder/pool.h"
+#include "core/base.h"
 
-/* A job has left the queue after `waited_ns`. If it had to wait for this thread, `filler` is the
- * job that held the thread for `filler_ns`; otherwise it is NULL. Runs with the pool locked. */
+/* A job has left the queue after `waited_ns`. Unless the pool was `full`, a thread was free and
+ * only not scheduled. Runs with the pool locked. */
 typedef void ls_pool_listener(const uv_loop_t *loop, uint64_t queued_ns, uint64_t waited_ns,
-                              const struct ls_pool_job *filler, uint64_t filler_ns);
-
-/* Node, whose jobs are C++ objects; empty in other programs. Set before the pool starts. */
-extern struct ls_object ls_pool_queue_wrapper;
+                              bool full);
 
 /* Returns false if the queue cannot be watched. */
 bool ls_pool_queue_hook(ls_pool_listener *listener);
 
-/* When the job at the head was queued, if it belongs to `loop`; else 0. Any thread. */
-uint64_t ls_pool_queue_oldest_ns(const uv_loop_t *loop);
-
-/* The job that a thread took last. Any thread; it may mix two jobs. */
-struct ls_pool_job ls_pool_queue_latest_job(void);
-
 /* For a forked child, in which libuv starts a new pool. */
 void ls_pool_queue_forget(void);
+
+/* The rest may be called on any thread. */
+
+/* When the job at the head was queued, if it belongs to `loop`; else 0. */
+uint64_t ls_pool_queue_oldest_ns(const uv_loop_t *loop);
+
+/* Jobs have run, and yet the queue has not been found. */
+bool ls_pool_queue_was_missed(void);
+
+/* The queue has been longer than can be kept track of, so some jobs were not timed. */
+bool ls_pool_queue_has_overflowed(void);
+
+/* What the first few pool threads are running: the address of a `struct uv__work`, which may be
+ * freed at any moment; LS_POOL_SLOW_JOB; or 0. */
+enum { LS_POOL_WATCHED_THREADS = 16, LS_POOL_SLOW_JOB = 1 };
+uintptr_t ls_pool_queue_running(unsigned thread);
 
 #endif

@@ -17,34 +17,39 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ls_recorder *recorders;
 static bool hooked;
 
-static void add_filler(struct ls_pool_episode *episode, const struct ls_pool_job *job,
-                       uint64_t ns) {
-    for (size_t i = 0; i < LS_COUNTOF(episode->fillers); i++) {
-        if (!episode->fillers[i].ns)
-            episode->fillers[i].job = *job;
-        if (memcmp(&episode->fillers[i].job, job, sizeof(*job)) == 0) {
-            episode->fillers[i].ns += ns;
+static void add_filler(struct ls_pool_waits *waits, struct ls_pool_job job, uint64_t ns) {
+    for (size_t i = 0; i < LS_COUNTOF(waits->fillers); i++) {
+        if (!waits->fillers[i].ns)
+            waits->fillers[i].job = job;
+        if (memcmp(&waits->fillers[i].job, &job, sizeof(job)) == 0) {
+            waits->fillers[i].ns += ns;
             return;
         }
     }
 }
 
-static void on_wait(const uv_loop_t *loop, uint64_t queued_ns, uint64_t waited_ns,
-                    const struct ls_pool_job *filler, uint64_t filler_ns) {
+static void sample_fillers(struct ls_pool_waits *waits, uint64_t oldest_ns, uint64_t now) {
+    for (unsigned thread = 0; thread < LS_POOL_WATCHED_THREADS; thread++) {
+        struct ls_pool_job job = ls_pool_job_on(thread);
+        if (job.name || job.address)
+            add_filler(waits, job, now - LS_MAX(waits->sampled_ns, oldest_ns));
+    }
+    waits->sampled_ns = now;
+}
+
+static void on_wait(const uv_loop_t *loop, uint64_t queued_ns, uint64_t waited_ns, bool full) {
     pthread_mutex_lock(&lock);
     struct ls_recorder *recorder = recorders;
     while (recorder && LS_LOAD(recorder->phases.loop) != loop)
         recorder = recorder->pool.next;
     if (recorder)
         ls_ledger_measure(&recorder->ledger, LS_METRIC_THREADPOOL_WAIT, waited_ns);
-    /* With no filler a thread was free, and only not scheduled. */
-    if (recorder && filler && waited_ns >= recorder->ledger.threshold_ns) {
+    if (recorder && full && waited_ns >= recorder->ledger.threshold_ns) {
         struct ls_pool_episode *episode = &recorder->pool.episode;
         if (!episode->start_ns)
             episode->start_ns = queued_ns;
         episode->longest_ns = LS_MAX(episode->longest_ns, waited_ns);
         episode->jobs++;
-        add_filler(episode, filler, filler_ns + 1);
         ls_watchdog_rouse();
     }
     pthread_mutex_unlock(&lock);
@@ -87,10 +92,8 @@ static void write_filler(struct ls_recorder *recorder, const struct ls_stall *st
     static struct ls_frames frames;
     struct ls_sample_ring *ring = &recorder->sampler.ring;
     struct ls_raw_frame frame = {.kind = LS_FRAME_POOL_JOB,
-                                 .address = job->vtable ? job->vtable : job->function,
+                                 .address = job->address,
                                  .name_size = job->name ? (uint16_t)strlen(job->name) : 0};
-    if (!frame.address && !job->name)
-        return;
     ls_frames_clear(&frames);
     ls_frames_add(&frames, &frame, job->name ? job->name : "", "");
     struct ls_sample sample = {
@@ -122,14 +125,20 @@ static void publish(struct ls_recorder *recorder, const struct ls_pool_episode *
         .timer_late_ns = LS_UNKNOWN,
     };
     ls_ring_write(&recorder->sampler.ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
-    for (size_t i = 0; i < LS_COUNTOF(episode->fillers) && episode->fillers[i].ns; i++)
-        write_filler(recorder, &stall, &episode->fillers[i].job, episode->fillers[i].ns);
+    struct ls_pool_waits *waits = &recorder->pool;
+    for (size_t i = 0; i < LS_COUNTOF(waits->fillers) && waits->fillers[i].ns; i++)
+        write_filler(recorder, &stall, &waits->fillers[i].job, waits->fillers[i].ns);
+    memset(waits->fillers, 0, sizeof(waits->fillers));
 }
 
 static bool update(struct ls_recorder *recorder, uint64_t now, bool closing) {
     struct ls_pool_waits *waits = &recorder->pool;
     uint64_t oldest_ns = ls_pool_queue_oldest_ns(LS_LOAD(recorder->phases.loop));
     bool full = oldest_ns && ls_minus(now, oldest_ns) >= recorder->ledger.threshold_ns;
+    /* A wait just over the threshold can be gone by the next look, so sampling begins earlier. */
+    bool filling = oldest_ns && ls_minus(now, oldest_ns) >= recorder->ledger.threshold_ns / 2;
+    if (filling)
+        sample_fillers(waits, oldest_ns, now);
 
     pthread_mutex_lock(&lock);
     if (full && !waits->episode.start_ns)
@@ -145,16 +154,14 @@ static bool update(struct ls_recorder *recorder, uint64_t now, bool closing) {
     if (ends) {
         if (episode.jobs || waits->published)
             publish(recorder, &episode, full && closing ? LS_STALL_CUT : LS_STALL_ENDED);
+        if (!filling)
+            memset(waits->fillers, 0, sizeof(waits->fillers));
         waits->published = false;
         waits->publish_ns = 0;
     } else if (!waits->publish_ns) {
         /* Not at once: after SIGCONT the head is old although the pool is free. */
         waits->publish_ns = now + REPUBLISH_NS;
     } else if (now >= waits->publish_ns) {
-        /* Fillers are written when it ends. Until then the best guess is the last job to get in. */
-        memset(episode.fillers, 0, sizeof(episode.fillers));
-        episode.fillers[0].job = ls_pool_queue_latest_job();
-        episode.fillers[0].ns = !waits->published;
         publish(recorder, &episode, LS_STALL_OPEN);
         waits->published = true;
         waits->publish_ns = now + REPUBLISH_NS;
@@ -168,4 +175,10 @@ bool ls_pool_step(struct ls_recorder *recorder, uint64_t now) {
 
 void ls_pool_settle(struct ls_recorder *recorder) {
     update(recorder, ls_monotonic_ns(), true);
+    if (ls_pool_queue_was_missed())
+        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL,
+                            "libuv's thread pool could not be observed");
+    if (ls_pool_queue_has_overflowed())
+        ls_recorder_give_up(recorder, 0,
+                            "too many jobs waited for the thread pool to time them all");
 }

@@ -2,28 +2,24 @@
 #ifndef LS_POOL_H
 #define LS_POOL_H
 
-#include "core/base.h"
+#include "recorder/pool-job.h"
 
 struct ls_recorder;
-
-/* A kind of job: by name for libuv's own, else by the address of its function or its class. */
-struct ls_pool_job {
-    const char *name;
-    uintptr_t function, vtable;
-};
 
 /* A run of long waits. Pool threads add to it and the watchdog publishes it, under a lock. */
 struct ls_pool_episode {
     uint64_t start_ns; /* When its first job was queued; 0 if there is none. */
     uint64_t longest_ns, jobs;
-    struct {
-        struct ls_pool_job job;
-        uint64_t ns;
-    } fillers[4];
 };
 
 struct ls_pool_waits {
     struct ls_pool_episode episode;
+    /* What the watchdog has found the pool's threads running while a job waited. */
+    struct {
+        struct ls_pool_job job;
+        uint64_t ns;
+    } fillers[4];
+    uint64_t sampled_ns;
     uint64_t publish_ns; /* When to write it as open next, or 0. */
     bool published;
     struct ls_recorder *next;

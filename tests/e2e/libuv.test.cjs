@@ -69,6 +69,23 @@ for (const [library, env] of libraries) {
       near(finding.max_ms, truth.ms - 150, 30, 'the longest wait');
       assert.ok(json(db, 'hist', 'threadpool-wait').count >= 3);
     });
+
+    it('leaves a request alone whose memory held one of another type', (t) => {
+      assert.deepEqual(play(t, 'reused-request', env).truth, { result: 0 });
+    });
+
+    it('times the jobs that ran, and not those that were cancelled', (t) => {
+      const { finding, truth, db } = play(t, 'cancelled', env);
+      near(finding.max_ms, truth.ms - 150, 30, 'the longest wait');
+      // The first job is taken before the loop is known.
+      assert.equal(json(db, 'hist', 'threadpool-wait').count, 2);
+    });
+
+    it('finds the pool when its first job is a lookup', (t) => {
+      const { finding } = play(t, 'lookup-first', env);
+      assert.equal(finding.kind, 'threadpool');
+      assert.match(JSON.stringify(finding), /resize_image/);
+    });
   });
 }
 

@@ -194,6 +194,60 @@ static void case_pool(void) {
     printf("{\"ms\":%f}\n", since_ms(start_ns));
 }
 
+/* A file request in memory that still holds a finished uv_work_t, with its job in the same place.
+ */
+static void after_access(uv_fs_t *request) {
+    printf("{\"result\":%d}\n", (int)request->result);
+    uv_fs_req_cleanup(request);
+}
+
+static uv_fs_t reused;
+
+static void reuse_request(uv_work_t *work LS_UNUSED, int status LS_UNUSED) {
+    uv_fs_access(loop, &reused, "/", 0, after_access);
+}
+
+static void case_reused_request(void) {
+    static uv_work_t first;
+    uv_queue_work(loop, &first, resize_image, NULL);
+    uv_run(loop, UV_RUN_DEFAULT);
+    uv_queue_work(loop, LS_CONTAINER_OF(&reused.work_req, uv_work_t, work_req), resize_image,
+                  reuse_request);
+    uv_run(loop, UV_RUN_DEFAULT);
+}
+
+/* Of five jobs that wait for one thread, the first, the third and the last are cancelled. */
+static void case_cancelled(void) {
+    static uv_work_t jobs[6];
+    setenv("UV_THREADPOOL_SIZE", "1", 1);
+    for (size_t i = 0; i < LS_COUNTOF(jobs); i++)
+        uv_queue_work(loop, &jobs[i], resize_image, NULL);
+    uint64_t start_ns = uv_hrtime();
+    uv_sleep(50);
+    if (uv_cancel((uv_req_t *)&jobs[3]) || uv_cancel((uv_req_t *)&jobs[5]) ||
+        uv_cancel((uv_req_t *)&jobs[1]))
+        abort();
+    uv_run(loop, UV_RUN_DEFAULT);
+    printf("{\"ms\":%f}\n", since_ms(start_ns));
+}
+
+static void queue_images(uv_getaddrinfo_t *request LS_UNUSED, int status LS_UNUSED,
+                         struct addrinfo *found) {
+    static uv_work_t jobs[2];
+    uv_freeaddrinfo(found);
+    for (size_t i = 0; i < LS_COUNTOF(jobs); i++)
+        uv_queue_work(loop, &jobs[i], resize_image, NULL);
+}
+
+static void case_lookup_first(void) {
+    static uv_getaddrinfo_t lookup;
+    setenv("UV_THREADPOOL_SIZE", "1", 1);
+    uv_getaddrinfo(loop, &lookup, queue_images, "127.0.0.1", NULL,
+                   &(struct addrinfo){.ai_flags = AI_NUMERICHOST});
+    uv_run(loop, UV_RUN_DEFAULT);
+    puts("{}");
+}
+
 static void run_own_loop(uv_timer_cb callback) {
     uv_loop_t own;
     uv_timer_t own_timer;
@@ -269,17 +323,13 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"default", case_default},
-        {"once", case_once},
-        {"nowait", case_nowait},
-        {"cpu", case_cpu},
-        {"blocked", case_blocked},
-        {"sleeps", case_sleeps},
-        {"pool", case_pool},
-        {"threads", case_threads},
-        {"many-loops", case_many_loops},
-        {"fork", case_fork},
-        {"fork-in-callback", case_fork_in_callback},
+        {"default", case_default},     {"once", case_once},
+        {"nowait", case_nowait},       {"cpu", case_cpu},
+        {"blocked", case_blocked},     {"sleeps", case_sleeps},
+        {"pool", case_pool},           {"reused-request", case_reused_request},
+        {"cancelled", case_cancelled}, {"lookup-first", case_lookup_first},
+        {"threads", case_threads},     {"many-loops", case_many_loops},
+        {"fork", case_fork},           {"fork-in-callback", case_fork_in_callback},
         {"nested", case_nested},
     };
     loop = uv_default_loop();
