@@ -21,6 +21,9 @@ static inline uint64_t ls_monotonic_ns(void) {
     return ls_clock_ns(CLOCK_MONOTONIC);
 }
 
+/* What this process's time namespace adds to the host's CLOCK_MONOTONIC; 0 outside one. */
+int64_t ls_clock_skew_ns(void);
+
 /* Since the Unix epoch. */
 static inline uint64_t ls_wall_ns(void) {
     return ls_clock_ns(CLOCK_REALTIME);

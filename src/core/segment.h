@@ -77,7 +77,7 @@ struct ls_metric_buckets {
 };
 
 enum ls_ring_id {
-    LS_RING_STALLS,  /* From the loop's thread: finished STALL and VICTIMS records. */
+    LS_RING_STALLS,  /* From the loop's thread: finished STALL, VICTIMS and DEATH records. */
     LS_RING_SPANS,   /* From the loop's thread: SPANS records. */
     LS_RING_SAMPLES, /* From the watchdog: all other records, open stalls among them. */
     LS_RING_COUNT,
@@ -97,6 +97,9 @@ struct ls_segment {
     struct ls_identity identity;
     struct ls_status status;
     struct ls_ring rings[LS_RING_COUNT];
+    /* What the writer's time namespace adds to the host's CLOCK_MONOTONIC. Fixed, like the
+     * identity. */
+    int64_t clock_skew_ns;
     _Alignas(64) struct ls_activity activity;
     struct ls_metric_summary summaries[LS_METRIC_RECORDED];
     struct ls_metric_buckets buckets[LS_METRIC_RECORDED];
@@ -112,6 +115,7 @@ enum ls_record_type {
     LS_RECORD_SNAPSHOT,  /* struct ls_snapshot, then the stack's bytes. */
     LS_RECORD_MAPS,      /* The lines of /proc/self/maps that name a file or the vDSO. */
     LS_RECORD_SCRIPT, /* A script as the engine saw it, in UTF-8, if it has an inline source map. */
+    LS_RECORD_DEATH,  /* struct ls_death */
 };
 
 enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
@@ -193,6 +197,12 @@ struct ls_stall {
 struct ls_victims {
     uint64_t stall_id;
     uint64_t io_events;
+};
+
+/* The loop has reaped a child process that died of a signal. */
+struct ls_death {
+    uint64_t time_ns;
+    uint32_t pid, signal;
 };
 
 /* One phase of one iteration. Unless the loop is traced, only those around a stall are written.
