@@ -11,15 +11,17 @@ EXTRA_DIST =
 
 core_sources = \
 	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c \
-	src/core/metric.c src/core/spool.c
+	src/core/metric.c src/core/part.c src/core/spool.c
 recorder_sources = \
-	src/recorder/chain.c src/recorder/cpu.c src/recorder/frames.c src/recorder/got.c \
-	src/recorder/hooks.c src/recorder/hosted.c src/recorder/ledger.c src/recorder/libuv.c \
-	src/recorder/native.c src/recorder/peek.c src/recorder/phases.c src/recorder/pool-queue.c \
-	src/recorder/pool-job.c src/recorder/pool-search.c \
-	src/recorder/pool.c src/recorder/recorder.c src/recorder/ring.c src/recorder/sample-ring.c \
-	src/recorder/sampler.c src/recorder/segment-file.c src/recorder/stall.c \
-	src/recorder/stopwatch.c src/recorder/thread.c src/recorder/watchdog.c
+	src/recorder/chain.c src/recorder/cpu.c src/recorder/frames.c src/recorder/ghosts.c \
+	src/recorder/got.c src/recorder/hooks.c src/recorder/hosted.c src/recorder/ledger.c \
+	src/recorder/libuv.c src/recorder/native.c src/recorder/object.c src/recorder/peek.c \
+	src/recorder/phases.c src/recorder/pool-job.c src/recorder/pool-queue.c \
+	src/recorder/pool-search.c src/recorder/pool.c src/recorder/process.c src/recorder/prune.c \
+	src/recorder/recorder.c src/recorder/ring.c src/recorder/room.c src/recorder/sample-ring.c \
+	src/recorder/sampler.c src/recorder/segment-file.c src/recorder/signal.c \
+	src/recorder/stall.c src/recorder/stopwatch.c src/recorder/thread.c \
+	src/recorder/watchdog.c
 loop_sources = \
 	src/loop/drain.c src/loop/fifo.c src/loop/ids.c src/loop/io.c src/loop/lanes.c \
 	src/loop/loop.c src/loop/phases.c src/loop/post.c src/loop/slab.c src/loop/timers.c
@@ -44,6 +46,7 @@ libapp_a_SOURCES += \
 	src/launch/probes.c src/launch/program.c src/launch/tree.c src/launch/witness.c
 libapp_a_SOURCES += \
 	src/collector/collector.c src/collector/differ.c src/collector/follower.c \
+	src/collector/gaps.c \
 	src/collector/notes.c src/collector/reader.c src/collector/records.c src/collector/stacks.c
 libapp_a_SOURCES += \
 	src/symbols/address-space.c src/symbols/base64.c src/symbols/builder.c src/symbols/cache.c \
@@ -94,7 +97,8 @@ libapp_a_SOURCES += \
 
 # Files are built in as lists of bytes, which unlike string literals have no limit on their length.
 as_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
-generated = src/store/schema.inc src/http/openapi.inc src/symbols/syscall-list.inc
+generated = src/store/schema.inc src/http/openapi.inc src/symbols/syscall-list.inc \
+	src/node/install.inc
 BUILT_SOURCES += $(generated)
 CLEANFILES += $(generated)
 
@@ -104,46 +108,40 @@ src/store/schema.inc: src/store/schema.sql src/store/views.sql
 src/http/openapi.inc: src/http/openapi.json
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
 
+src/node/install.inc: src/node/install.cjs
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
+
 # System calls differ by architecture, so their names come from the target's own headers.
 src/symbols/syscall-list.inc:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo '#include <sys/syscall.h>' | $(CC) $(CPPFLAGS) -E -dM - | \
 		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/LS_SYSCALL(\1)/p' | LC_ALL=C sort >$@ && test -s $@
 
-# ---- The probes. They link libc alone. They are built as programs to keep libtool from moving
-# them, and are never unloaded since libuv calls into them.
+# ---- The probe. It links libc alone. It is built as a program to keep libtool from moving it, is
+# never unloaded since libuv calls into it, and is bound at once since a signal handler runs in it.
 
 # The build tree mirrors the installed one, so the program finds them the same way in both.
 probedir = $(bindir)/../lib/loopscope
 probe_cflags = -std=c11 -pthread -fPIC -fvisibility=hidden -ffunction-sections $(WARN_CFLAGS) \
 	$(UV_CFLAGS)
-probe_link = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-z,nodelete,--gc-sections -o $@
-# Under clang, the header's own NAPI_MODULE_INIT has no prototype.
-addon_cflags = $(probe_cflags) -Wno-missing-prototypes -DNAPI_VERSION=8 \
-	-isystem $(srcdir)/node_modules/node-api-headers/include
-
-noinst_LIBRARIES += libprobe.a
-libprobe_a_SOURCES = $(core_sources) $(recorder_sources)
-libprobe_a_CFLAGS = $(probe_cflags)
+probe_link = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-z,nodelete,-z,now,--gc-sections -o $@
+napi_cflags = -DNAPI_VERSION=8 -isystem $(srcdir)/node_modules/node-api-headers/include
 
 probe_PROGRAMS = lib/loopscope/preload.so
-lib_loopscope_preload_so_SOURCES = \
-	src/preload/libuv-calls.c src/preload/node-guard.c src/preload/preload.c
-lib_loopscope_preload_so_CFLAGS = $(probe_cflags)
-lib_loopscope_preload_so_LDADD = libprobe.a
+lib_loopscope_preload_so_SOURCES = $(core_sources) $(recorder_sources) \
+	src/preload/claim.c src/preload/libuv-calls.c src/preload/node-guard.c \
+	src/preload/preload.c src/preload/series.c
+if NODE_PROBE
+lib_loopscope_preload_so_SOURCES += \
+	src/node/addon.c src/node/call-site.c src/node/calls.c src/node/entry.c src/node/heap.c \
+	src/node/inlining.c src/node/js-stack.c src/node/queues.c src/node/scripts.c \
+	src/node/stacks.c src/node/startup.c src/node/trace.c src/node/v8.c src/node/walk.c \
+	src/node/witness.c
+endif
+lib_loopscope_preload_so_CFLAGS = $(probe_cflags) $(napi_cflags)
+lib_loopscope_preload_so_LDADD =
 lib_loopscope_preload_so_LINK = $(probe_link)
 # It is compiled differently under --disable-node-probe.
 $(lib_loopscope_preload_so_OBJECTS): config.status
-
-if NODE_PROBE
-probe_PROGRAMS += lib/loopscope/probe.node
-endif
-lib_loopscope_probe_node_SOURCES = \
-	src/node/addon.c src/node/call-site.c src/node/heap.c src/node/inlining.c \
-	src/node/js-stack.c src/node/queues.c src/node/scripts.c src/node/stacks.c \
-	src/node/startup.c src/node/trace.c src/node/v8.c src/node/walk.c src/node/witness.c
-lib_loopscope_probe_node_CFLAGS = $(addon_cflags)
-lib_loopscope_probe_node_LDADD = libprobe.a
-lib_loopscope_probe_node_LINK = $(probe_link)
 
 stress_scripts = lib/loopscope/stress-inject.cjs lib/loopscope/stress-storm.cjs \
 	lib/loopscope/stress-workload.cjs
@@ -164,7 +162,7 @@ libloopscope_la_SOURCES = $(loop_sources) $(core_sources) $(recorder_sources)
 libloopscope_la_CFLAGS = $(AM_CFLAGS) -falign-functions=64 -fno-plt -fno-semantic-interposition
 libloopscope_la_LIBADD = $(UV_LIBS) -lm
 # The recorder leaves hooks in libuv and a thread running, so the library is never unloaded.
-libloopscope_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
+libloopscope_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete,-z,now \
 	-Wl,--version-script=$(srcdir)/src/loop/loopscope.map
 EXTRA_libloopscope_la_DEPENDENCIES = src/loop/loopscope.map
 
@@ -271,7 +269,8 @@ if NODE_PROBE
 check_PROGRAMS += tests/programs/nested-run.node
 endif
 tests_programs_nested_run_node_SOURCES = tests/programs/nested-run.c
-tests_programs_nested_run_node_CFLAGS = $(addon_cflags)
+# Under clang, the header's own NAPI_MODULE_INIT has no prototype.
+tests_programs_nested_run_node_CFLAGS = $(probe_cflags) $(napi_cflags) -Wno-missing-prototypes
 tests_programs_nested_run_node_LDADD =
 tests_programs_nested_run_node_LINK = $(probe_link)
 

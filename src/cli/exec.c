@@ -37,6 +37,7 @@ static int run(const struct ls_args *args) {
     const struct ls_probe_settings settings = {
         .spool = choose_spool(values[SPOOL].text, spool) ? spool : NULL,
         .service = values[LS_PROBE_SERVICE].text,
+        .without = values[LS_PROBE_WITHOUT].text,
         .threshold_ns = values[LS_PROBE_THRESHOLD].number,
         .sample_hz = (uint32_t)values[LS_PROBE_SAMPLE_HZ].number,
         .trace = values[LS_PROBE_TRACE].given,

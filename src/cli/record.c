@@ -99,6 +99,7 @@ static int launch(struct supervisor *self, struct ls_outcome *outcome, struct ls
     const struct ls_probe_settings settings = {
         .spool = self->session.spool.path,
         .service = recording->service,
+        .without = recording->without,
         .threshold_ns = recording->threshold_ns,
         .sample_hz = recording->sample_hz,
         .trace = recording->trace,

@@ -13,7 +13,7 @@ struct ls_recording {
     char *const *environment; /* NAME=VALUE to add for the command, ending with NULL. */
     const char *kind;         /* "run" unless given. */
     const char *label;        /* Stored in place of the executable's and the script's names. */
-    const char *service;
+    const char *service, *without;
     const struct ls_value *listen; /* The values of LS_LISTEN_OPTIONS, to serve meanwhile. */
     uint64_t threshold_ns;         /* 0 leaves it to LOOPSCOPE_THRESHOLD or the default. */
     uint64_t duration_ns;          /* Ends the process tree after this long; 0 for no limit. */

@@ -11,6 +11,7 @@ enum {
     LS_PROBE_TRACE,
     LS_PROBE_SAMPLE_HZ,
     LS_PROBE_SERVICE,
+    LS_PROBE_WITHOUT,
     LS_PROBE_OPTION_COUNT
 };
 
@@ -23,7 +24,9 @@ enum {
     {"sample-hz", "Also sample stacks outside stalls, N times a second", LS_OPTION_NUMBER, \
      .value_name = "N", .most = LS_SAMPLE_HZ_MOST}, \
     {"service", "Name the program (default: LOOPSCOPE_SERVICE, OTEL_SERVICE_NAME, its script)", \
-     LS_OPTION_TEXT, .value_name = "NAME"}
+     LS_OPTION_TEXT, .value_name = "NAME"}, \
+    {"without", "Switch parts of the probes off: pool, signals, phases, queues, stacks, requests, " \
+     "node, thread", LS_OPTION_TEXT, .value_name = "LIST"}
 /* clang-format on */
 
 #endif

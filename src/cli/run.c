@@ -18,6 +18,7 @@ static int run(const struct ls_args *args) {
         .db = args->db,
         .argv = args->operands,
         .service = values[LS_PROBE_SERVICE].text,
+        .without = values[LS_PROBE_WITHOUT].text,
         .listen = &values[LISTEN],
         .threshold_ns = values[LS_PROBE_THRESHOLD].number,
         .duration_ns = values[DURATION].number,

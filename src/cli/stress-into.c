@@ -1,4 +1,4 @@
-/* `stress --into`: recording the user's program with stress-inject.cjs preloaded. */
+/* `stress --into`: recording the user's program while the probe loads stress-inject.cjs into it. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static int prepare(struct injection *injection, const struct ls_stress_plan *pla
     int rc = ls_stress_find_script("stress-inject.cjs", script, err);
     if (rc < 0)
         return rc;
-    const char *folder = getenv("TMPDIR"), *node_options = getenv("NODE_OPTIONS");
+    const char *folder = getenv("TMPDIR");
     folder = folder && *folder == '/' ? folder : "/tmp";
     int fd = ls_path_format(draft, "%s/loopscope-storms-XXXXXX", folder) ? mkstemp(draft) : -1;
     if (fd < 0)
@@ -38,8 +38,7 @@ static int prepare(struct injection *injection, const struct ls_stress_plan *pla
         (double)schedule.every_ns / LS_MS, "times", (json_int_t)schedule.times, "log", draft);
     char *text = json_dumps(settings, JSON_COMPACT), **environment = injection->environment;
     if (!text || asprintf(&environment[0], "LOOPSCOPE_STRESS=%s", text) < 0 ||
-        asprintf(&environment[1], "NODE_OPTIONS=--require %s %s", script,
-                 node_options ? node_options : "") < 0)
+        asprintf(&environment[1], "LOOPSCOPE_STRESS_SCRIPT=%s", script) < 0)
         rc = ls_fail(err, -ENOMEM, "cannot pass the schedule on to the program");
     free(text);
     json_decref(settings);

@@ -17,6 +17,8 @@
 #define LS_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
 #define LS_FRAME_ADDRESS ((uintptr_t)__builtin_frame_address(0))
+/* Where the stack ended just before the current function was called. */
+#define LS_CALLER_STACK ((uintptr_t)__builtin_dwarf_cfa())
 
 /* Reached with one instruction, and without the allocation that a library's first access can make.
  */

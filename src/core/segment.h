@@ -58,8 +58,8 @@ struct ls_status {
     /* When the loop ended; 0 if it has not, or if its process was killed. Written last of all. */
     uint64_t end_ns;
     uint32_t measures; /* enum ls_measure */
-    uint32_t reserved;
-    char note[256]; /* Why something is not measured, as one sentence; or empty. */
+    uint32_t gaps;     /* A bit for each `enum ls_gap`. */
+    char note[256];    /* A reason that no gap stands for, as one sentence; or empty. */
 };
 
 /* Values at least this long also go to `latest_ns`. */
@@ -88,7 +88,7 @@ enum ls_ring_id {
  * them, then moves `head`. A reader copies up to `head`, reads `tail` again and discards whatever
  * lay before it. Gaps in `sequence` count the records it lost. */
 struct ls_ring {
-    uint64_t offset, size;
+    uint64_t offset, size; /* The size can shrink, but only before the ring has wrapped. */
     uint64_t head, tail;
     uint64_t refused; /* Records not written because the spool was full. */
 };

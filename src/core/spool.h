@@ -10,6 +10,7 @@
 #define LS_ENV_THRESHOLD "LOOPSCOPE_THRESHOLD" /* A duration. */
 #define LS_ENV_TRACE "LOOPSCOPE_TRACE"         /* 1 keeps every iteration. */
 #define LS_ENV_SAMPLE_HZ "LOOPSCOPE_SAMPLE_HZ"
+#define LS_ENV_WITHOUT "LOOPSCOPE_WITHOUT" /* A list of parts. */
 
 #define LS_THRESHOLD_DEFAULT_NS (50 * LS_MS)
 #define LS_THRESHOLD_LEAST_NS LS_MS

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/duration.h"
+#include "core/part.h"
 #include "core/spool.h"
 #include "launch/probes.h"
 
@@ -75,9 +76,6 @@ static void add_probes(struct builder *builder, const char *directory) {
     snprintf(item, sizeof(item), "%s/" LS_PROBE_PRELOAD, directory);
     add(builder, "LD_PRELOAD", item, ":", LAST);
     add(builder, "ASAN_OPTIONS", "verify_asan_link_order=0", ":", FIRST);
-    /* First, so that the other modules' loading is measured. */
-    snprintf(item, sizeof(item), "--require %s/" LS_PROBE_REGISTER, directory);
-    add(builder, "NODE_OPTIONS", item, " ", FIRST);
 }
 
 static void add_settings(struct builder *builder, const struct ls_probe_settings *settings) {
@@ -89,17 +87,24 @@ static void add_settings(struct builder *builder, const struct ls_probe_settings
         set(builder, LS_ENV_THRESHOLD "=%" PRIu64 "ns", settings->threshold_ns);
     if (settings->sample_hz)
         set(builder, LS_ENV_SAMPLE_HZ "=%" PRIu32, settings->sample_hz);
+    if (settings->without)
+        set(builder, LS_ENV_WITHOUT "=%s", settings->without);
     if (settings->trace)
         set(builder, LS_ENV_TRACE "=1");
 }
 
 /* A probe prints nothing, so this is the last chance to say it plainly. */
-static int check_threshold(const struct builder *builder, struct ls_error *err) {
+static int check_settings(const struct builder *builder, const struct ls_probe_settings *settings,
+                          struct ls_error *err) {
     const char *text = value_of(builder, LS_ENV_THRESHOLD);
     struct ls_error reason;
     uint64_t ns;
     if (*text && ls_duration_parse(text, &ns, &reason) < 0)
         return ls_fail(err, -EINVAL, LS_ENV_THRESHOLD ": %s", reason.message);
+    unsigned parts;
+    if (ls_parts_parse(value_of(builder, LS_ENV_WITHOUT), &parts, &reason) < 0)
+        return ls_fail(err, -EINVAL, "%s: %s", settings->without ? "--without" : LS_ENV_WITHOUT,
+                       reason.message);
     return 0;
 }
 
@@ -124,7 +129,8 @@ int ls_environment_make(const struct ls_probe_settings *settings, char ***out,
     add_settings(&builder, settings);
     add_probes(&builder, directory);
 
-    rc = builder.failed ? ls_fail(err, -ENOMEM, "out of memory") : check_threshold(&builder, err);
+    rc = builder.failed ? ls_fail(err, -ENOMEM, "out of memory")
+                        : check_settings(&builder, settings, err);
     if (rc < 0)
         ls_environment_free(builder.entries);
     else

@@ -8,14 +8,15 @@
 struct ls_probe_settings {
     const char *spool;
     const char *service;
+    const char *without; /* A list of parts. */
     uint64_t threshold_ns;
     uint32_t sample_hz;
     bool trace;
     char *const *extra; /* NAME=VALUE, ending with NULL. */
 };
 
-/* This process's environment with the probes added to what LD_PRELOAD and NODE_OPTIONS already
- * hold. Fails with -EINVAL for a setting in it that the probes would refuse, and with -ENOENT if
+/* This process's environment with the probes added to what LD_PRELOAD already
+ * holds. Fails with -EINVAL for a setting in it that the probes would refuse, and with -ENOENT if
  * they are not installed. */
 int ls_environment_make(const struct ls_probe_settings *settings, char ***out,
                         struct ls_error *err);

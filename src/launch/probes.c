@@ -34,16 +34,23 @@ static bool is_file(DIR *directory, const struct dirent *entry, struct stat *sta
     return fstatat(dirfd(directory), entry->d_name, status, 0) == 0 && S_ISREG(status->st_mode);
 }
 
-/* Changes with every installation, so that a copy in use is never overwritten. */
+/* From the contents, so that a copy in use is never overwritten and a reinstall makes no new one.
+ */
 static unsigned long version_of(DIR *source) {
     unsigned long version = 0;
     struct stat status;
     for (struct dirent *entry; (entry = readdir(source));) {
-        if (!is_file(source, entry, &status))
+        int fd = is_file(source, entry, &status)
+                     ? openat(dirfd(source), entry->d_name, O_RDONLY | O_CLOEXEC)
+                     : -1;
+        if (fd < 0)
             continue;
-        const int64_t facts[] = {(int64_t)status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                                 status.st_ctim.tv_nsec};
-        version += crc32(0, (const Bytef *)facts, sizeof(facts));
+        Bytef bytes[16384];
+        uLong sum = 0;
+        for (ssize_t size; (size = read(fd, bytes, sizeof(bytes))) > 0;)
+            sum = crc32(sum, bytes, (uInt)size);
+        version += sum + ((unsigned long)status.st_size << 32);
+        close(fd);
     }
     return version;
 }
@@ -91,8 +98,9 @@ static bool is_safe_home(const char *home) {
            !(status.st_mode & 022) && statvfs(home, &system) == 0 && !(system.f_flag & ST_NOEXEC);
 }
 
-/* Programs may start children for months, so places that are never cleaned come first. */
-static bool copy_somewhere(DIR *source, char directory[PATH_MAX]) {
+/* Programs may start children for months, so places that are never cleaned come first. The
+ * others are worse than the installation itself, if that is `usable`. */
+static bool copy_somewhere(DIR *source, bool usable, char directory[PATH_MAX]) {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     char own_cache[PATH_MAX], path[PATH_MAX], copy[PATH_MAX];
     if (geteuid() == 0)
@@ -102,7 +110,7 @@ static bool copy_somewhere(DIR *source, char directory[PATH_MAX]) {
 
     const char *places[] = {cache, "/var/tmp", "/tmp", "/dev/shm"};
     unsigned long version = version_of(source);
-    for (size_t i = 0; i < LS_COUNTOF(places); i++) {
+    for (size_t i = 0; i < (usable ? 1 : LS_COUNTOF(places)); i++) {
         if (places[i] && ls_path_format(path, "%s/loopscope-probes-%u", places[i], geteuid()) &&
             is_safe_home(path) && ls_path_format(copy, "%s/%lx", path, version) &&
             (access(copy, X_OK) == 0 || copy_directory(source, copy)))
@@ -116,16 +124,14 @@ int ls_probes_find(char directory[PATH_MAX], struct ls_error *err) {
     if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
         return ls_fail(err, -ENOENT, "cannot find the probes: /proc is not mounted");
     ls_path_format(directory, "%s/lib/loopscope", dirname(dirname(self)));
-    const char *needed[] = {LS_PROBE_PRELOAD, LS_PROBE_REGISTER};
-    for (size_t i = 0; i < LS_COUNTOF(needed); i++) {
-        if (!ls_path_format(file, "%s/%s", directory, needed[i]) || access(file, R_OK) < 0)
-            return ls_fail(err, -ENOENT, "cannot read the probe %s: %s", file, strerror(errno));
-    }
-    if (!needs_quoting(directory) && (geteuid() != 0 || anyone_can_reach(directory)))
+    if (!ls_path_format(file, "%s/" LS_PROBE_PRELOAD, directory) || access(file, R_OK) < 0)
+        return ls_fail(err, -ENOENT, "cannot read the probe %s: %s", file, strerror(errno));
+    bool usable = !needs_quoting(directory) && (geteuid() != 0 || anyone_can_reach(directory));
+    if (usable && strcmp(directory, "/usr/lib/loopscope") == 0)
         return 0;
 
     DIR *source = opendir(directory);
-    bool copied = source && copy_somewhere(source, directory);
+    bool copied = source && copy_somewhere(source, usable, directory);
     if (source)
         closedir(source);
     if (!copied && needs_quoting(directory))

@@ -7,11 +7,11 @@
 #include "core/error.h"
 
 #define LS_PROBE_PRELOAD "preload.so"
-#define LS_PROBE_REGISTER "register.cjs"
 
-/* Gives ../lib/loopscope, from this executable; or a lasting copy of it, when its path would need
- * quoting, which LD_PRELOAD lacks, or when a descendant that gives up root could not reach it.
- * Either would make programs print errors or fail to start. */
+/* Gives ../lib/loopscope, from this executable, or a lasting copy of it. Every descendant prints an
+ * error if it cannot load what LD_PRELOAD names. So it is copied when its path would need quoting,
+ * which LD_PRELOAD lacks; when a descendant that gives up root could not reach it; and unless it
+ * belongs to the system, since `npm ci` or a deploy may delete it while the program runs. */
 int ls_probes_find(char directory[PATH_MAX], struct ls_error *err);
 
 #endif

@@ -1,16 +1,21 @@
-/* The Node probe's entry points, which register.cjs calls. */
-#include <dlfcn.h>
+#include "node/addon.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "node/calls.h"
 #include "node/node.h"
+#include "recorder/hooks.h"
 #include "recorder/pool-job.h"
-#include "recorder/segment-file.h"
+#include "recorder/process.h"
 
-/* The function in register.cjs that calls `start`. */
+/* The function in install.cjs that calls `start`. */
 #define CALLER "install"
+
+static const char install_script[] = {
+#include "node/install.inc"
+    0};
 
 LS_THREAD_LOCAL struct ls_node *ls_node;
 
@@ -24,7 +29,7 @@ static void count(const struct ls_recorder *recorder, struct ls_counts *counts) 
 /* N-API checks that JavaScript may run before it looks at the arguments. */
 static bool is_ending(const struct ls_recorder *recorder) {
     const struct ls_node *node = recorder->data;
-    return napi_strict_equals(node->env, NULL, NULL, NULL) != napi_invalid_arg;
+    return ls_napi.strict_equals(node->env, NULL, NULL, NULL) != napi_invalid_arg;
 }
 
 static const struct ls_engine engine = {
@@ -35,13 +40,21 @@ static const struct ls_engine engine = {
     .is_ending = is_ending,
 };
 
+static uv_loop_t no_loop = {.backend_fd = -1};
+
 static void stop(void *data) {
     struct ls_node *node = data;
     /* First, so that the watchdog has let go of the isolate. */
     ls_recorder_finish(node->recorder);
     ls_phases_detach(node->recorder);
-    ls_startup_cancel(node);
+    ls_calls_stop(node->isolate);
     ls_queues_unhook(node);
+    /* An embedder may end it on another thread, and then the first still points here. */
+    if (ls_node != node) {
+        node->recorder->phases.loop = &no_loop;
+        return;
+    }
+    loopscope_claim_thread(false);
     ls_node = NULL;
     ls_recorder_close(node->recorder);
     free(node);
@@ -54,60 +67,46 @@ static struct ls_recorder *open_recorder(struct ls_node *node) {
         .source = LS_SOURCE_NODE,
         .runtime = runtime,
         .script = process_script,
-        .measures =
-            LS_MEASURES_CALLBACKS | LS_MEASURES_TICKS | LS_MEASURES_MICROTASKS | LS_MEASURES_GC,
+        .measures = LS_MEASURES_OF_QUEUES | LS_MEASURES_GC,
         .watch_outside = true,
         .engine = &engine,
         .data = node,
     };
-    if (napi_get_node_version(node->env, &version) != napi_ok ||
-        napi_get_uv_event_loop(node->env, &options.loop) != napi_ok)
+    if (ls_napi.get_node_version(node->env, &version) != napi_ok ||
+        ls_napi.get_uv_event_loop(node->env, &options.loop) != napi_ok)
         return NULL;
     snprintf(runtime, sizeof(runtime), "node %u.%u.%u", version->major, version->minor,
              version->patch);
-    return ls_recorder_open(RTLD_DEFAULT, &options);
+    return ls_recorder_open(&options);
 }
 
-static bool engine_is_usable(void) {
-    const char *missing = ls_v8_load();
-    if (missing) {
-        char reason[256];
-        snprintf(reason, sizeof(reason), "this build of Node does not export %s", missing);
-        ls_segment_leave_note(reason);
-    }
-    return !missing && !ls_queues_are_taken(ls_v8.current_isolate());
-}
-
-static void set_up_process(napi_env env, napi_value script, const char *own_file) {
+static void set_up_process(napi_env env, napi_value script) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool done;
     pthread_mutex_lock(&lock);
     if (!done) {
-        napi_get_value_string_utf8(env, script, process_script, sizeof(process_script), NULL);
-        ls_js_stack_hide(own_file);
+        ls_napi.get_value_string_utf8(env, script, process_script, sizeof(process_script), NULL);
         ls_pool_job_wrapper = ls_v8.node;
     }
     done = true;
     pthread_mutex_unlock(&lock);
 }
 
-/* start(script, ownFile, entryIsPending, evaluations) returns the tick counters' memory, or
- * undefined if this thread is not to be recorded. */
+/* start(script, entryIsPending, evaluations) returns the tick counters' memory, or undefined if
+ * this thread is not to be recorded. */
 static napi_value start(napi_env env, napi_callback_info info) {
-    napi_value arguments[4], buffer;
+    napi_value arguments[3], buffer;
     size_t argument_count = LS_COUNTOF(arguments);
-    char own_file[LS_FRAME_MOST_PATH];
     int32_t evaluations;
     void *ticks;
     napi_ref keep;
-    if (ls_node || napi_get_cb_info(env, info, &argument_count, arguments, NULL, NULL) != napi_ok ||
-        napi_get_value_string_utf8(env, arguments[1], own_file, sizeof(own_file), NULL) !=
-            napi_ok ||
-        napi_get_value_int32(env, arguments[3], &evaluations) != napi_ok ||
-        napi_create_arraybuffer(env, sizeof(struct ls_ticks), &ticks, &buffer) != napi_ok ||
-        napi_create_reference(env, buffer, 1, &keep) != napi_ok)
+    if (ls_queues_are_taken(ls_v8.current_isolate()) ||
+        ls_napi.get_cb_info(env, info, &argument_count, arguments, NULL, NULL) != napi_ok ||
+        ls_napi.get_value_int32(env, arguments[2], &evaluations) != napi_ok ||
+        ls_napi.create_arraybuffer(env, sizeof(struct ls_ticks), &ticks, &buffer) != napi_ok ||
+        ls_napi.create_reference(env, buffer, 1, &keep) != napi_ok || !loopscope_claim_thread(true))
         return NULL;
-    set_up_process(env, arguments[0], own_file);
+    set_up_process(env, arguments[0]);
 
     struct ls_node *node = calloc(1, sizeof(*node));
     if (!node)
@@ -120,10 +119,12 @@ static napi_value start(napi_env env, napi_callback_info info) {
         return NULL;
     }
     ls_node = node;
+    ls_hook_first_poll(NULL);
+    ls_phases_adopt(node->recorder);
     ls_queues_hook(node, ticks);
-    ls_startup_begin(node, arguments[2], evaluations);
-    ls_stacks_init(node, CALLER, own_file);
-    napi_add_env_cleanup_hook(env, stop, node);
+    ls_startup_begin(node, arguments[1], evaluations);
+    ls_stacks_init(node, CALLER);
+    ls_napi.add_env_cleanup_hook(env, stop, node);
     ls_recorder_watch(node->recorder);
     return buffer;
 }
@@ -148,19 +149,44 @@ static napi_value plain_function(void (*callback)(const void *info)) {
                               0);
 }
 
-/* Exports nothing if this thread is not to be recorded. */
-NAPI_MODULE_INIT() {
-    if (ls_node || !engine_is_usable())
-        return exports;
-    napi_value is_main;
-    napi_get_boolean(env, gettid() == getpid(), &is_main);
+/* An N-API function that is collected has its finalizer run from an immediate. That revives a loop
+ * that was ending, and 'beforeExit' fires twice. So `probe` is held for good. */
+struct ls_installer ls_addon_prepare(napi_env env) {
+    struct ls_installer installer = {.env = env};
+    napi_value probe, source, install, wraps;
+    ls_napi.get_boolean(env, ls_process_wants(LS_PART_QUEUES), &wraps);
     const napi_property_descriptor properties[] = {
         {.utf8name = "start", .method = start},
         {.utf8name = "ticksBegin", .value = plain_function(ticks_begin)},
         {.utf8name = "waitBegins", .value = plain_function(wait_begins)},
         {.utf8name = "waitEnds", .value = plain_function(wait_ends)},
-        {.utf8name = "isMainThread", .value = is_main},
+        {.utf8name = "wraps", .value = wraps},
     };
-    napi_define_properties(env, exports, LS_COUNTOF(properties), properties);
-    return exports;
+    if (ls_napi.create_object(env, &probe) != napi_ok ||
+        ls_napi.create_reference(env, probe, 1, &installer.probe) != napi_ok ||
+        ls_napi.define_properties(env, probe, LS_COUNTOF(properties), properties) != napi_ok ||
+        ls_napi.create_string_utf8(env, install_script, NAPI_AUTO_LENGTH, &source) != napi_ok ||
+        ls_napi.run_script(env, source, &install) != napi_ok ||
+        ls_napi.create_reference(env, install, 1, &installer.install) != napi_ok)
+        ls_napi.get_and_clear_last_exception(env, &source);
+    return installer;
+}
+
+enum ls_install_result ls_addon_install(const struct ls_installer *installer, unsigned turn) {
+    napi_env env = installer->env;
+    napi_handle_scope scope;
+    if (ls_node || !installer->install || ls_napi.open_handle_scope(env, &scope) != napi_ok)
+        return ls_node ? LS_INSTALL_DONE : LS_INSTALL_DECLINED;
+    napi_value install, arguments[3], result;
+    bool decided = true;
+    if (ls_napi.get_reference_value(env, installer->install, &install) != napi_ok ||
+        ls_napi.get_reference_value(env, installer->probe, &arguments[0]) != napi_ok ||
+        ls_napi.create_uint32(env, turn, &arguments[1]) != napi_ok ||
+        ls_napi.get_boolean(env, ls_v8.running_microtasks(ls_v8.current_isolate()),
+                            &arguments[2]) != napi_ok ||
+        ls_napi.call_function(env, install, install, 3, arguments, &result) != napi_ok ||
+        ls_napi.get_value_bool(env, result, &decided) != napi_ok)
+        ls_napi.get_and_clear_last_exception(env, &result);
+    ls_napi.close_handle_scope(env, scope);
+    return ls_node ? LS_INSTALL_DONE : decided ? LS_INSTALL_DECLINED : LS_INSTALL_LATER;
 }

@@ -1,6 +1,5 @@
 #include "node/heap.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,6 +16,7 @@ enum {
 enum { STRING_FORM = 7, SEQUENTIAL = 0, CONS = 1, EXTERNAL = 2, SLICED = 3, THIN = 5 };
 enum { STRING_ONE_BYTE = 8, STRING_UNCACHED = 16 };
 enum { SCRIPT_SOURCE = 8, SCRIPT_NAME = 16, SCRIPT_LINE_OFFSET = 24, SCRIPT_COLUMN_OFFSET = 32 };
+enum { SCRIPT_MOST_BYTES = 192 };
 /* Classes and typed array constructors are functions with the type numbers that follow. */
 enum { FUNCTION_TYPES = 17 };
 /* From this many variables on, a scope keeps their names in one table instead of a slot each. */
@@ -29,6 +29,7 @@ static struct {
     int tagged_size, function_type, shared_type, scope_type, script_type, debug_info_type;
     int cell_type, feedback_type;
     int function_shared, shared_scope, shared_script, scope_first_variable;
+    int script_url;
 } layout;
 
 /* Each has had several names. */
@@ -56,16 +57,15 @@ static const struct {
       "class_SharedFunctionInfo__script__Tagged_HeapObject_"}},
 };
 
-bool ls_heap_load_layout(void) {
+bool ls_heap_load_layout(const struct ls_object *node) {
     for (size_t i = 0; i < LS_COUNTOF(constants); i++) {
         const int *value = NULL;
         for (size_t n = 0; !value && n < LS_COUNTOF(constants[i].names) && constants[i].names[n];
              n++) {
             char name[128];
             snprintf(name, sizeof(name), "v8dbg_%s", constants[i].names[n]);
-            value = dlsym(RTLD_DEFAULT, name);
+            value = ls_object_symbol(node, name);
         }
-        dlerror();
         if (!value)
             return false;
         *constants[i].value = *value;
@@ -213,14 +213,29 @@ static void read_script(ls_tagged value, struct ls_heap_function *function) {
     if (script.type == layout.debug_info_type) {
         struct object info = script;
         for (size_t i = 1; i < LS_COUNTOF(info.words) && script.type != layout.script_type; i++)
-            script = read_object(info.words[i]);
+            script = read_object(value = info.words[i]);
     }
     if (script.type != layout.script_type)
         return;
-    ls_heap_read_text(field(&script, SCRIPT_NAME), function->file, sizeof(function->file));
+    ls_tagged url = layout.script_url ? ls_peek_word(value - 1 + layout.script_url) : 0;
+    if (!ls_heap_read_text(url, function->file, sizeof(function->file)))
+        ls_heap_read_text(field(&script, SCRIPT_NAME), function->file, sizeof(function->file));
+    function->script = value;
     function->source = field(&script, SCRIPT_SOURCE);
     function->line_offset = small_integer(field(&script, SCRIPT_LINE_OFFSET));
     function->column_offset = small_integer(field(&script, SCRIPT_COLUMN_OFFSET));
+}
+
+bool ls_heap_find_source_url(ls_tagged script, const char *url) {
+    char text[64];
+    for (int offset = SCRIPT_COLUMN_OFFSET; offset < SCRIPT_MOST_BYTES; offset += sizeof(script)) {
+        ls_heap_read_text(ls_peek_word(script - 1 + offset), text, sizeof(text));
+        if (strcmp(text, url) == 0) {
+            layout.script_url = offset;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool is_function(const struct object *object) {
@@ -286,7 +301,7 @@ bool ls_heap_read_function(ls_tagged value, struct ls_heap_function *function) {
         return false;
 
     *function->name = *function->file = '\0';
-    function->source = function->start = function->end = 0;
+    function->script = function->source = function->start = function->end = 0;
     ls_tagged name_or_scope = field(&shared, layout.shared_scope);
     struct object scope = read_object(name_or_scope);
     if (scope.type == layout.scope_type)

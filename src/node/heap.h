@@ -5,6 +5,7 @@
 #define LS_HEAP_H
 
 #include "core/stack.h"
+#include "recorder/object.h"
 
 /* A tagged word: a small integer, or a pointer to an object. */
 typedef uint64_t ls_tagged;
@@ -12,6 +13,7 @@ typedef uint64_t ls_tagged;
 struct ls_heap_function {
     char name[LS_FRAME_MOST_NAME];
     char file[LS_FRAME_MOST_PATH];
+    ls_tagged script;
     ls_tagged source;    /* Its script's text; 0 for a built-in, which has no script. */
     uint32_t start, end; /* Its extent in that text. */
     int32_t line_offset, column_offset; /* Where the text begins in its file. */
@@ -23,7 +25,10 @@ struct ls_heap_target {
 };
 
 /* Call once. Returns false if this build of V8 is not understood. */
-bool ls_heap_load_layout(void);
+bool ls_heap_load_layout(const struct ls_object *node);
+
+/* Learns where a script keeps its sourceURL, from one whose is known. */
+bool ls_heap_find_source_url(ls_tagged script, const char *url);
 
 /* Returns zeroes if `value` is not a function. */
 struct ls_heap_target ls_heap_target_of(ls_tagged value);

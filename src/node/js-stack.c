@@ -1,16 +1,9 @@
 #include "node/js-stack.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* How many frames to keep from the application's innermost one on, past a cut. */
 #define FRAMES_AFTER_CUT 16
-
-static char hidden_file[LS_FRAME_MOST_PATH];
-
-void ls_js_stack_hide(const char *file) {
-    snprintf(hidden_file, sizeof(hidden_file), "%s", file);
-}
 
 bool ls_js_file_is_nodes(const char *file) {
     return strncmp(file, "node:", strlen("node:")) == 0;
@@ -23,7 +16,7 @@ void ls_js_stack_clear(struct ls_js_stack *stack) {
 }
 
 bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file) {
-    if (*file && strcmp(file, hidden_file) == 0)
+    if (strcmp(file, LS_OWN_SCRIPT) == 0)
         return false;
     bool script = *file && !ls_js_file_is_nodes(file);
     bool application = script && !strstr(file, "/node_modules/");

@@ -15,8 +15,8 @@ struct ls_js_stack {
     struct ls_frames frames;
 };
 
-/* The probe's own script, whose frames are left out. Call once. */
-void ls_js_stack_hide(const char *file);
+/* The name that install.cjs gives itself. Its frames are left out. */
+#define LS_OWN_SCRIPT "node:loopscope"
 
 void ls_js_stack_clear(struct ls_js_stack *stack);
 

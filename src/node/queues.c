@@ -9,17 +9,16 @@
 
 #include "node/node.h"
 #include "node/walk.h"
+#include "recorder/process.h"
 
 /* v8::internal::MicrotaskQueue, as in V8 10 to 14. Calling a wrong slot cannot be tested safely, so
  * other versions are not hooked. The words are tested. */
-enum { OLDEST_V8 = 10, NEWEST_V8 = 14 };
 enum { CHECKPOINT_SLOT = 6 };
 enum { WORD_VTABLE = 0, WORD_SIZE = 1, WORD_FINISHED = 5 };
 
 enum { ALL_GC_TYPES = 31 };
 
 #define NO_MARKER (-1.0)
-#define QUEUE_MEASURES (LS_MEASURES_CALLBACKS | LS_MEASURES_TICKS | LS_MEASURES_MICROTASKS)
 
 static void switch_queue(struct ls_recorder *recorder, enum ls_queue queue) {
     ls_ledger_switch_queue(&recorder->ledger, queue, ls_recorder_now(recorder));
@@ -57,12 +56,13 @@ static __attribute__((noinline)) void drain(struct ls_node *node, void *queue, v
 }
 
 static void on_checkpoint(void *queue, void *isolate) {
-    struct ls_node *node = ls_node;
+    const uintptr_t *words = queue;
+    struct ls_node *node = LS_CONTAINER_OF((void **)words[WORD_VTABLE] - LS_VTABLE_PREFIX,
+                                           struct ls_node, queues.vtable);
     struct ls_queues *queues = &node->queues;
     struct ls_ledger *ledger = &node->recorder->ledger;
-    const uintptr_t *words = queue;
-    if (LS_UNLIKELY(queues->in_checkpoint)) {
-        /* V8 will do nothing. */
+    if (LS_UNLIKELY(queues->in_checkpoint || node != ls_node)) {
+        /* V8 will do nothing, or an embedder has lent the isolate to another thread. */
     } else if (words[WORD_SIZE] || ledger->phase == LS_PHASE_STARTUP) {
         drain(node, queue, isolate);
         return;
@@ -152,14 +152,10 @@ static void restore_vtable(struct ls_queues *queues) {
     queues->ticks->mark_at = NO_MARKER;
 }
 
-static void give_up(struct ls_node *node, const char *reason) {
+static void give_up(struct ls_node *node, enum ls_gap gap) {
     restore_vtable(&node->queues);
-    ls_recorder_give_up(node->recorder, QUEUE_MEASURES, reason);
+    ls_recorder_give_up(node->recorder, LS_MEASURES_OF_QUEUES, gap);
 }
-
-#define FAILED                                                                                     \
-    "V8's microtask queue failed the probe's self-test, so nextTick and microtasks are not "       \
-    "measured"
 
 /* Two microtasks of our own complete the self-test. Running a checkpoint to test it at once would
  * run the program's microtasks early. */
@@ -176,7 +172,7 @@ static void second_test(void *data LS_UNUSED) {
     struct ls_queues *queues = &node->queues;
     if (queues->microtasks && (!(queues->in_checkpoint || queues->hooked_late) ||
                                queues->microtasks[WORD_FINISHED] != queues->finished_at_test + 1))
-        give_up(node, FAILED);
+        give_up(node, LS_GAP_QUEUES_FAILED);
     if (!queues->microtasks || queues->hooked_late) {
         ls_startup_drain_begins(node);
         ls_phases_expect_run(node->recorder);
@@ -202,13 +198,13 @@ void ls_queues_hook(struct ls_node *node, struct ls_ticks *ticks) {
     uintptr_t *words = queue_of(node->isolate), size = words[WORD_SIZE];
     ls_v8.enqueue_microtask(node->isolate, first_test, NULL);
     ls_v8.enqueue_microtask(node->isolate, second_test, NULL);
-    if (ls_v8.major < OLDEST_V8 || ls_v8.major > NEWEST_V8) {
-        give_up(node,
-                "this version of V8 is not tested, so nextTick and microtasks are not measured");
+    if (!ls_process_wants(LS_PART_QUEUES) || ls_v8.major > LS_NEWEST_V8) {
+        give_up(node, ls_process_wants(LS_PART_QUEUES) ? LS_GAP_QUEUES_UNTESTED
+                                                       : (enum ls_gap)LS_PART_QUEUES);
         return;
     }
     if (words[WORD_SIZE] != size + 2) {
-        give_up(node, FAILED);
+        give_up(node, LS_GAP_QUEUES_FAILED);
         return;
     }
 

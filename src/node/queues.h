@@ -6,6 +6,8 @@
 
 #include "core/segment.h"
 
+#define LS_MEASURES_OF_QUEUES (LS_MEASURES_CALLBACKS | LS_MEASURES_TICKS | LS_MEASURES_MICROTASKS)
+
 struct ls_node;
 
 /* A Float64Array shared with the wrapper of process.nextTick. */

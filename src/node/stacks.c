@@ -8,6 +8,8 @@
 #include "node/node.h"
 #include "node/trace.h"
 #include "node/walk.h"
+#include "recorder/peek.h"
+#include "recorder/process.h"
 
 enum { IDLE, ASKED, ANSWERING, ANSWERED };
 
@@ -142,7 +144,7 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     if (LS_ACQUIRE(stacks->request) != ANSWERED)
         return false;
     LS_STORE(stacks->request, IDLE);
-    ls_thread_cancel_stack(&node->recorder->native.request);
+    ls_signal_cancel_stack(&node->recorder->native.request);
     sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
     bool corrected = ls_witness_correct(&stacks->witness, &stacks->answer.frames, &merged);
     ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
@@ -213,13 +215,12 @@ static void on_snapshot(void *data) {
 }
 
 static bool collect_snapshot(struct ls_node *node) {
-    return ls_thread_collect_stack(&node->recorder->native.request, &stack_copy) &&
+    return ls_signal_collect_stack(&node->recorder->native.request, &stack_copy) &&
            node->stacks.signalled.unanswered && node->stacks.signalled.gc_count % 2 == 0;
 }
 
 static void request_snapshot(struct ls_node *node) {
-    ls_thread_request_stack(&node->recorder->thread, &node->recorder->native.request, on_snapshot,
-                            node);
+    ls_native_request(node->recorder, &node->recorder->native.request, on_snapshot, node);
 }
 
 /* The thread is in C++, and `walk_start` holds its stack. */
@@ -358,11 +359,11 @@ bool ls_stacks_is_paused(const struct ls_recorder *recorder) {
            LS_LOAD(words[index - 1]) != INTERRUPT_LIMIT;
 }
 
-void ls_stacks_init(struct ls_node *node, const char *caller, const char *file) {
-    if (!ls_walk_calibrate(node->isolate, caller, file))
-        ls_recorder_give_up(node->recorder, 0,
-                            "this build of V8 failed the probe's self-test, so the callers of "
-                            "native calls are unknown");
+void ls_stacks_init(struct ls_node *node, const char *caller) {
+    if (!ls_process_wants(LS_PART_STACKS))
+        return;
+    if (!ls_walk_calibrate(node->isolate, caller) && ls_peek_works())
+        ls_recorder_give_up(node->recorder, 0, LS_GAP_HEAP_FAILED);
     node->stacks.witness.needed = ls_v8.major >= 12;
     const uint64_t *words = node->isolate;
     ls_v8.request_interrupt(node->isolate, answer, NULL);

@@ -48,8 +48,9 @@ struct ls_stacks {
     struct ls_frames rough; /* The stack last read from outside. */
 };
 
-/* Must be called from the JavaScript function `caller` in `file`, for the self-test. */
-void ls_stacks_init(struct ls_node *node, const char *caller, const char *file);
+/* Must be called from the JavaScript function `caller` in the probe's own script, for the
+ * self-test. */
+void ls_stacks_init(struct ls_node *node, const char *caller);
 
 bool ls_stacks_sample(struct ls_recorder *recorder, const struct ls_thread_status *status);
 void ls_stacks_settle(struct ls_recorder *recorder);

@@ -6,20 +6,13 @@
 
 #include <string.h>
 
+#include "node/calls.h"
 #include "node/node.h"
 #include "node/trace.h"
 
-static void on_call(void *isolate);
-
-void ls_startup_cancel(struct ls_node *node) {
-    if (node->startup.watching)
-        ls_v8.remove_before_call(node->isolate, on_call);
-    node->startup.watching = false;
-}
-
 static void end_startup(void *data LS_UNUSED) {
     if (ls_node) {
-        ls_startup_cancel(ls_node);
+        ls_calls_stop(ls_node->isolate);
         ls_recorder_end_startup(ls_node->recorder);
     }
 }
@@ -44,12 +37,11 @@ static void on_call(void *isolate) {
 }
 
 void ls_startup_begin(struct ls_node *node, napi_value entry_is_pending, int evaluations) {
-    napi_create_reference(node->env, entry_is_pending, 1, &node->startup.entry_is_pending);
+    ls_napi.create_reference(node->env, entry_is_pending, 1, &node->startup.entry_is_pending);
     node->startup.evaluations = evaluations;
     node->startup.counted_job =
         node->queues.hooked_late ? ls_sampler_moment(node->recorder).job : 0;
-    node->startup.watching = true;
-    ls_v8.add_before_call(node->isolate, on_call);
+    ls_calls_listen(node->isolate, on_call);
 }
 
 static bool entry_is_pending(struct ls_node *node) {
@@ -57,16 +49,16 @@ static bool entry_is_pending(struct ls_node *node) {
     napi_handle_scope scope;
     napi_value function, result;
     bool pending = false;
-    if (napi_open_handle_scope(env, &scope) != napi_ok)
+    if (ls_napi.open_handle_scope(env, &scope) != napi_ok)
         return false;
     node->startup.asking = true;
-    if (napi_get_reference_value(env, node->startup.entry_is_pending, &function) == napi_ok &&
-        napi_call_function(env, function, function, 0, NULL, &result) == napi_ok)
-        napi_get_value_bool(env, result, &pending);
+    if (ls_napi.get_reference_value(env, node->startup.entry_is_pending, &function) == napi_ok &&
+        ls_napi.call_function(env, function, function, 0, NULL, &result) == napi_ok)
+        ls_napi.get_value_bool(env, result, &pending);
     else
-        napi_get_and_clear_last_exception(env, &result);
+        ls_napi.get_and_clear_last_exception(env, &result);
     node->startup.asking = false;
-    napi_close_handle_scope(env, scope);
+    ls_napi.close_handle_scope(env, scope);
     return pending;
 }
 

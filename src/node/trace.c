@@ -10,7 +10,7 @@
 #define ALL_FRAMES 32768
 
 static void read_text(napi_env env, napi_value value, char *text, size_t size) {
-    if (!value || napi_get_value_string_utf8(env, value, text, size, NULL) != napi_ok)
+    if (!value || ls_napi.get_value_string_utf8(env, value, text, size, NULL) != napi_ok)
         *text = '\0';
 }
 
@@ -43,7 +43,7 @@ static bool gather(const struct ls_node *node, int most, int skip, struct ls_js_
 void ls_trace_take(const struct ls_node *node, struct ls_js_stack *stack) {
     napi_handle_scope scope;
     ls_js_stack_clear(stack);
-    if (napi_open_handle_scope(node->env, &scope) != napi_ok)
+    if (ls_napi.open_handle_scope(node->env, &scope) != napi_ok)
         return;
     /* V8's cost grows with the frames asked for, so it is asked for more only when needed. */
     int skip = 0;
@@ -51,12 +51,12 @@ void ls_trace_take(const struct ls_node *node, struct ls_js_stack *stack) {
          gather(node, most, skip, stack) && !stack->full && most < ALL_FRAMES;
          most = LS_MIN(most * 8, ALL_FRAMES))
         skip = most;
-    napi_close_handle_scope(node->env, scope);
+    ls_napi.close_handle_scope(node->env, scope);
 }
 
 bool ls_trace_top_is(const struct ls_node *node, const char *function, const char *file) {
     napi_handle_scope scope;
-    if (napi_open_handle_scope(node->env, &scope) != napi_ok)
+    if (ls_napi.open_handle_scope(node->env, &scope) != napi_ok)
         return false;
     char text[128];
     bool same = false;
@@ -68,6 +68,6 @@ bool ls_trace_top_is(const struct ls_node *node, const char *function, const cha
         read_text(node->env, same ? ls_v8.function_name(frame) : NULL, text, sizeof(text));
         same = strcmp(text, function) == 0;
     }
-    napi_close_handle_scope(node->env, scope);
+    ls_napi.close_handle_scope(node->env, scope);
     return same;
 }

@@ -1,7 +1,5 @@
 #include "node/v8.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,13 +12,16 @@
 #define NEW_FUNCTION(data)                                                                         \
     "_ZN2v88Function3NewENS_5LocalINS_7ContextEEEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS1_" \
     "I" data "EEiNS_19ConstructorBehaviorENS_14SideEffectTypeE"
+#define REGISTER_ADDON                                                                             \
+    "_Z30napi_module_register_by_symbolN2v85LocalINS_6ObjectEEENS0_INS_5ValueEEENS0_INS_7Context"  \
+    "EEEPFP12napi_value__P10napi_env__S8_E"
 #define GC_CALLBACK "CallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_"
 
 static const struct {
     size_t offset;
     const char *names[2];
 } functions[] = {
-    ROW(current_isolate, "_ZN2v87Isolate10GetCurrentEv"),
+    ROW(current_isolate, "_ZN2v87Isolate13TryGetCurrentEv"),
     ROW(current_context, "_ZN2v87Isolate17GetCurrentContextEv"),
     ROW(microtask_queue, "_ZN2v87Context17GetMicrotaskQueueEv"),
     ROW(version, "_ZN2v82V810GetVersionEv"),
@@ -42,31 +43,31 @@ static const struct {
     ROW(script_source, "_ZNK2v810StackFrame15GetScriptSourceEv"),
     ROW(location, "_ZNK2v810StackFrame11GetLocationEv"),
     ROW(new_function, NEW_FUNCTION("S5_"), NEW_FUNCTION("NS_4DataE")),
+    ROW(environment, "_ZN4node21GetCurrentEnvironmentEN2v85LocalINS0_7ContextEEE"),
+    ROW(current_loop, "_ZN4node19GetCurrentEventLoopEPN2v87IsolateE"),
+    ROW(new_object, "_ZN2v86Object3NewEPNS_7IsolateE"),
+    ROW(register_addon, REGISTER_ADDON "i", REGISTER_ADDON),
     ROW(execution_async_id, "_ZN4node29AsyncHooksGetExecutionAsyncIdEPN2v87IsolateE"),
 };
 
 struct ls_v8 ls_v8;
+struct ls_napi ls_napi;
 
-static const char *missing;
-
-static void load(void) {
-    for (size_t i = 0; i < LS_COUNTOF(functions) && !missing; i++) {
+const char *ls_v8_load(const struct ls_object *node) {
+    for (size_t i = 0; i < LS_COUNTOF(functions); i++) {
         const char *const *names = functions[i].names;
-        void *function = dlsym(RTLD_DEFAULT, names[0]);
+        void *function = ls_object_symbol(node, names[0]);
         if (!function && names[1])
-            function = dlsym(RTLD_DEFAULT, names[1]);
-        memcpy((char *)&ls_v8 + functions[i].offset, &function, sizeof(function));
+            function = ls_object_symbol(node, names[1]);
         if (!function)
-            missing = names[0];
+            return names[0];
+        memcpy((char *)&ls_v8 + functions[i].offset, &function, sizeof(function));
     }
-    if (missing)
-        return;
-    ls_object_find(ls_v8.execution_async_id, &ls_v8.node);
+#define LOAD(name)                                                                                 \
+    if (!(ls_napi.name = ls_object_symbol(node, "napi_" #name)))                                   \
+        return "napi_" #name;
+    LS_NAPI_FUNCTIONS(LOAD)
+    ls_v8.node = *node;
     ls_v8.major = strtol(ls_v8.version(), NULL, 10);
-}
-
-const char *ls_v8_load(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
-    return missing;
+    return NULL;
 }

@@ -1,12 +1,32 @@
-/* The few public functions of V8 and Node that N-API lacks, found by their mangled names so that
- * one C binary serves every Node version. A v8::Local is passed as a pointer, and one that holds a
- * JavaScript value is also a napi_value. */
+/* N-API, and the few functions of V8 and Node that it lacks. All are found at run time, so that one
+ * C binary serves every Node version and loads into programs that are not Node. A v8::Local is
+ * passed as a pointer, and one that holds a JavaScript value is also a napi_value. */
 #ifndef LS_V8_H
 #define LS_V8_H
 
 #include <node_api.h>
 
-#include "recorder/got.h"
+#include "recorder/object.h"
+
+/* clang-format off */
+#define LS_NAPI_FUNCTIONS(X) \
+    X(add_env_cleanup_hook) X(call_function) X(close_handle_scope) \
+    X(create_arraybuffer) X(create_object) X(create_reference) \
+    X(create_string_utf8) X(create_uint32) X(define_properties) \
+    X(get_and_clear_last_exception) X(get_boolean) X(get_cb_info) \
+    X(get_node_version) X(get_reference_value) X(get_uv_event_loop) \
+    X(get_value_bool) X(get_value_int32) X(get_value_string_utf8) \
+    X(module_register) X(open_handle_scope) X(run_script) \
+    X(strict_equals)
+/* clang-format on */
+
+#define LS_NAPI_MEMBER(name) __typeof__(napi_##name) *(name);
+struct ls_napi {
+    LS_NAPI_FUNCTIONS(LS_NAPI_MEMBER)
+};
+
+/* V8's private parts, and Node's order of starting, are used only in these versions. */
+enum { LS_OLDEST_V8 = 10, LS_NEWEST_V8 = 14 };
 
 struct ls_v8_location {
     int line, column; /* From 0. */
@@ -16,7 +36,7 @@ typedef void ls_v8_gc_callback(void *isolate, int type, int flags, void *data);
 typedef void ls_v8_call_callback(void *isolate);
 
 struct ls_v8 {
-    void *(*current_isolate)(void);
+    void *(*current_isolate)(void); /* NULL outside one. */
     void *(*current_context)(void *isolate);
     void *(*microtask_queue)(void *context);
     const char *(*version)(void);
@@ -38,6 +58,12 @@ struct ls_v8 {
     const uint64_t *(*script_source)(void *frame);
     struct ls_v8_location (*location)(void *frame);
     double (*execution_async_id)(void *isolate);
+    void *(*environment)(void *context);
+    struct uv_loop_s *(*current_loop)(void *isolate);
+    napi_value (*new_object)(void *isolate);
+    /* What process.dlopen ends in. */
+    void (*register_addon)(napi_value exports, napi_value module, void *context,
+                           napi_addon_register_func init, int32_t napi_version);
     /* A function that costs a third of N-API's to call. `behaviour` 0 forbids `new`. */
     napi_value (*new_function)(void *context, void (*callback)(const void *info), void *data,
                                int length, int behaviour, int side_effects);
@@ -48,8 +74,9 @@ struct ls_v8 {
 
 /* Constant once ls_v8_load has succeeded. */
 extern struct ls_v8 ls_v8;
+extern struct ls_napi ls_napi;
 
-/* Returns NULL, or the name of a function that is missing. Any thread. */
-const char *ls_v8_load(void);
+/* Returns NULL, or the name of a function that is missing. Call once. */
+const char *ls_v8_load(const struct ls_object *node);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "node/call-site.h"
 #include "node/inlining.h"
+#include "node/v8.h"
 #include "recorder/hash.h"
 #include "recorder/peek.h"
 
@@ -205,21 +206,21 @@ void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {
     }
 }
 
-static bool is_exit_frame_of(uintptr_t frame, const char *caller, const char *file) {
+static bool is_exit_frame_of(uintptr_t frame, const char *caller) {
     struct ls_walk_start window;
     struct ls_heap_function function;
     start_at_frame(frame, &window);
     if (!is_type(slot(&window, frame, CONTEXT_OR_TYPE_SLOT)))
         return false;
     frame = caller_of(&window, frame);
-    return frame &&
-           ls_heap_read_function(ls_heap_target_of(function_of(&window, frame)).shared,
-                                 &function) &&
-           strcmp(function.name, caller) == 0 && strcmp(function.file, file) == 0 &&
-           function.start < function.end && function.end <= ls_heap_string_length(function.source);
+    ls_tagged shared = frame ? ls_heap_target_of(function_of(&window, frame)).shared : 0;
+    return ls_heap_read_function(shared, &function) && strcmp(function.name, caller) == 0 &&
+           function.start < function.end &&
+           function.end <= ls_heap_string_length(function.source) &&
+           ls_heap_find_source_url(function.script, LS_OWN_SCRIPT);
 }
 
-static size_t find_exit_frame(const void *isolate, const char *caller, const char *file) {
+static size_t find_exit_frame(const void *isolate, const char *caller) {
     uintptr_t words[ISOLATE_SEARCH_BYTES / sizeof(uintptr_t)], here = (uintptr_t)words;
     /* The field is among the first few dozen words in recent versions, and past a long table of
      * roots in older ones. */
@@ -227,19 +228,19 @@ static size_t find_exit_frame(const void *isolate, const char *caller, const cha
         size_t count = ls_peek((uintptr_t)isolate + from, words, sizeof(words)) / sizeof(*words);
         for (size_t i = 0; i < count; i++) {
             if (words[i] > here && words[i] - here < LARGEST_FRAME_BYTES &&
-                is_exit_frame_of(words[i], caller, file))
+                is_exit_frame_of(words[i], caller))
                 return from + i * sizeof(*words);
         }
     }
     return 0;
 }
 
-bool ls_walk_calibrate(void *isolate, const char *caller, const char *file) {
+bool ls_walk_calibrate(void *isolate, const char *caller) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool tried;
     pthread_mutex_lock(&lock);
-    if (!tried && ls_heap_load_layout())
-        LS_RELEASE(ls_walk_exit_offset, find_exit_frame(isolate, caller, file));
+    if (!tried && ls_heap_load_layout(&ls_v8.node))
+        LS_RELEASE(ls_walk_exit_offset, find_exit_frame(isolate, caller));
     tried = true;
     pthread_mutex_unlock(&lock);
     return LS_LOAD(ls_walk_exit_offset);

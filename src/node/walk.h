@@ -15,9 +15,9 @@ struct ls_walk_start {
 };
 
 /* Finds where this V8 keeps what a walk needs, by walking the caller's own stack, which must be
- * that of a native call from the function `caller` in `file`. Returns whether walks work. Any
- * thread. */
-bool ls_walk_calibrate(void *isolate, const char *caller, const char *file);
+ * that of a native call from the function `caller` in the probe's own script. Returns whether walks
+ * work. Any thread. */
+bool ls_walk_calibrate(void *isolate, const char *caller);
 
 /* Of the innermost exit frame's address, within the isolate; 0 if unknown. */
 extern size_t ls_walk_exit_offset __attribute__((visibility("hidden")));

@@ -56,14 +56,14 @@ void ls_witness_step(struct ls_node *node, struct ls_stack_copy *scratch,
     if (witness->snapshots == MOST_SNAPSHOTS)
         forget(witness);
     uint64_t gc_count = ls_queues_gc_count(&node->queues);
-    if (ls_thread_collect_stack(&witness->request, scratch) && witness->gc_count == gc_count &&
+    if (ls_signal_collect_stack(&witness->request, scratch) && witness->gc_count == gc_count &&
         gc_count % 2 == 0) {
         struct ls_witnessed *entry = entry_for(witness, running_in(scratch, start));
         witness->snapshots++;
         if (entry)
             entry->snapshots++;
     }
-    ls_thread_request_stack(&node->recorder->thread, &witness->request, on_snapshot, node);
+    ls_native_request(node->recorder, &witness->request, on_snapshot, node);
 }
 
 static ls_tagged unseen_function(const struct ls_witness *witness) {
@@ -118,6 +118,6 @@ bool ls_witness_correct(const struct ls_witness *witness, const struct ls_frames
 }
 
 void ls_witness_reset(struct ls_witness *witness) {
-    ls_thread_cancel_stack(&witness->request);
+    ls_signal_cancel_stack(&witness->request);
     forget(witness);
 }

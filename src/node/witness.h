@@ -6,7 +6,7 @@
 #define LS_WITNESS_H
 
 #include "node/walk.h"
-#include "recorder/thread.h"
+#include "recorder/signal.h"
 
 struct ls_node;
 

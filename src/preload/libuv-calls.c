@@ -2,35 +2,28 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 
-#include "recorder/got.h"
+#include "recorder/libuv.h"
+
+#define CALLS_IN(find, library)                                                                    \
+    (struct ls_libuv_calls) {                                                                      \
+        find(library, "uv_run"), find(library, "uv_loop_close"), find(library, "uv_loop_alive"),   \
+            find(library, "uv_backend_timeout"), find(library, "uv_check_start"),                  \
+            find(library, "uv_version_string")                                                     \
+    }
 
 static struct ls_libuv_calls global;
 
-static bool load(void *library, struct ls_libuv_calls *calls) {
-    void *run = dlsym(library, "uv_run");
-    struct ls_object ours;
-    /* Asked through the executable or the probe itself, dlsym finds the probe. */
-    if (!run || (ls_object_find(&global, &ours) && ls_object_holds(&ours, (uintptr_t)run))) {
-        dlerror();
-        return false;
-    }
-    *calls = (struct ls_libuv_calls){
-        .library = library,
-        .run = run,
-        .loop_close = dlsym(library, "uv_loop_close"),
-        .loop_alive = dlsym(library, "uv_loop_alive"),
-        .backend_timeout = dlsym(library, "uv_backend_timeout"),
-        .version = dlsym(library, "uv_version"),
-        .version_string = dlsym(library, "uv_version_string"),
-    };
-    return true;
-}
-
+/* Most processes have no libuv, and a dlsym that fails leaves an error behind. */
 static void load_global(void) {
-    load(RTLD_NEXT, &global);
+    int saved_errno = errno;
+    struct ls_object any;
+    if (ls_object_defining("uv_run", &any)) {
+        global = CALLS_IN(dlsym, RTLD_NEXT);
+        dlerror();
+    }
+    errno = saved_errno;
 }
 
 const struct ls_libuv_calls *ls_libuv_calls_global(void) {
@@ -39,35 +32,27 @@ const struct ls_libuv_calls *ls_libuv_calls_global(void) {
     return global.run ? &global : NULL;
 }
 
-/* A library that has libuv stays open for good, since the recorder's hooks live in it. */
-static bool load_from(const char *path, struct ls_libuv_calls *calls) {
-    void *library = *path ? dlopen(path, RTLD_NOLOAD | RTLD_LAZY) : NULL;
-    if (library && load(library, calls))
-        return true;
-    if (library)
-        dlclose(library);
-    dlerror();
-    return false;
-}
-
-struct ls_libuv_calls ls_libuv_calls_for(const void *caller) {
+/* Plug-ins can each bring a libuv of their own, and be unloaded with it. The caller's address
+ * cannot tell which is meant, since after a tail call it is the host's. But the loop can: it holds
+ * a function of the copy that initialised it. */
+const struct ls_libuv_calls *ls_libuv_calls_for(const uv_loop_t *loop, bool *is_new) {
     static LS_THREAD_LOCAL struct {
-        struct ls_object object;
+        uint64_t version;
+        uv_async_cb function;
         struct ls_libuv_calls calls;
     } last;
+    *is_new = false;
     if (ls_libuv_calls_global())
-        return global;
-    if (ls_object_holds(&last.object, (uintptr_t)caller))
-        return last.calls;
-
-    int saved_errno = errno;
-    Dl_info info;
-    if (!ls_object_find(caller, &last.object))
-        last.object = (struct ls_object){0};
-    /* After a tail call or from generated code, the caller says nothing. */
-    bool found = dladdr(caller, &info) && load_from(info.dli_fname, &last.calls);
-    for (const struct link_map *map = _r_debug.r_map; map && !found; map = map->l_next)
-        found = load_from(map->l_name, &last.calls);
-    errno = saved_errno;
-    return last.calls;
+        return &global;
+    uint64_t version = ls_objects_version();
+    *is_new = version != last.version;
+    if (*is_new || loop->wq_async.async_cb != last.function) {
+        struct ls_object libuv;
+        if ((ls_libuv_of(loop, &libuv) && ls_object_symbol(&libuv, "uv_run")) ||
+            ls_object_defining("uv_run", &libuv))
+            last.calls = CALLS_IN(ls_object_symbol, &libuv);
+        last.version = version;
+        last.function = loop->wq_async.async_cb;
+    }
+    return &last.calls;
 }

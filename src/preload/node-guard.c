@@ -1,125 +1,106 @@
 #include "preload/node-guard.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "recorder/hooks.h"
+#include "recorder/process.h"
 #include "recorder/recorder.h"
-
-#define REQUIRE "--require "
-#define REGISTER "loopscope/register"
-
-/* Options under which the Node probe cannot be loaded. Under most, trying is fatal. */
-static const struct obstacle {
-    const char *option, *reason;
-} obstacles[] = {
-    {"--permission", "Node's permission model is on"},
-    {"--experimental-permission", "Node's permission model is on"},
-    {"--experimental-policy", "Node runs under a policy"},
-    {"--build-snapshot", "Node is building a snapshot"},
-    {"--no-addons", "Node runs with --no-addons"},
-};
-
-static struct {
-    const struct ls_engine *engine;
-    const char *reason;
-} fallback;
-
-/* `text` holds options separated by spaces. */
-static const char *obstacle_in(const char *text) {
-    for (size_t i = 0; i < LS_COUNTOF(obstacles); i++) {
-        const char *option = obstacles[i].option;
-        for (const char *at = text; (at = strstr(at, option)); at++) {
-            if ((at == text || strchr(" \"", at[-1])) && strchr(" =\"", at[strlen(option)]))
-                return obstacles[i].reason;
-        }
-    }
-    return NULL;
-}
-
-/* Node's own options end at the script: a word that follows no option which could take a value. */
-static const char *obstacle_in_arguments(int argc, char **argv) {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
-        bool may_be_value = i > 1 && argv[i - 1][0] == '-' && !strchr(argv[i - 1], '=');
-        if (argv[i][0] != '-' && !may_be_value)
-            break;
-        const char *reason = argv[i][0] == '-' ? obstacle_in(argv[i]) : NULL;
-        if (reason)
-            return reason;
-    }
-    return NULL;
-}
-
-/* The launcher's scripts lie beside this library, in a folder whose path needs no quotes. */
-static char *find_own_script(char *options) {
-    Dl_info self;
-    char prefix[PATH_MAX];
-    const char *name = dladdr(&fallback, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    if (!name)
-        return NULL;
-    snprintf(prefix, sizeof(prefix), REQUIRE "%.*s", (int)(name + 1 - self.dli_fname),
-             self.dli_fname);
-    return strstr(options, prefix);
-}
-
-/* In place: Node reads the variable after all constructors have run. */
-static void remove_own_scripts(char *options) {
-    for (char *start; (start = find_own_script(options));) {
-        char *end = start + strlen(REQUIRE);
-        end += strcspn(end, " ");
-        end += strspn(end, " ");
-        memmove(start, end, strlen(end) + 1);
-    }
-}
-
-static bool loads_probe(int argc, char **argv, char *options) {
-    bool found = options && (find_own_script(options) || strstr(options, REGISTER));
-    for (int i = 1; i < argc; i++)
-        found |= strstr(argv[i], REGISTER) != NULL;
-    return found;
-}
-
-static void record_main_loop(void) {
-    __typeof__(uv_default_loop) *default_loop = dlsym(RTLD_DEFAULT, "uv_default_loop");
-    struct ls_recorder_options options = {.source = LS_SOURCE_NODE,
-                                          .loop = default_loop(),
-                                          .runtime = "node",
-                                          .engine = fallback.engine};
-    struct ls_recorder *recorder = ls_recorder_open(RTLD_DEFAULT, &options);
-    if (!recorder)
-        return;
-    char note[256];
-    snprintf(
-        note, sizeof(note),
-        "%s, so JavaScript stacks, nextTick, microtasks, GC, start-up and workers are not measured",
-        fallback.reason);
-    ls_recorder_give_up(recorder, 0, note);
-    ls_recorder_watch(recorder);
-    ls_recorder_end_startup(recorder);
-    ls_phases_attach(recorder, NULL);
-}
-
-bool ls_node_guard(int argc, char **argv, const struct ls_engine *engine) {
-    if (!dlsym(RTLD_DEFAULT, "node_module_register") || !dlsym(RTLD_DEFAULT, "uv_default_loop")) {
-        dlerror();
-        return false;
-    }
-    char *options = getenv("NODE_OPTIONS");
-    fallback.engine = engine;
-    fallback.reason = obstacle_in_arguments(argc, argv);
-#ifdef LS_NO_NODE_PROBE
-    fallback.reason = "loopscope was built without its Node probe";
+#include "recorder/segment-file.h"
+#ifndef LS_NO_NODE_PROBE
+#include "node/entry.h"
 #endif
-    if (options && !fallback.reason)
-        fallback.reason = obstacle_in(options);
-    if (options && fallback.reason)
-        remove_own_scripts(options);
-    if (!fallback.reason && !loads_probe(argc, argv, options))
-        fallback.reason = "the process that started Node replaced NODE_OPTIONS";
-    if (fallback.reason && ls_libuv_bind(RTLD_DEFAULT))
-        ls_hook_first_poll(record_main_loop);
+
+enum { OLDEST_V8 = 10 }; /* That of Node 18. */
+
+static bool is_here, builds_snapshot;
+static struct ls_object libuv;
+static enum ls_gap why_not_entered;
+static void *(*current_isolate)(void);
+static uv_loop_t *(*current_loop)(void *isolate);
+
+static const struct ls_engine engine = {.sample = ls_native_sample, .settle = ls_native_settle};
+
+/* Nothing tells us when the loop ends, so it must be libuv's default one, which is static. */
+static bool record_main_loop(int poll_fd) {
+    void *isolate = current_isolate();
+    uv_loop_t *loop = isolate ? current_loop(isolate) : NULL;
+    if (!loop || loop->backend_fd != poll_fd)
+        return false;
+    if (!ls_object_holds(&libuv, (uintptr_t)loop) || !loopscope_claim_thread(true))
+        return true;
+    struct ls_recorder *recorder = ls_recorder_open(&(struct ls_recorder_options){
+        .source = LS_SOURCE_NODE, .loop = loop, .runtime = "node", .engine = &engine});
+    if (recorder) {
+        ls_recorder_give_up(recorder, 0, why_not_entered);
+        ls_recorder_watch(recorder);
+        ls_recorder_end_startup(recorder);
+        ls_phases_adopt(recorder);
+        ls_phases_attach(recorder, NULL);
+    }
     return true;
+}
+
+/* Electron and Bun export some of Node's functions too, and Bun's abort when they are called. */
+static const char *find_obstacle(const struct ls_object *node) {
+    const char *(*version)(void) = ls_object_symbol(node, "_ZN2v82V810GetVersionEv");
+    current_isolate = ls_object_symbol(node, "_ZN2v87Isolate13TryGetCurrentEv");
+    current_loop = ls_object_symbol(node, "_ZN4node19GetCurrentEventLoopEPN2v87IsolateE");
+    if (!version || !current_loop || !strstr(version(), "-node."))
+        return "it is not Node, but a runtime like it";
+    if (!current_isolate || strtol(version(), NULL, 10) < OLDEST_V8)
+        return "this Node is older than 18";
+    return ls_object_defining("uv_version", &libuv) ? NULL : "its libuv could not be found";
+}
+
+/* Returns the reason to give if Node has not been entered by its first poll. */
+static enum ls_gap try_to_enter(const struct ls_object *node LS_UNUSED) {
+#ifdef LS_NO_NODE_PROBE
+    return LS_GAP_NODE_NOT_BUILT;
+#else
+    if (!ls_process_wants(LS_PART_NODE))
+        return (enum ls_gap)LS_PART_NODE;
+    return builds_snapshot ? LS_GAP_NODE_SNAPSHOT : ls_entry_begin(node, &libuv);
+#endif
+}
+
+static bool guard(bool in_constructor LS_UNUSED) {
+    struct ls_object node;
+    if (!ls_object_defining("node_module_register", &node))
+        return false;
+    if (__atomic_exchange_n(&is_here, true, __ATOMIC_RELAXED))
+        return true;
+    const char *obstacle = find_obstacle(&node);
+#ifndef LS_NO_NODE_PROBE
+    /* Only process.dlopen loads a library while an isolate is running. */
+    if (!obstacle && in_constructor && current_isolate()) {
+        ls_entry_be_addon(&node);
+        return true;
+    }
+#endif
+    if (obstacle || (obstacle = ls_libuv_bind(&libuv))) {
+        ls_segment_leave_note(obstacle);
+        return true;
+    }
+    why_not_entered = try_to_enter(&node);
+    ls_hook_first_poll(record_main_loop);
+    return true;
+}
+
+bool ls_node_guard(void) {
+    return ls_node_is_here() || guard(false);
+}
+
+/* What the probe creates in V8 cannot be serialized. NODE_OPTIONS does not accept these options. */
+void ls_node_guard_begin(int argc, char **argv) {
+    for (int i = 1; i < argc && !builds_snapshot; i++)
+        builds_snapshot = strncmp(argv[i], "--", 2) == 0 &&
+                          (fnmatch("--build[-_]s[ne]a*", argv[i], 0) == 0 ||
+                           fnmatch("--experimental[-_]sea[-_]config*", argv[i], 0) == 0);
+    guard(true);
+}
+
+bool ls_node_is_here(void) {
+    return LS_LOAD(is_here);
 }

@@ -1,12 +1,18 @@
-/* What the preloaded probe does in a Node process, whose loops are the Node probe's to record. */
+/* Decides how a Node process is recorded: by the Node probe where it can enter, and otherwise by
+ * following the main loop from its first poll. */
 #ifndef LS_NODE_GUARD_H
 #define LS_NODE_GUARD_H
 
-#include "recorder/engine.h"
+#include "core/base.h"
 
-/* Returns whether this process is Node. If so, takes the Node probe out of NODE_OPTIONS where
- * loading it would kill the process, and when that probe will not run, records the main loop with
- * `engine` instead. Call before main. */
-bool ls_node_guard(int argc, char **argv, const struct ls_engine *engine);
+/* For the library's constructor. */
+void ls_node_guard_begin(int argc, char **argv);
+
+/* Looks for Node among the libraries, and acts on the first sight of it. Returns whether it is
+ * here.
+ */
+bool ls_node_guard(void);
+
+bool ls_node_is_here(void);
 
 #endif

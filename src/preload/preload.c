@@ -1,123 +1,92 @@
-/* The probe for unmodified libuv programs. LD_PRELOAD puts it in front of libuv's uv_run.
- *
- * A series is one loop on one thread. */
+/* The probe's way into an unmodified program. LD_PRELOAD puts these functions in front of libuv's.
+ */
 #include <errno.h>
-#include <pthread.h>
-#include <stdio.h>
 
 #include "preload/libuv-calls.h"
 #include "preload/node-guard.h"
+#include "preload/series.h"
+#include "recorder/process.h"
 #include "recorder/recorder.h"
 
 #define EXPORT __attribute__((visibility("default")))
-#define CALLER __builtin_return_address(0)
-
-/* Past this many, a thread's closed loops hand their series to its next ones: a program that makes
- * a loop for each request should not make a file for each. */
-#define MOST_SERIES_PER_THREAD 32
 
 EXPORT int loopscope_uv_run_unrecorded(uv_loop_t *loop, uv_run_mode mode);
 
-static const struct ls_engine engine = {.sample = ls_native_sample, .settle = ls_native_settle};
-
-static LS_THREAD_LOCAL struct {
-    struct series {
-        uv_loop_t *loop;              /* NULL once closed. */
-        struct ls_recorder *recorder; /* NULL if it could not be opened. */
-    } series[MOST_SERIES_PER_THREAD];
-    unsigned count, opened;
-} self;
-
-static pthread_key_t exit_key;
-static bool is_node;
-
-static void forget(struct series *series) {
-    struct ls_recorder *recorder = series->recorder;
-    *series = self.series[--self.count];
-    if (recorder)
-        ls_recorder_close(recorder);
-}
-
-static void on_thread_exit(void *unused LS_UNUSED) {
-    while (self.count)
-        forget(&self.series[0]);
-}
-
-static struct series *find(const uv_loop_t *loop) {
-    for (unsigned i = 0; i < self.count; i++) {
-        if (self.series[i].loop == loop)
-            return &self.series[i];
+/* A library that was unloaded took the hooks with it, and its recorders cannot serve the next. */
+static __attribute__((noinline)) void meet_libraries(const uv_loop_t *loop) {
+    static LS_THREAD_LOCAL unsigned generation;
+    int saved_errno = errno;
+    struct ls_object libuv;
+    if (ls_libuv_of(loop, &libuv) && !ls_node_guard() && !ls_libuv_bind(&libuv) &&
+        generation != ls_libuv.generation) {
+        ls_series_end_all();
+        generation = ls_libuv.generation;
     }
-    return NULL;
+    errno = saved_errno;
 }
 
-static struct ls_recorder *open_recorder(const struct ls_libuv_calls *calls, uv_loop_t *loop) {
-    char runtime[48];
-    snprintf(runtime, sizeof(runtime), "libuv %s",
-             calls->version_string ? calls->version_string() : "");
-    struct ls_recorder_options options = {.source = LS_SOURCE_LIBUV,
-                                          .loop = loop,
-                                          .runtime = runtime,
-                                          .measures = LS_MEASURES_TIMERS_EXACTLY,
-                                          .engine = &engine};
-    /* The recorder serves one copy of libuv. */
-    if (ls_libuv_bind(calls->library) && !ls_object_holds(&ls_libuv.object, (uintptr_t)calls->run))
-        return NULL;
-    self.opened++;
-    pthread_setspecific(exit_key, &self);
-    return ls_recorder_open(calls->library, &options);
-}
-
-static struct ls_recorder *recorder_for(const struct ls_libuv_calls *calls, uv_loop_t *loop) {
-    struct series *series = find(loop);
-    if (!series && (series = find(NULL)))
-        series->loop = loop;
-
-    if (!series && self.count < MOST_SERIES_PER_THREAD) {
-        series = &self.series[self.count++];
-        *series = (struct series){loop, open_recorder(calls, loop)};
-    }
-    return series ? series->recorder : NULL;
+static const struct ls_libuv_calls *calls_for(const uv_loop_t *loop) {
+    bool is_new;
+    const struct ls_libuv_calls *calls = ls_libuv_calls_for(loop, &is_new);
+    if (LS_UNLIKELY(is_new) && !ls_process_is_clone())
+        meet_libraries(loop);
+    return calls;
 }
 
 EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
-    struct ls_libuv_calls calls = ls_libuv_calls_for(CALLER);
-    if (is_node)
-        return calls.run(loop, mode);
-    struct ls_recorder *recorder = ls_phases_current() ? NULL : recorder_for(&calls, loop);
-    return ls_phases_run(recorder, calls.run, loop, mode);
+    const struct ls_libuv_calls *calls = calls_for(loop);
+    if (ls_node_is_here())
+        return calls->run(loop, mode);
+    ls_phases_look_back(loop, LS_CALLER_STACK);
+    bool recorded = !ls_phases_current() && !ls_process_is_clone();
+    return ls_phases_run(recorded ? ls_series_of(loop, calls->version_string) : NULL, calls->run,
+                         loop, mode);
 }
 
 /* libloopscope records its loops itself. */
 int loopscope_uv_run_unrecorded(uv_loop_t *loop, uv_run_mode mode) {
-    return ls_phases_run(NULL, ls_libuv_calls_for(CALLER).run, loop, mode);
+    return ls_phases_run(NULL, calls_for(loop)->run, loop, mode);
 }
 
 EXPORT int uv_loop_close(uv_loop_t *loop) {
-    int rc = ls_libuv_calls_for(CALLER).loop_close(loop);
-    struct series *series = rc == 0 ? find(loop) : NULL;
-    if (series && self.opened >= MOST_SERIES_PER_THREAD)
-        series->loop = NULL;
-    else if (series && series->recorder != ls_phases_current())
-        forget(series);
+    const struct ls_libuv_calls *calls = calls_for(loop);
+    int rc = calls->loop_close(loop);
+    if (rc == 0 && !ls_process_is_clone()) {
+        ls_phases_look_back(NULL, LS_CALLER_STACK);
+        ls_series_end(loop);
+    }
     return rc;
 }
 
+static int ask(int (*question)(const uv_loop_t *), const uv_loop_t *loop, uintptr_t stack) {
+    if (ls_node_is_here())
+        return question(loop);
+    ls_phases_look_back(loop, stack);
+    return ls_phases_ask(question, loop);
+}
+
 EXPORT int uv_loop_alive(const uv_loop_t *loop) {
-    return ls_phases_ask(ls_libuv_calls_for(CALLER).loop_alive, loop);
+    return ask(calls_for(loop)->loop_alive, loop, LS_CALLER_STACK);
 }
 
 EXPORT int uv_backend_timeout(const uv_loop_t *loop) {
-    return ls_phases_ask(ls_libuv_calls_for(CALLER).backend_timeout, loop);
+    return ask(calls_for(loop)->backend_timeout, loop, LS_CALLER_STACK);
+}
+
+/* A host that loads Node with dlopen gives no earlier sign of it: Node makes this call just before
+ * it runs its main script. */
+EXPORT int uv_check_start(uv_check_t *check, uv_check_cb callback) {
+    return calls_for(check->loop)->check_start(check, callback);
 }
 
 /* glibc passes a constructor the arguments of main. */
 static __attribute__((constructor)) void start(int argc, char **argv) {
     int saved_errno = errno;
-    pthread_key_create(&exit_key, on_thread_exit);
-    is_node = ls_node_guard(argc, argv, &engine);
+    struct ls_object libuv;
+    ls_process_configure();
+    ls_node_guard_begin(argc, argv);
     /* Now, because jobs are often queued before the loop first runs. */
-    if (!is_node && ls_libuv_calls_global())
-        ls_libuv_bind(ls_libuv_calls_global()->library);
+    if (ls_libuv_calls_global() && !ls_node_is_here() && ls_object_defining("uv_version", &libuv))
+        ls_libuv_bind(&libuv);
     errno = saved_errno;
 }

@@ -1,8 +1,7 @@
-/* libuv has no phase events, so each phase is ended by a ghost: a handle-shaped struct that was
- * never initialised. It is not in the loop's list of handles, does not count as active and is
- * invisible to uv_walk. It is linked at the end of a phase's queue just before that phase runs, and
- * only if the phase has work. Its callback marks the phase's end and looks at the next one, so an
- * empty phase costs one comparison and no clock reading.
+/* libuv has no phase events, so each phase is ended by a ghost. It is linked at the end of a
+ * phase's queue just before that phase runs, and only if the phase has work. Its callback marks the
+ * phase's end and looks at the next one, so an empty phase costs one comparison and no clock
+ * reading.
  *
  * One iteration of uv_run, from 1.45 (before, the timers came first):
  *
@@ -12,31 +11,36 @@
 
 /* libuv drains the pending queue at most this often after poll. */
 #define PENDING_ROUNDS 8
-/* Ghosts of one uv_run are called within this many bytes of stack of each other. */
-#define SAME_RUN_BYTES 512
 
 LS_THREAD_LOCAL struct ls_recorder *ls_running, *ls_outermost;
+LS_THREAD_LOCAL uintptr_t ls_run_serial;
 
-static struct ls_link *pending_link(uv_poll_t *ghost) {
-    return LS_LINK(ghost->io_watcher.pending_queue);
-}
+/* What the timer that runs next really is. */
+static LS_THREAD_LOCAL struct {
+    uv_timer_cb callback;
+    uint64_t due_ms;
+} wrapped;
 
 bool ls_chain_is_alive(const uv_loop_t *loop) {
     return loop->active_handles || loop->active_reqs.count ||
            !ls_link_is_alone(LS_LINK(loop->pending_queue)) || loop->closing_handles;
 }
 
-/* A ghost's recorder, or NULL if a nested run called it: that breaks the chain until the next poll.
- */
-static inline struct ls_recorder *ghost_owner(void *ghost, uintptr_t frame) {
-    struct ls_recorder *recorder = ((uv_handle_t *)ghost)->data;
-    struct ls_phases *phases = &recorder->phases;
-    if (LS_UNLIKELY(recorder != ls_running))
+/* A ghost's recorder. NULL for a stray, or if a nested run called it: that breaks the chain until
+ * the next poll. */
+static inline struct ls_recorder *ghost_owner(void *ghost, uintptr_t stack) {
+    const struct ls_ghosts *ghosts = ((uv_handle_t *)ghost)->data;
+    struct ls_recorder *recorder = ls_running;
+    if (LS_UNLIKELY(!recorder || LS_LOAD(ghosts->owner) != recorder))
         return NULL;
-    if (!phases->attached)
-        return recorder;
-    phases->ghost_frame = LS_MAX(phases->ghost_frame, frame);
-    return frame + SAME_RUN_BYTES >= phases->ghost_frame ? recorder : NULL;
+    struct ls_phases *phases = &recorder->phases;
+    if (phases->attached) {
+        phases->ghost_stack = LS_MAX(phases->ghost_stack, stack);
+        if (stack + LS_NEARBY_BYTES < phases->ghost_stack)
+            return NULL;
+    }
+    phases->expect_from = stack;
+    return recorder;
 }
 
 /* Timers that are due together run in the order of `start_id`. */
@@ -53,18 +57,11 @@ static void start_ghost_timer(uv_timer_t *ghost, uv_timer_cb callback, uint64_t 
 
 static void on_timers_end(uv_timer_t *ghost);
 
-static void unwrap_timer(struct ls_phases *phases) {
-    if (phases->wrapped)
-        phases->wrapped->timer_cb = phases->wrapped_callback;
-    phases->wrapped = NULL;
-}
-
 void ls_chain_stop_timers(struct ls_phases *phases) {
-    if (ls_timer_is_in_heap(&phases->timers_end))
-        ls_libuv.timer_stop(&phases->timers_end);
-    if (ls_timer_is_in_heap(&phases->run_begins))
-        ls_libuv.timer_stop(&phases->run_begins);
-    unwrap_timer(phases);
+    if (ls_timer_is_in_heap(&phases->ghosts->timers_end))
+        ls_libuv.timer_stop(&phases->ghosts->timers_end);
+    if (ls_timer_is_in_heap(&phases->ghosts->run_begins))
+        ls_libuv.timer_stop(&phases->ghosts->run_begins);
 }
 
 static void leave(struct ls_recorder *recorder) {
@@ -91,7 +88,7 @@ static inline void at_prepare(struct ls_recorder *recorder) {
 static inline void at_idle(struct ls_recorder *recorder) {
     struct ls_phases *phases = &recorder->phases;
     struct ls_link *queue = LS_LINK(phases->loop->idle_handles),
-                   *ghost = LS_LINK(phases->idle_end.queue);
+                   *ghost = LS_LINK(phases->ghosts->idle_end.queue);
     if (!has_work(phases, queue)) {
         at_prepare(recorder);
         return;
@@ -102,7 +99,7 @@ static inline void at_idle(struct ls_recorder *recorder) {
 }
 
 static void on_idle_end(uv_idle_t *ghost) {
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     ls_link_remove(LS_LINK(ghost->queue));
     if (recorder)
         at_prepare(recorder);
@@ -111,7 +108,7 @@ static void on_idle_end(uv_idle_t *ghost) {
 void ls_chain_at_pending(struct ls_recorder *recorder) {
     struct ls_phases *phases = &recorder->phases;
     struct ls_link *queue = LS_LINK(phases->loop->pending_queue),
-                   *ghost = pending_link(&phases->pending_end);
+                   *ghost = ls_pending_link(&phases->ghosts->pending_end);
     if (ls_link_is_alone(queue)) {
         at_idle(recorder);
         return;
@@ -144,15 +141,15 @@ static uv_timer_t *due_timer(const uv_loop_t *loop, uint64_t now_ms) {
 
 static void run_wrapped_timer(uv_timer_t *timer);
 
-/* `timer` runs next. It is wrapped only until then, so no user code sees the wrapper. */
+/* `timer` runs next. It is wrapped only until then, so none of the program's code sees the wrapper
+ * or can free the timer meanwhile. */
 static void before_timer(struct ls_recorder *recorder, uv_timer_t *timer) {
     struct ls_phases *phases = &recorder->phases;
-    if (!timer || timer == &phases->timers_end)
+    if (!timer || timer == &phases->ghosts->timers_end)
         return;
     if (phases->each_timer) {
-        phases->wrapped = timer;
-        phases->wrapped_callback = timer->timer_cb;
-        phases->wrapped_due_ms = timer->timeout;
+        wrapped.callback = timer->timer_cb;
+        wrapped.due_ms = timer->timeout;
         timer->timer_cb = run_wrapped_timer;
     } else if (phases->attached) {
         ls_ledger_timer_late(&recorder->ledger, timer->timeout * LS_MS);
@@ -163,24 +160,27 @@ static void before_timer(struct ls_recorder *recorder, uv_timer_t *timer) {
 static uv_timer_t *next_timer(struct ls_phases *phases) {
     if (!ls_libuv.timers_batched)
         return due_timer(phases->loop, phases->loop->time);
-    return ls_timer_is_in_heap(&phases->timers_end)
+    return ls_timer_is_in_heap(&phases->ghosts->timers_end)
                ? NULL
-               : ls_node_timer(ls_timer_node(&phases->timers_end)->next->next);
+               : ls_node_timer(ls_timer_node(&phases->ghosts->timers_end)->next->next);
 }
 
 static void run_wrapped_timer(uv_timer_t *timer) {
-    struct ls_recorder *recorder = ls_outermost;
-    struct ls_phases *phases = &recorder->phases;
-    unwrap_timer(phases);
-    ls_ledger_timer_late(&recorder->ledger, phases->wrapped_due_ms * LS_MS);
+    struct ls_recorder *recorder = ls_running;
+    uintptr_t serial = ls_run_serial;
+    timer->timer_cb = wrapped.callback;
+    ls_ledger_timer_late(&recorder->ledger, wrapped.due_ms * LS_MS);
     timer->timer_cb(timer);
+    /* A coroutine can come back here long after its run was given up for left. */
+    if (LS_UNLIKELY(ls_run_serial != serial || ls_running != recorder))
+        return;
     ls_ledger_end_callback(&recorder->ledger, ls_recorder_now(recorder), 0, 0);
     if (recorder->loop_phase == LS_PHASE_TIMERS)
-        before_timer(recorder, next_timer(phases));
+        before_timer(recorder, next_timer(&recorder->phases));
 }
 
 static void on_timers_end(uv_timer_t *ghost) {
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     if (!recorder)
         return;
     /* Unbatched, the phase goes on if a callback moved the loop's time forward, as Node's do. */
@@ -194,14 +194,14 @@ static void on_timers_end(uv_timer_t *ghost) {
 }
 
 static void on_run_begins(uv_timer_t *ghost) {
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     if (!recorder)
         return;
     struct ls_phases *phases = &recorder->phases;
     ls_chain_enter(recorder, LS_PHASE_TIMERS);
     /* The other ghost is next in the batch, after the list's head. It belongs at the end. */
-    struct ls_link *end = ls_timer_node(&phases->timers_end);
-    if (ls_libuv.timers_batched && !ls_timer_is_in_heap(&phases->timers_end) &&
+    struct ls_link *end = ls_timer_node(&phases->ghosts->timers_end);
+    if (ls_libuv.timers_batched && !ls_timer_is_in_heap(&phases->ghosts->timers_end) &&
         !ls_link_is_alone(end)) {
         struct ls_link *head = end->prev;
         ls_link_remove(end);
@@ -221,7 +221,7 @@ void ls_chain_at_timers(struct ls_recorder *recorder, uint64_t loop_ms) {
         return;
     }
     ls_chain_enter(recorder, LS_PHASE_TIMERS);
-    start_ghost_timer(&phases->timers_end, on_timers_end, loop_ms, UINT64_MAX);
+    start_ghost_timer(&phases->ghosts->timers_end, on_timers_end, loop_ms, UINT64_MAX);
     before_timer(recorder, due);
 }
 
@@ -236,7 +236,7 @@ static inline void after_close(struct ls_recorder *recorder) {
 }
 
 static void on_close_end(uv_handle_t *ghost) {
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     ghost->flags = 0;
     if (recorder)
         after_close(recorder);
@@ -244,7 +244,7 @@ static void on_close_end(uv_handle_t *ghost) {
 
 static inline void at_close(struct ls_recorder *recorder) {
     uv_handle_t *last = recorder->phases.loop->closing_handles;
-    uv_handle_t *ghost = (uv_handle_t *)&recorder->phases.close_end;
+    uv_handle_t *ghost = (uv_handle_t *)&recorder->phases.ghosts->close_end;
     if (LS_LIKELY(!last)) {
         after_close(recorder);
         return;
@@ -261,7 +261,7 @@ static inline void at_close(struct ls_recorder *recorder) {
 }
 
 static void on_check_end(uv_check_t *ghost) {
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     ls_link_remove(LS_LINK(ghost->queue));
     if (recorder) {
         recorder->phases.tentative = false;
@@ -272,7 +272,7 @@ static void on_check_end(uv_check_t *ghost) {
 void ls_chain_at_check(struct ls_recorder *recorder) {
     struct ls_phases *phases = &recorder->phases;
     struct ls_link *queue = LS_LINK(phases->loop->check_handles),
-                   *ghost = LS_LINK(phases->check_end.queue);
+                   *ghost = LS_LINK(phases->ghosts->check_end.queue);
     if (ls_link_is_alone(queue)) {
         at_close(recorder);
         return;
@@ -283,7 +283,7 @@ void ls_chain_at_check(struct ls_recorder *recorder) {
 }
 
 static void on_pending_end(uv_poll_t *ghost, int status LS_UNUSED, int events LS_UNUSED) {
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     if (!recorder)
         return;
     struct ls_phases *phases = &recorder->phases;
@@ -291,7 +291,7 @@ static void on_pending_end(uv_poll_t *ghost, int status LS_UNUSED, int events LS
     if (phases->pending_rounds < 0)
         at_idle(recorder);
     else if (++phases->pending_rounds < PENDING_ROUNDS && !ls_link_is_alone(queue))
-        ls_link_insert(pending_link(ghost), queue);
+        ls_link_insert(ls_pending_link(ghost), queue);
     else
         ls_chain_at_check(recorder);
 }
@@ -299,8 +299,8 @@ static void on_pending_end(uv_poll_t *ghost, int status LS_UNUSED, int events LS
 /* Poll has no queue of its own, so its end is the first entry of the pending round after it. libuv
  * moves that round to a list on its stack, and the second ghost is how to find the list. */
 void ls_chain_mark_poll_end(struct ls_phases *phases) {
-    struct ls_link *first = pending_link(&phases->poll_end),
-                   *second = pending_link(&phases->pending_end);
+    struct ls_link *first = ls_pending_link(&phases->ghosts->poll_end),
+                   *second = ls_pending_link(&phases->ghosts->pending_end);
     if (!ls_link_is_alone(first))
         return;
     ls_link_remove(second);
@@ -308,19 +308,11 @@ void ls_chain_mark_poll_end(struct ls_phases *phases) {
     ls_link_insert(first, second);
 }
 
-static bool unmark_poll_end(struct ls_phases *phases) {
-    if (ls_link_is_alone(pending_link(&phases->poll_end)))
-        return false;
-    ls_link_remove(pending_link(&phases->poll_end));
-    ls_link_remove(pending_link(&phases->pending_end));
-    return true;
-}
-
 static void on_poll_end(uv_poll_t *ghost, int status LS_UNUSED, int events LS_UNUSED) {
-    struct ls_phases *phases = &((struct ls_recorder *)ghost->data)->phases;
-    struct ls_link *second = pending_link(&phases->pending_end), *round = second->prev;
+    struct ls_ghosts *ghosts = ghost->data;
+    struct ls_link *second = ls_pending_link(&ghosts->pending_end), *round = second->prev;
     ls_link_remove(second);
-    struct ls_recorder *recorder = ghost_owner(ghost, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = ghost_owner(ghost, LS_CALLER_STACK);
     if (!recorder)
         return;
     if (ls_link_is_alone(round)) {
@@ -328,83 +320,89 @@ static void on_poll_end(uv_poll_t *ghost, int status LS_UNUSED, int events LS_UN
         return;
     }
     ls_link_insert(second, round);
-    phases->pending_rounds = 0;
+    recorder->phases.pending_rounds = 0;
     ls_chain_enter(recorder, LS_PHASE_PENDING);
 }
 
 /* Two timers that were due at time 0 are the first things that the next uv_run finds. */
 void ls_phases_expect_run(struct ls_recorder *recorder) {
     struct ls_phases *phases = &recorder->phases;
-    if (!phases->chained || ls_timer_is_in_heap(&phases->run_begins))
+    if (phases->ghosts == &ls_no_ghosts || ls_timer_is_in_heap(&phases->ghosts->run_begins))
         return;
-    start_ghost_timer(&phases->run_begins, on_run_begins, 0, 0);
-    start_ghost_timer(&phases->timers_end, on_timers_end, 0, 1);
+    start_ghost_timer(&phases->ghosts->run_begins, on_run_begins, 0, 0);
+    start_ghost_timer(&phases->ghosts->timers_end, on_timers_end, 0, 1);
 }
 
-void ls_phases_init(struct ls_recorder *recorder, uv_loop_t *loop, enum ls_source source) {
+bool ls_chain_begin(struct ls_recorder *recorder) {
     struct ls_phases *phases = &recorder->phases;
-    *phases = (struct ls_phases){
-        .loop = loop,
-        .chained = !ls_libuv.limitation,
-        .each_timer = source == LS_SOURCE_LIBUV,
-        .check_end = {.data = recorder, .check_cb = on_check_end},
-        .close_end = {.data = recorder, .type = UV_CHECK, .close_cb = on_close_end},
-        .idle_end = {.data = recorder, .idle_cb = on_idle_end},
-        .poll_end = ls_libuv.poll_template,
-        .pending_end = ls_libuv.poll_template,
-        .timers_end = {.data = recorder, .loop = loop, .type = UV_TIMER},
-        .run_begins = {.data = recorder, .loop = loop, .type = UV_TIMER},
-    };
-    phases->poll_end.data = phases->pending_end.data = recorder;
-    phases->poll_end.poll_cb = on_poll_end;
-    phases->pending_end.poll_cb = on_pending_end;
-    ls_link_init(LS_LINK(phases->check_end.queue));
-    ls_link_init(LS_LINK(phases->idle_end.queue));
-    ls_link_init(pending_link(&phases->poll_end));
-    ls_link_init(pending_link(&phases->pending_end));
-    ls_link_init(ls_timer_node(&phases->timers_end));
-    ls_link_init(ls_timer_node(&phases->run_begins));
+    struct ls_ghosts *ghosts = phases->ghosts;
+    if (ghosts == &ls_no_ghosts) {
+        if (!(ghosts = ls_ghosts_take(recorder)))
+            return false;
+        ghosts->check_end.check_cb = on_check_end;
+        ghosts->close_end.close_cb = on_close_end;
+        ghosts->idle_end.idle_cb = on_idle_end;
+        ghosts->poll_end.poll_cb = on_poll_end;
+        ghosts->pending_end.poll_cb = on_pending_end;
+        phases->ghosts = ghosts;
+    }
+    ghosts->timers_end.loop = ghosts->run_begins.loop = phases->loop;
+    return true;
 }
 
-void ls_chain_remove(struct ls_phases *phases) {
-    ls_link_remove(pending_link(&phases->poll_end));
-    ls_link_remove(pending_link(&phases->pending_end));
-    ls_link_remove(LS_LINK(phases->idle_end.queue));
-    ls_link_remove(LS_LINK(phases->check_end.queue));
-    ls_chain_stop_timers(phases);
-    phases->expect = LS_EXPECT_NOTHING;
-    phases->tentative = false;
+void ls_chain_let_go(struct ls_phases *phases) {
+    if (phases->ghosts != &ls_no_ghosts)
+        ls_ghosts_give(phases->ghosts);
+    phases->ghosts = &ls_no_ghosts;
+}
+
+void ls_chain_end(struct ls_phases *phases) {
+    if (phases->ghosts == &ls_no_ghosts || LS_LIKELY(!ls_ghosts_are_linked(phases->ghosts)))
+        return;
+    ls_ghosts_sweep(phases->loop, phases->ghosts);
+    if (ls_ghosts_are_linked(phases->ghosts))
+        ls_chain_let_go(phases);
 }
 
 struct ls_hidden_ghosts ls_chain_hide(const uv_loop_t *loop) {
+    struct ls_hidden_ghosts hidden = {.serial = ls_run_serial};
     if (!ls_running || ls_running->phases.loop != loop)
-        return (struct ls_hidden_ghosts){0};
-    struct ls_phases *phases = &ls_running->phases;
-    struct ls_hidden_ghosts hidden = {phases, unmark_poll_end(phases),
-                                      ls_timer_is_in_heap(&phases->timers_end)};
+        return hidden;
+    struct ls_ghosts *ghosts = ls_running->phases.ghosts;
+    struct ls_link *first = ls_pending_link(&ghosts->poll_end);
+    hidden.poll_end = LS_LINK(loop->pending_queue)->next == first;
+    hidden.timers_end = ls_ghost_is_in_heap(loop, &ghosts->timers_end);
+    if (hidden.poll_end) {
+        ls_link_remove(first);
+        ls_link_remove(ls_pending_link(&ghosts->pending_end));
+    }
     if (hidden.timers_end)
-        ls_libuv.timer_stop(&phases->timers_end);
+        ls_libuv.timer_stop(&ghosts->timers_end);
     return hidden;
 }
 
 void ls_chain_restore(struct ls_hidden_ghosts hidden) {
+    if (hidden.serial != ls_run_serial || !ls_running)
+        return;
     if (hidden.poll_end)
-        ls_chain_mark_poll_end(hidden.phases);
+        ls_chain_mark_poll_end(&ls_running->phases);
     if (hidden.timers_end) {
-        uv_timer_t *ghost = &hidden.phases->timers_end;
+        uv_timer_t *ghost = &ls_running->phases.ghosts->timers_end;
         start_ghost_timer(ghost, on_timers_end, ghost->timeout, UINT64_MAX);
     }
 }
 
-uint64_t ls_phases_timer_late_ns(const struct ls_recorder *recorder) {
+uint64_t ls_phases_timer_late_ns(const struct ls_recorder *recorder, bool came_back) {
     const struct ls_phases *phases = &recorder->phases;
     const struct ls_ledger *ledger = &recorder->ledger;
     if (!phases->chained || ledger->phase >= LS_PHASE_OUTSIDE)
         return LS_UNKNOWN;
     uint64_t late_ns = ledger->longest.timer_late_ns;
-    const uv_timer_t *due = due_timer(phases->loop, ledger->since_ns / LS_MS);
+    const uv_timer_t *due = came_back && ls_running == recorder
+                                ? due_timer(phases->loop, ledger->since_ns / LS_MS)
+                                : NULL;
     /* A timer that was started with the loop's stale time was not due before the stretch began. */
-    if (due && due != &phases->timers_end && due != &phases->run_begins)
+    if (due && due != &phases->ghosts->timers_end && due != &phases->ghosts->run_begins)
         late_ns =
             LS_MAX(late_ns, ledger->since_ns - LS_MAX(due->timeout * LS_MS, ledger->stretch_ns));
     return late_ns >= ledger->notable_ns ? late_ns : LS_UNKNOWN;

@@ -3,28 +3,15 @@
 #ifndef LS_GOT_H
 #define LS_GOT_H
 
-#include <link.h>
+#include "recorder/object.h"
 
-#include "core/base.h"
+/* Points the object's slots for `function` at `hook`, having first stored in the function pointer
+ * `next` what they called before, which may be another interposer. Gives one of the slots, or NULL
+ * if there were none. Calls must not overlap. */
+#define LS_GOT_PATCH(object, function, hook, next)                                                 \
+    ls_got_patch(object, #function, function, hook, &(next))
 
-struct ls_object {
-    uintptr_t base;
-    uintptr_t start, end;
-    uintptr_t data_start; /* Of its last segment, which is mapped all the way to `end`. */
-    uintptr_t relro_start, relro_end;
-    const ElfW(Dyn) * dynamic;
-};
-
-/* Finds the executable or library that holds `address`. */
-bool ls_object_find(const void *address, struct ls_object *object);
-
-static inline bool ls_object_holds(const struct ls_object *object, uintptr_t address) {
-    return address - object->start < object->end - object->start;
-}
-
-/* Points the object's slots for `name` at `hook`, having first stored in the function pointer at
- * `next` what they called before, which may be another interposer. Returns whether there were any.
- */
-bool ls_got_patch(const struct ls_object *object, const char *name, void *hook, void *next);
+void **ls_got_patch(const struct ls_object *object, const char *name, void *usual, void *hook,
+                    void *next);
 
 #endif

@@ -3,18 +3,26 @@
  * Those readings are used as ours. */
 #include "recorder/hooks.h"
 
+#include <errno.h>
 #include <sys/epoll.h>
+#include <sys/wait.h>
 
 #include "core/clock.h"
 #include "recorder/chain.h"
+#include "recorder/got.h"
+#include "recorder/process.h"
 #include "recorder/stall.h"
 
-static LS_THREAD_LOCAL void (*on_first_poll)(void);
+static LS_THREAD_LOCAL bool (*on_first_poll)(int poll_fd);
 static LS_THREAD_LOCAL clockid_t *clock_seen;
 
 static __typeof__(clock_gettime) *next_clock_gettime;
 static __typeof__(epoll_wait) *next_epoll_wait;
 static __typeof__(epoll_pwait) *next_epoll_pwait;
+static __typeof__(waitpid) *next_waitpid;
+
+static void **poll_slot;
+static const void *poll_target; /* What that slot held before. */
 
 /* epoll has returned, and `fresh_ns` is when. */
 static inline void after_epoll(struct ls_recorder *recorder) {
@@ -51,36 +59,71 @@ static inline void before_epoll(struct ls_recorder *recorder, int timeout_ms) {
     phases->timeout_ms = timeout_ms;
     if (phases->tentative) {
         phases->tentative = false;
-        ls_link_remove(LS_LINK(phases->check_end.queue));
+        ls_link_remove(LS_LINK(phases->ghosts->check_end.queue));
         ls_ledger_resume_wait(ledger);
     } else if (LS_LIKELY(ledger->phase != LS_PHASE_WAIT)) {
         /* After a full batch of events libuv asks for more at once, within the same iteration. */
         if (LS_UNLIKELY(ls_chain_poll_end_is_marked(phases)) && timeout_ms == 0)
             return;
-        if (LS_UNLIKELY(ls_timer_is_in_heap(&phases->timers_end)))
+        if (LS_UNLIKELY(ls_timer_is_in_heap(&phases->ghosts->timers_end)))
             ls_chain_stop_timers(phases);
         ls_recorder_wait(recorder, phases->fresh_ns ? phases->fresh_ns : ls_recorder_now(recorder));
     }
     phases->fresh_ns = 0;
 }
 
+/* The first poll of a recorder's life tells how far below its run libuv polls. */
+static __attribute__((noinline)) bool learn_poll_depth(struct ls_recorder *recorder, int fd,
+                                                       uintptr_t depth) {
+    struct ls_phases *phases = &recorder->phases;
+    int saved_errno = errno;
+    bool is_ours = recorder == ls_running && (!phases->poll_depth || depth < phases->poll_depth) &&
+                   ls_phases_run_goes_on(phases, (uintptr_t)phases->token - depth) &&
+                   fd == phases->loop->backend_fd;
+    errno = saved_errno;
+    if (is_ours)
+        phases->poll_depth = depth;
+    return is_ours;
+}
+
+/* An exception may have left our run, and its loop been freed since. So before the loop is touched,
+ * the call must come from just where that run polls, with the run's token still above it. */
+static inline bool is_poll_of_run(struct ls_recorder *recorder, int fd, uintptr_t stack) {
+    struct ls_phases *phases = &recorder->phases;
+    uintptr_t depth = (uintptr_t)phases->token - stack;
+    if (LS_UNLIKELY(depth != phases->poll_depth))
+        return learn_poll_depth(recorder, fd, depth);
+    if (*phases->token != ls_run_serial || fd != phases->loop->backend_fd)
+        return false;
+    /* A nested run may not have returned either. */
+    ls_running = recorder;
+    return true;
+}
+
+/* A run of an attached loop that is nested in a callback polls from deeper in the stack. */
+static inline bool is_poll_of_attached(struct ls_recorder *recorder, int fd, uintptr_t stack) {
+    struct ls_phases *phases = &recorder->phases;
+    if (!ls_running || fd != phases->loop->backend_fd || LS_UNLIKELY(stack < phases->poll_stack))
+        return false;
+    phases->poll_stack = stack;
+    return true;
+}
+
 /* The recorder that an epoll call concerns, if any. */
-static inline struct ls_recorder *poller(int fd, uintptr_t frame) {
-    if (LS_UNLIKELY(!ls_running && on_first_poll)) {
-        void (*callback)(void) = on_first_poll;
-        on_first_poll = NULL;
-        callback();
+static inline struct ls_recorder *poller(int fd, uintptr_t stack) {
+    if (LS_UNLIKELY(!ls_outermost && on_first_poll)) {
+        if (on_first_poll(fd))
+            on_first_poll = NULL;
     }
-    struct ls_recorder *recorder = ls_running;
-    if (!recorder || fd != recorder->phases.loop->backend_fd)
+    struct ls_recorder *recorder = ls_outermost;
+    if (!recorder || !(recorder->phases.attached ? is_poll_of_attached(recorder, fd, stack)
+                                                 : is_poll_of_run(recorder, fd, stack)))
         return NULL;
-    if (recorder->phases.attached) {
-        if (LS_UNLIKELY(frame < recorder->phases.poll_frame))
-            return NULL;
-        recorder->phases.poll_frame = frame;
-    }
+    if (LS_UNLIKELY(ls_process_is_clone()))
+        return ls_running = ls_outermost = NULL;
     if (LS_UNLIKELY(recorder->forked))
         ls_recorder_watch(recorder);
+    recorder->phases.expect_from = stack;
     return recorder;
 }
 
@@ -94,7 +137,7 @@ static int count_io(const uv_loop_t *loop, const struct epoll_event *ready, int 
 
 /* Returns true if nothing remains to be done until libuv reads the clock. The hook then ends in a
  * tail call, since returning through a frame just after a system call is slow. That is not done for
- * a wait, which a signal handler's reading of the clock could seem to end early. */
+ * a wait, which a signal handler may jump out of. */
 static inline bool begin_epoll(struct ls_recorder *recorder, struct epoll_event *ready,
                                int timeout_ms) {
     struct ls_phases *phases = &recorder->phases;
@@ -130,7 +173,7 @@ static int end_epoll(struct ls_recorder *recorder, int events) {
 }
 
 static int hook_epoll_wait(int fd, struct epoll_event *ready, int most, int timeout_ms) {
-    struct ls_recorder *recorder = poller(fd, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = poller(fd, LS_CALLER_STACK);
     if (!recorder || begin_epoll(recorder, ready, timeout_ms))
         return next_epoll_wait(fd, ready, most, timeout_ms);
     return end_epoll(recorder, next_epoll_wait(fd, ready, most, timeout_ms));
@@ -138,7 +181,7 @@ static int hook_epoll_wait(int fd, struct epoll_event *ready, int most, int time
 
 static int hook_epoll_pwait(int fd, struct epoll_event *ready, int most, int timeout_ms,
                             const sigset_t *mask) {
-    struct ls_recorder *recorder = poller(fd, LS_FRAME_ADDRESS);
+    struct ls_recorder *recorder = poller(fd, LS_CALLER_STACK);
     if (!recorder || begin_epoll(recorder, ready, timeout_ms))
         return next_epoll_pwait(fd, ready, most, timeout_ms, mask);
     return end_epoll(recorder, next_epoll_pwait(fd, ready, most, timeout_ms, mask));
@@ -148,7 +191,6 @@ static __attribute__((noinline)) int share_clock(struct ls_recorder *recorder, c
                                                  struct timespec *time) {
     struct ls_phases *phases = &recorder->phases;
     unsigned expected = phases->expect;
-    /* First, since a signal handler can read the clock too. */
     phases->expect = LS_EXPECT_NOTHING;
     int rc = next_clock_gettime(clock, time);
     if (LS_UNLIKELY(rc < 0))
@@ -162,25 +204,57 @@ static __attribute__((noinline)) int share_clock(struct ls_recorder *recorder, c
     return rc;
 }
 
+/* A signal handler may read the clock too, while libuv is in the middle of anything. But the kernel
+ * puts over a kilobyte on the stack before a handler, and the reading that we expect comes from
+ * within a few small frames of the last ghost or poll. */
+static inline bool is_expected(const struct ls_phases *phases, uintptr_t stack) {
+    return phases->expect && stack - phases->expect_from + LS_NEARBY_BYTES < 2 * LS_NEARBY_BYTES;
+}
+
 /* In a statically linked Node, all of V8's readings come through here too. */
 static int hook_clock_gettime(clockid_t clock, struct timespec *time) {
     struct ls_recorder *recorder = ls_running;
-    if (recorder && recorder->phases.expect && clock == ls_libuv.loop_clock)
+    if (recorder && is_expected(&recorder->phases, LS_CALLER_STACK) && clock == ls_libuv.loop_clock)
         return share_clock(recorder, clock, time);
     if (LS_UNLIKELY(!recorder && clock_seen))
         *clock_seen = clock;
     return next_clock_gettime(clock, time);
 }
 
+/* Only its parent learns how a process died. */
+static pid_t hook_waitpid(pid_t which, int *status, int options) {
+    pid_t pid = next_waitpid(which, status, options);
+    if (pid > 0 && status && WIFSIGNALED(*status) && ls_outermost && !ls_process_is_clone()) {
+        struct ls_death death = {ls_monotonic_ns(), (uint32_t)pid, (uint32_t)WTERMSIG(*status)};
+        ls_ring_write(&ls_outermost->stall_ring, LS_RECORD_DEATH, &death, sizeof(death));
+    }
+    return pid;
+}
+
+void ls_hook_wait(void) {
+    LS_GOT_PATCH(&ls_libuv.object, waitpid, hook_waitpid, next_waitpid);
+}
+
 bool ls_hook_poll(void) {
-    bool plain = ls_got_patch(&ls_libuv.object, "epoll_wait", hook_epoll_wait, &next_epoll_wait);
-    bool masked =
-        ls_got_patch(&ls_libuv.object, "epoll_pwait", hook_epoll_pwait, &next_epoll_pwait);
-    return plain || masked;
+    void **plain = LS_GOT_PATCH(&ls_libuv.object, epoll_wait, hook_epoll_wait, next_epoll_wait);
+    void **masked = LS_GOT_PATCH(&ls_libuv.object, epoll_pwait, hook_epoll_pwait, next_epoll_pwait);
+    poll_slot = masked ? masked : plain;
+    poll_target = masked ? (void *)next_epoll_pwait : (void *)next_epoll_wait;
+    return poll_slot;
+}
+
+/* A library that is loaded again often lands where it was, with the slot as the loader fills it.
+ * Any other value is our hook, or another tool's that calls ours. */
+bool ls_hook_poll_holds(void) {
+    struct ls_object now;
+    if (!poll_slot || !ls_object_find(poll_slot, &now) || now.dynamic != ls_libuv.object.dynamic)
+        return false;
+    const void *value = LS_LOAD(*poll_slot);
+    return value != poll_target && !ls_object_holds(&now, (uintptr_t)value);
 }
 
 bool ls_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch) {
-    if (!ls_got_patch(&ls_libuv.object, "clock_gettime", hook_clock_gettime, &next_clock_gettime))
+    if (!LS_GOT_PATCH(&ls_libuv.object, clock_gettime, hook_clock_gettime, next_clock_gettime))
         return false;
     clockid_t clock = -1;
     clock_seen = &clock;
@@ -190,6 +264,6 @@ bool ls_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch) 
     return clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE;
 }
 
-void ls_hook_first_poll(void (*callback)(void)) {
+void ls_hook_first_poll(bool (*callback)(int poll_fd)) {
     on_first_poll = callback;
 }

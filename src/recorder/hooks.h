@@ -1,4 +1,4 @@
-/* Hooks libuv's calls to epoll and to the clock. */
+/* Hooks libuv's calls to epoll, the clock and waitpid. */
 #ifndef LS_HOOKS_H
 #define LS_HOOKS_H
 
@@ -9,9 +9,13 @@
 /* For ls_libuv_bind. Each returns whether its hook works. */
 bool ls_hook_poll(void);
 bool ls_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch);
+void ls_hook_wait(void);
 
-/* Calls `callback` once, just before this thread first polls. For a loop that cannot be reached
- * any earlier; needs ls_libuv_bind. */
-void ls_hook_first_poll(void (*callback)(void));
+/* False before ls_hook_poll, and once the library that it hooked has been unloaded. */
+bool ls_hook_poll_holds(void);
+
+/* Calls `callback` just before this thread polls with no recorder, until it returns true. For a
+ * loop that cannot be reached any earlier; needs ls_libuv_bind. NULL takes it back. */
+void ls_hook_first_poll(bool (*callback)(int poll_fd));
 
 #endif

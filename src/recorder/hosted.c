@@ -24,14 +24,6 @@ static __typeof__(uv_run) *unwrapped_run(void) {
     return LS_LOAD(run);
 }
 
-/* The library that we were linked with, which need not be in the global scope. */
-static void *linked_libuv(void) {
-    Dl_info info;
-    void *library =
-        dladdr(uv_version, &info) ? dlopen(info.dli_fname, RTLD_NOLOAD | RTLD_LAZY) : NULL;
-    return library ? library : RTLD_DEFAULT;
-}
-
 struct ls_recorder *ls_hosted_open(uv_loop_t *loop, const struct ls_jobs *jobs,
                                    const char *service) {
     struct ls_recorder_options options = {
@@ -44,7 +36,7 @@ struct ls_recorder *ls_hosted_open(uv_loop_t *loop, const struct ls_jobs *jobs,
         .engine = &engine,
         .jobs = jobs,
     };
-    struct ls_recorder *recorder = ls_recorder_open(linked_libuv(), &options);
+    struct ls_recorder *recorder = ls_recorder_open(&options);
     if (recorder)
         ls_recorder_watch(recorder);
     return recorder;
@@ -56,6 +48,7 @@ void ls_hosted_close(struct ls_recorder *recorder) {
 }
 
 int ls_hosted_run(struct ls_recorder *recorder, uv_loop_t *loop, uv_run_mode mode) {
+    ls_phases_look_back(loop, LS_CALLER_STACK);
     return ls_phases_run(recorder, unwrapped_run(), loop, mode);
 }
 

@@ -1,6 +1,5 @@
 #include "recorder/libuv.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -9,6 +8,7 @@
 
 #include "recorder/hooks.h"
 #include "recorder/pool.h"
+#include "recorder/process.h"
 
 #define VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
 
@@ -33,8 +33,12 @@ static bool test_timers(uv_loop_t *loop) {
     return entered && !loop->timer_heap.min;
 }
 
-static bool make_poll_template(void *library, uv_loop_t *loop) {
-    __typeof__(uv_poll_init) *poll_init = dlsym(library, "uv_poll_init");
+static void *function(const char *name) {
+    return ls_object_symbol(&ls_libuv.object, name);
+}
+
+static bool make_poll_template(uv_loop_t *loop) {
+    __typeof__(uv_poll_init) *poll_init = function("uv_poll_init");
     int fd = eventfd(0, EFD_CLOEXEC);
     loop->backend_fd = epoll_create1(EPOLL_CLOEXEC);
     uv_poll_t *poll = &ls_libuv.poll_template;
@@ -50,28 +54,32 @@ static bool make_poll_template(void *library, uv_loop_t *loop) {
 
 /* Tries each private part on a loop that is only a struct: a real one would leave descriptors, and
  * perhaps an io_uring, in the user's process. */
-static bool self_test(void *library) {
+static bool self_test(void) {
     static uv_loop_t loop;
+    loop = (uv_loop_t){0};
     ls_link_init(LS_LINK(loop.handle_queue));
-    __typeof__(uv_update_time) *update_time = dlsym(library, "uv_update_time");
-    ls_libuv.timer_start = dlsym(library, "uv_timer_start");
-    ls_libuv.timer_stop = dlsym(library, "uv_timer_stop");
+    __typeof__(uv_update_time) *update_time = function("uv_update_time");
+    ls_libuv.timer_start = function("uv_timer_start");
+    ls_libuv.timer_stop = function("uv_timer_stop");
     return update_time && ls_libuv.timer_start && ls_libuv.timer_stop &&
-           ls_hook_clock(update_time, &loop) && test_timers(&loop) &&
-           make_poll_template(library, &loop);
+           ls_hook_clock(update_time, &loop) && test_timers(&loop) && make_poll_template(&loop);
 }
 
-static bool hook(void *library) {
+static bool hook(const struct ls_object *libuv) {
     static char limitation[160];
-    __typeof__(uv_version) *version = dlsym(library, "uv_version");
-    if (!version || !ls_object_find(version, &ls_libuv.object) || !ls_hook_poll())
+    ls_libuv = (struct ls_libuv){.generation = ls_libuv.generation + 1, .object = *libuv};
+    __typeof__(uv_version) *version = function("uv_version");
+    if (!version || !ls_hook_poll())
         return false;
+    ls_hook_wait();
 
     unsigned number = ls_libuv.version = version();
     ls_libuv.timers_after_poll = number >= VERSION(1, 45, 0);
     ls_libuv.timers_batched = number >= VERSION(1, 48, 0);
-    if (is_tested(number) && self_test(library)) {
-        ls_pool_hook();
+    if (is_tested(number) && (!ls_process_wants(LS_PART_PHASES) || self_test())) {
+        ls_libuv.has_phases = ls_process_wants(LS_PART_PHASES);
+        if (ls_process_wants(LS_PART_POOL))
+            ls_pool_hook();
         return true;
     }
     snprintf(limitation, sizeof(limitation),
@@ -83,15 +91,23 @@ static bool hook(void *library) {
     return true;
 }
 
-bool ls_libuv_bind(void *library) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static enum { UNTRIED, BOUND, FAILED } state;
-    /* Pairs with the release below. Taking the lock only once keeps a forked child clear of it. */
-    if (LS_ACQUIRE(state) == UNTRIED) {
-        pthread_mutex_lock(&lock);
-        if (state == UNTRIED)
-            LS_RELEASE(state, hook(library) ? BOUND : FAILED);
-        pthread_mutex_unlock(&lock);
-    }
-    return LS_ACQUIRE(state) == BOUND;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void in_forked_child(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    ls_pool_in_forked_child();
+}
+
+const char *ls_libuv_bind(const struct ls_object *libuv) {
+    const char *obstacle = NULL;
+    pthread_mutex_lock(&lock);
+    if (ls_libuv.generation == 0)
+        pthread_atfork(NULL, NULL, in_forked_child);
+    if (!ls_hook_poll_holds())
+        obstacle = hook(libuv) ? NULL : "its libuv's calls to epoll could not be observed";
+    else if (libuv->start != ls_libuv.object.start)
+        obstacle =
+            "it has more than one copy of libuv, and only the loops of the first are recorded";
+    pthread_mutex_unlock(&lock);
+    return obstacle;
 }

@@ -8,9 +8,10 @@
 
 #include <uv.h>
 
-#include "recorder/got.h"
+#include "recorder/object.h"
 
 struct ls_libuv {
+    unsigned generation; /* Rises each time that a copy of libuv is bound. */
     __typeof__(uv_timer_start) *timer_start;
     __typeof__(uv_timer_stop) *timer_stop;
     struct ls_object object;
@@ -20,16 +21,28 @@ struct ls_libuv {
     clockid_t loop_clock;   /* What uv_update_time reads. */
     /* Initialised by libuv itself, since how a watcher names its callback changed in 1.52. */
     uv_poll_t poll_template;
-    /* Why only polling is observed, or NULL if everything is. */
+    bool has_phases; /* Ghosts may be used. */
+    /* Why its private parts are left alone, or NULL. */
     const char *limitation;
 };
 
-/* Constant once ls_libuv_bind has returned. */
+/* Constant for as long as the bound copy stays loaded. */
 extern struct ls_libuv ls_libuv;
 
-/* Installs the hooks into the libuv that dlsym finds in `library`. Only the first call does
- * anything. Returns whether at least polling can be observed. Any thread. */
-bool ls_libuv_bind(void *library);
+/* Finds the copy of libuv that initialised `loop`. */
+static inline bool ls_libuv_of(const uv_loop_t *loop, struct ls_object *libuv) {
+    return ls_object_find(loop->wq_async.async_cb, libuv);
+}
+
+/* Whether that is the bound copy. */
+static inline bool ls_libuv_made(const uv_loop_t *loop) {
+    return ls_object_holds(&ls_libuv.object, (uintptr_t)loop->wq_async.async_cb);
+}
+
+/* Installs the hooks into `libuv`, unless it has them. The recorder serves one copy at a time, and
+ * does not keep it loaded. Returns NULL if at least polling can be observed, or else why not. Any
+ * thread. */
+const char *ls_libuv_bind(const struct ls_object *libuv);
 
 /* libuv's circular list. Its headers spell the type differently from version to version. */
 struct __attribute__((may_alias)) ls_link {

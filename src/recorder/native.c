@@ -64,22 +64,26 @@ static void submit(struct ls_recorder *recorder, const struct ls_native_moment *
 }
 
 static void collect(struct ls_recorder *recorder) {
-    if (ls_thread_collect_stack(&recorder->native.request, &copy))
+    if (ls_signal_collect_stack(&recorder->native.request, &copy))
         submit(recorder, &recorder->native.signalled, true, LS_STATE_RUNNING, -1);
+}
+
+bool ls_native_request(struct ls_recorder *recorder, struct ls_stack_request *request,
+                       void (*on_signal)(void *), void *data) {
+    enum ls_gap gap = ls_signal_request_stack(&recorder->thread, request, on_signal, data);
+    if (gap != LS_GAP_NONE)
+        ls_recorder_give_up(recorder, 0, gap);
+    return gap == LS_GAP_NONE;
 }
 
 bool ls_native_sample(struct ls_recorder *recorder, const struct ls_thread_status *status) {
     struct ls_native *native = &recorder->native;
     collect(recorder);
     if (status->state == LS_STATE_RUNNING &&
-        ls_thread_request_stack(&recorder->thread, &native->request, on_snapshot, recorder))
+        ls_native_request(recorder, &native->request, on_snapshot, recorder))
         return false;
 
     struct ls_native_moment seen = observe(recorder);
-    if (status->state == LS_STATE_RUNNING)
-        ls_recorder_give_up(recorder, 0,
-                            "stacks on the CPU are unknown: the program handles or blocks SIGURG, "
-                            "or the kernel is too old");
     submit(recorder, &seen, ls_thread_copy_blocked(&recorder->thread, status, &copy), status->state,
            status->syscall);
     return false;
@@ -89,6 +93,6 @@ void ls_native_settle(struct ls_recorder *recorder) {
     collect(recorder);
     /* When profiling, the snapshot is as good in the next stretch as in this one. */
     if (!recorder->ledger.segment->identity.sample_hz)
-        ls_thread_cancel_stack(&recorder->native.request);
+        ls_signal_cancel_stack(&recorder->native.request);
     recorder->native.taken = 0;
 }

@@ -4,6 +4,7 @@
 
 #include "recorder/hosted.h"
 #include "recorder/sampler.h"
+#include "recorder/signal.h"
 
 /* The instant of a snapshot. */
 struct ls_native_moment {
@@ -17,6 +18,10 @@ struct ls_native {
     struct ls_native_moment signalled;
     unsigned taken; /* In this stretch. */
 };
+
+/* Asks a running thread for its stack. If it cannot be asked, says why and returns false. */
+bool ls_native_request(struct ls_recorder *recorder, struct ls_stack_request *request,
+                       void (*on_signal)(void *), void *data);
 
 bool ls_native_sample(struct ls_recorder *recorder, const struct ls_thread_status *status);
 void ls_native_settle(struct ls_recorder *recorder);

@@ -8,6 +8,12 @@
  * that was. Safe in a signal handler, but changes errno. */
 size_t ls_peek(uintptr_t address, void *into, size_t size);
 
+/* Whether ls_peek can read anything at all. */
+bool ls_peek_works(void);
+
+/* For a thread with a table of descriptors of its own: ls_peek may keep some open in it. */
+void ls_peek_may_keep_descriptors(void);
+
 /* Returns 0 if the word is unreadable. */
 uint64_t ls_peek_word(uintptr_t address);
 

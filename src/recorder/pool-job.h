@@ -2,7 +2,7 @@
 #ifndef LS_POOL_JOB_H
 #define LS_POOL_JOB_H
 
-#include "recorder/got.h"
+#include "recorder/object.h"
 
 /* By name for libuv's own, else by the address of its function or its class; all 0 if unknown. */
 struct ls_pool_job {

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "core/clock.h"
+#include "recorder/got.h"
 #include "recorder/peek.h"
 #include "recorder/pool-search.h"
 #include "recorder/recorder.h"
@@ -39,7 +40,8 @@ static struct {
     unsigned threads;
 
     /* For other threads. */
-    bool jobs_ran, has_overflowed;
+    uint64_t missed_jobs;
+    bool has_overflowed;
     uint64_t oldest_ns;
     const uv_loop_t *oldest_loop;
     uintptr_t running[LS_POOL_WATCHED_THREADS + 1]; /* The last is shared, and never read. */
@@ -190,14 +192,15 @@ static int hook_unlock(pthread_mutex_t *mutex) {
         /* A running loop takes this lock only to collect its finished jobs. */
         if (recorder && mutex == &recorder->phases.loop->wq_mutex &&
             recorder->loop_phase == LS_PHASE_POLL)
-            LS_STORE(pool.jobs_ran, true);
+            LS_ADD(pool.missed_jobs, 1);
     }
     return next_unlock(mutex);
 }
 
 bool ls_pool_queue_hook(ls_pool_listener *on_wait) {
     listener = on_wait;
-    return ls_got_patch(&ls_libuv.object, "pthread_mutex_unlock", hook_unlock, &next_unlock);
+    ls_pool_queue_forget();
+    return LS_GOT_PATCH(&ls_libuv.object, pthread_mutex_unlock, hook_unlock, next_unlock);
 }
 
 void ls_pool_queue_forget(void) {
@@ -209,8 +212,8 @@ uint64_t ls_pool_queue_oldest_ns(const uv_loop_t *loop) {
     return LS_LOAD(pool.oldest_loop) == loop ? LS_LOAD(pool.oldest_ns) : 0;
 }
 
-bool ls_pool_queue_was_missed(void) {
-    return LS_LOAD(pool.jobs_ran) && !LS_LOAD(pool.mutex);
+uint64_t ls_pool_queue_missed_jobs(void) {
+    return LS_LOAD(pool.mutex) ? 0 : LS_LOAD(pool.missed_jobs);
 }
 
 bool ls_pool_queue_has_overflowed(void) {

@@ -23,8 +23,8 @@ void ls_pool_queue_forget(void);
 /* When the job at the head was queued, if it belongs to `loop`; else 0. */
 uint64_t ls_pool_queue_oldest_ns(const uv_loop_t *loop);
 
-/* Jobs have run, and yet the queue has not been found. */
-bool ls_pool_queue_was_missed(void);
+/* About how many jobs have run, if the queue has not been found; else 0. */
+uint64_t ls_pool_queue_missed_jobs(void);
 
 /* The queue has been longer than can be kept track of, so some jobs were not timed. */
 bool ls_pool_queue_has_overflowed(void);

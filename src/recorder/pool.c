@@ -10,6 +10,8 @@
 
 /* A pool that stays full is reported as one episode after another. */
 #define LONGEST_EPISODE_NS (5 * LS_SECOND)
+/* Hooked late, the queue is found only when it next has just one job. */
+#define JOBS_TO_FIND_QUEUE 100
 #define REPUBLISH_NS (200 * LS_MS)
 
 /* Guards the list and the episodes. Pool threads take it; loops only to start or end recording. */
@@ -55,7 +57,7 @@ static void on_wait(const uv_loop_t *loop, uint64_t queued_ns, uint64_t waited_n
     pthread_mutex_unlock(&lock);
 }
 
-static void in_forked_child(void) {
+void ls_pool_in_forked_child(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     recorders = NULL;
     ls_pool_queue_forget();
@@ -63,13 +65,11 @@ static void in_forked_child(void) {
 
 void ls_pool_hook(void) {
     hooked = ls_pool_queue_hook(on_wait);
-    pthread_atfork(NULL, NULL, in_forked_child);
 }
 
 void ls_pool_add(struct ls_recorder *recorder) {
-    if (!hooked)
-        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL,
-                            "libuv's thread pool could not be observed");
+    if (!hooked && LS_LOAD(recorder->ledger.segment->status.measures) & LS_MEASURES_THREADPOOL)
+        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL, LS_GAP_POOL_UNSEEN);
     pthread_mutex_lock(&lock);
     recorder->pool.next = recorders;
     recorders = recorder;
@@ -133,6 +133,10 @@ static void publish(struct ls_recorder *recorder, const struct ls_pool_episode *
 
 static bool update(struct ls_recorder *recorder, uint64_t now, bool closing) {
     struct ls_pool_waits *waits = &recorder->pool;
+    if (ls_pool_queue_missed_jobs() >= (closing ? 1 : JOBS_TO_FIND_QUEUE))
+        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL, LS_GAP_POOL_UNSEEN);
+    if (ls_pool_queue_has_overflowed())
+        ls_recorder_give_up(recorder, 0, LS_GAP_POOL_OVERFLOW);
     uint64_t oldest_ns = ls_pool_queue_oldest_ns(LS_LOAD(recorder->phases.loop));
     bool full = oldest_ns && ls_minus(now, oldest_ns) >= recorder->ledger.threshold_ns;
     /* A wait just over the threshold can be gone by the next look, so sampling begins earlier. */
@@ -175,10 +179,4 @@ bool ls_pool_step(struct ls_recorder *recorder, uint64_t now) {
 
 void ls_pool_settle(struct ls_recorder *recorder) {
     update(recorder, ls_monotonic_ns(), true);
-    if (ls_pool_queue_was_missed())
-        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL,
-                            "libuv's thread pool could not be observed");
-    if (ls_pool_queue_has_overflowed())
-        ls_recorder_give_up(recorder, 0,
-                            "too many jobs waited for the thread pool to time them all");
 }

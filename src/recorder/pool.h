@@ -28,6 +28,8 @@ struct ls_pool_waits {
 /* For ls_libuv_bind. It does not start the pool. */
 void ls_pool_hook(void);
 
+void ls_pool_in_forked_child(void);
+
 /* Start and stop crediting waits to a recorder. Removing is safe to repeat. */
 void ls_pool_add(struct ls_recorder *recorder);
 void ls_pool_remove(struct ls_recorder *recorder);

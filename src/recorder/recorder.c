@@ -11,6 +11,8 @@
 #include "core/duration.h"
 #include "core/spool.h"
 #include "recorder/libuv.h"
+#include "recorder/peek.h"
+#include "recorder/process.h"
 #include "recorder/segment-file.h"
 #include "recorder/stall.h"
 
@@ -21,6 +23,7 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 /* What all of this process's loops have in common. */
 static struct ls_identity common;
+static char service_by_default[sizeof(common.service)];
 
 static void copy_text(char *into, size_t size, const char *text) {
     if (text && *text)
@@ -38,6 +41,9 @@ static void set_up_process(void) {
     common.sample_hz = (uint32_t)LS_MIN(hz, LS_SAMPLE_HZ_MOST);
     if (readlink("/proc/self/exe", common.program, sizeof(common.program) - 1) < 0)
         copy_text(common.program, sizeof(common.program), "unknown");
+    copy_text(service_by_default, sizeof(service_by_default), getenv("OTEL_SERVICE_NAME"));
+    copy_text(common.service, sizeof(common.service), getenv(LS_ENV_SERVICE));
+    ls_process_mark();
     ls_stopwatch_setup();
     ls_ledger_setup();
 }
@@ -48,9 +54,9 @@ static void identify(struct ls_identity *identity, const struct ls_recorder_opti
     copy_text(identity->runtime, sizeof(identity->runtime), options->runtime);
     copy_text(identity->script, sizeof(identity->script), options->script);
     /* Each overrides the one before. */
-    copy_text(identity->service, sizeof(identity->service), getenv("OTEL_SERVICE_NAME"));
+    copy_text(identity->service, sizeof(identity->service), service_by_default);
     copy_text(identity->service, sizeof(identity->service), options->service);
-    copy_text(identity->service, sizeof(identity->service), getenv(LS_ENV_SERVICE));
+    copy_text(identity->service, sizeof(identity->service), common.service);
 }
 
 /* Gives the recorder a new segment, for this thread from now on. */
@@ -75,10 +81,32 @@ static bool begin_series(struct ls_recorder *recorder, struct ls_identity identi
     return true;
 }
 
-static struct ls_recorder *create(void *library, const struct ls_recorder_options *options) {
+static void set_measures(struct ls_recorder *recorder, const struct ls_recorder_options *options) {
+    struct ls_status *status = &recorder->ledger.segment->status;
+    unsigned measures = options->measures | LS_MEASURES_PHASES | LS_MEASURES_TIMERS |
+                        LS_MEASURES_THREADPOOL | LS_MEASURES_STACKS;
+    /* libloopscope knows when its own timers are due. */
+    if (!ls_libuv.has_phases)
+        measures &=
+            options->source == LS_SOURCE_LOOPSCOPE ? ~LS_MEASURES_PHASES : ~LS_MEASURES_OF_PHASES;
+    if (ls_libuv.limitation || !ls_process_wants(LS_PART_POOL))
+        measures &= ~LS_MEASURES_THREADPOOL;
+    if (!ls_process_wants(LS_PART_STACKS))
+        measures &= ~LS_MEASURES_STACKS;
+    status->measures = measures;
+    status->gaps = ls_process_without();
+    copy_text(status->note, sizeof(status->note), ls_libuv.limitation);
+    if (!ls_peek_works())
+        ls_recorder_give_up(recorder, LS_MEASURES_THREADPOOL, LS_GAP_NO_READS);
+}
+
+static struct ls_recorder *create(const struct ls_recorder_options *options) {
     pthread_once(&once, set_up_process);
-    if (!ls_libuv_bind(library)) {
-        ls_segment_leave_note("its libuv's calls to epoll could not be observed");
+    struct ls_object libuv;
+    const char *obstacle =
+        ls_libuv_of(options->loop, &libuv) ? ls_libuv_bind(&libuv) : "its libuv could not be found";
+    if (obstacle) {
+        ls_segment_leave_note(obstacle);
         return NULL;
     }
 
@@ -96,23 +124,18 @@ static struct ls_recorder *create(void *library, const struct ls_recorder_option
     recorder->engine = options->engine;
     recorder->data = options->data;
     recorder->native.jobs = options->jobs;
-    recorder->ledger.segment->status.measures = options->measures | LS_MEASURES_PHASES |
-                                                LS_MEASURES_TIMERS | LS_MEASURES_THREADPOOL |
-                                                LS_MEASURES_STACKS;
-    ls_phases_init(recorder, options->loop, options->source);
-    if (ls_libuv.limitation) {
-        unsigned lost = LS_MEASURES_PHASES | LS_MEASURES_THREADPOOL;
-        if (options->source != LS_SOURCE_LOOPSCOPE)
-            lost |= LS_MEASURES_TIMERS | LS_MEASURES_TIMERS_EXACTLY;
-        ls_recorder_give_up(recorder, lost, ls_libuv.limitation);
-    }
+    set_measures(recorder, options);
+    ls_phases_init(&recorder->phases, options->loop, options->source);
     ls_pool_add(recorder);
     return recorder;
 }
 
-struct ls_recorder *ls_recorder_open(void *library, const struct ls_recorder_options *options) {
-    int saved_errno = errno;
-    struct ls_recorder *recorder = create(library, options);
+/* The files are opened and closed with calls at which a thread could be cancelled. */
+struct ls_recorder *ls_recorder_open(const struct ls_recorder_options *options) {
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    struct ls_recorder *recorder = ls_process_is_clone() ? NULL : create(options);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     return recorder;
 }
@@ -125,8 +148,10 @@ static bool renew(struct ls_recorder *recorder) {
     recorder->pool = (struct ls_pool_waits){0};
     if (!begin_series(recorder, inherited->identity))
         return false;
-    recorder->ledger.segment->status.measures = inherited->status.measures;
-    ls_recorder_give_up(recorder, 0, inherited->status.note);
+    struct ls_status *status = &recorder->ledger.segment->status;
+    status->measures = inherited->status.measures;
+    status->gaps = inherited->status.gaps;
+    memcpy(status->note, inherited->status.note, sizeof(status->note));
     ls_segment_unmap(inherited);
     ls_recorder_cross(recorder, recorder->loop_phase, ls_recorder_now(recorder));
     ls_pool_add(recorder);
@@ -137,19 +162,20 @@ void ls_recorder_watch(struct ls_recorder *recorder) {
     if ((recorder->watched && pthread_equal(recorder->owner, pthread_self())) ||
         recorder->ledger.segment->status.end_ns)
         return;
-    int saved_errno = errno;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (!recorder->forked || renew(recorder)) {
         ls_watchdog_remove(recorder);
         ls_watchdog_add(recorder);
     }
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 
-void ls_recorder_give_up(struct ls_recorder *recorder, unsigned measures, const char *reason) {
+void ls_recorder_give_up(struct ls_recorder *recorder, unsigned measures, enum ls_gap gap) {
     struct ls_status *status = &recorder->ledger.segment->status;
     __atomic_fetch_and(&status->measures, ~measures, __ATOMIC_RELAXED);
-    if (!*status->note)
-        copy_text(status->note, sizeof(status->note), reason);
+    __atomic_fetch_or(&status->gaps, 1U << gap, __ATOMIC_RELAXED);
 }
 
 void ls_recorder_end_stall(struct ls_recorder *recorder, enum ls_stall_state state) {
@@ -166,7 +192,7 @@ void ls_recorder_end_stall(struct ls_recorder *recorder, enum ls_stall_state sta
 
     struct ls_stall stall;
     ls_stall_describe(recorder, ledger->stretch_ns, ledger->since_ns, state, &stall);
-    stall.timer_late_ns = ls_phases_timer_late_ns(recorder);
+    stall.timer_late_ns = ls_phases_timer_late_ns(recorder, state == LS_STALL_ENDED);
     ls_ring_write(&recorder->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
     /* Pairs with the sampler, which holds samples back until their stretch proves a stall. */
     LS_RELEASE(recorder->last_stall_id, stall.id);
@@ -228,8 +254,14 @@ void ls_recorder_finish(struct ls_recorder *recorder) {
 }
 
 void ls_recorder_close(struct ls_recorder *recorder) {
+    if (ls_process_is_clone())
+        return;
     int saved_errno = errno;
     ls_recorder_finish(recorder);
+    ls_phases_close(recorder);
+    ls_ring_writer_close(&recorder->stall_ring);
+    ls_ring_writer_close(&recorder->ledger.span_ring);
+    ls_ring_writer_close(&recorder->sampler.ring.writer);
     ls_segment_unmap(recorder->ledger.segment);
     free(recorder);
     errno = saved_errno;

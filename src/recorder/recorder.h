@@ -4,6 +4,7 @@
 #ifndef LS_RECORDER_H
 #define LS_RECORDER_H
 
+#include "core/gap.h"
 #include "recorder/engine.h"
 #include "recorder/ledger.h"
 #include "recorder/native.h"
@@ -12,6 +13,8 @@
 #include "recorder/sampler.h"
 #include "recorder/stopwatch.h"
 #include "recorder/watchdog.h"
+
+#define LS_MEASURES_OF_PHASES (LS_MEASURES_PHASES | LS_MEASURES_TIMERS | LS_MEASURES_TIMERS_EXACTLY)
 
 struct ls_recorder_options {
     enum ls_source source;
@@ -48,9 +51,9 @@ struct ls_recorder {
     struct ls_recorder *next; /* In that list. */
 };
 
-/* Hooks the libuv that `library` resolves, on first use, and starts a segment. Returns NULL, after
+/* Hooks the libuv that made the loop, on first use, and starts a segment. Returns NULL, after
  * leaving a note if it can, when nothing can be recorded. */
-struct ls_recorder *ls_recorder_open(void *library, const struct ls_recorder_options *options);
+struct ls_recorder *ls_recorder_open(const struct ls_recorder_options *options);
 
 /* Has the watchdog watch the loop on the calling thread, from which point it may call the engine.
  * Cheap to repeat before each run of a loop that may move between threads or be forked. */
@@ -60,11 +63,11 @@ void ls_recorder_watch(struct ls_recorder *recorder);
  * running afterwards. */
 void ls_recorder_finish(struct ls_recorder *recorder);
 
-/* Finishes and frees. The loop must hold none of the recorder's marks. */
+/* Finishes and frees. Touches no loop, so it may have been freed. */
 void ls_recorder_close(struct ls_recorder *recorder);
 
-/* Withdraws `measures`, with a sentence that says why. The first reason stays. Any thread. */
-void ls_recorder_give_up(struct ls_recorder *recorder, unsigned measures, const char *reason);
+/* Withdraws `measures`, and says why. Any thread. */
+void ls_recorder_give_up(struct ls_recorder *recorder, unsigned measures, enum ls_gap gap);
 
 void ls_recorder_end_startup(struct ls_recorder *recorder);
 

@@ -6,7 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "recorder/room.h"
+
 #define SMALLEST_PAGE 4096
+/* A ring's first bytes hold its largest record. The rest is spare, and is taken in steps. */
+#define ESSENTIAL_BYTES (LS_RECORD_MOST_BYTES + STEP_BYTES)
+#define STEP_BYTES ((uint64_t)64 * 1024)
 
 void ls_ring_writer_init(struct ls_ring_writer *writer, struct ls_segment *segment,
                          enum ls_ring_id id) {
@@ -17,14 +22,37 @@ void ls_ring_writer_init(struct ls_ring_writer *writer, struct ls_segment *segme
 
 /* Rings are sparse, and touching a hole on a full file system is SIGBUS. A system call that stores
  * into the page allocates it just the same, but fails with EFAULT. */
-static bool back(struct ls_ring_writer *writer, uint64_t end) {
-    int saved_errno = errno;
-    end = LS_MIN(end, writer->size);
+static bool grow(struct ls_ring_writer *writer, uint64_t end, enum ls_room_need need) {
+    end = LS_MIN((end + SMALLEST_PAGE - 1) / SMALLEST_PAGE * SMALLEST_PAGE, writer->size);
+    if (end <= writer->backed)
+        return true;
+    if (!ls_room_take(end - writer->backed, need))
+        return false;
     while (writer->backed < end &&
            syscall(SYS_clock_gettime, CLOCK_MONOTONIC, writer->bytes + writer->backed) == 0)
         writer->backed += SMALLEST_PAGE;
+    ls_room_give(end - writer->backed);
+    return writer->backed == end;
+}
+
+/* A ring that may not grow is cut short. It has not wrapped yet, so every record stays where it is.
+ * That is done a step early, so that no reader pairs the old size with a head beyond the new. */
+static bool back(struct ls_ring_writer *writer, uint64_t end) {
+    if (writer->backed == writer->size)
+        return true;
+    int saved_errno = errno;
+    bool needs_spare = end + STEP_BYTES > LS_MAX(writer->backed, ESSENTIAL_BYTES);
+    bool backed = grow(writer, needs_spare ? ESSENTIAL_BYTES : end, LS_ROOM_ESSENTIAL);
+    if (backed && needs_spare && !grow(writer, end + 2 * STEP_BYTES, LS_ROOM_SPARE)) {
+        writer->size = writer->backed;
+        LS_STORE(writer->ring->size, writer->size);
+    }
     errno = saved_errno;
-    return writer->backed >= end;
+    return backed;
+}
+
+void ls_ring_writer_close(struct ls_ring_writer *writer) {
+    ls_room_give(writer->backed);
 }
 
 static void copy_in(struct ls_ring_writer *writer, uint64_t position, const void *from,

@@ -14,6 +14,9 @@ struct ls_ring_writer {
 void ls_ring_writer_init(struct ls_ring_writer *writer, struct ls_segment *segment,
                          enum ls_ring_id id);
 
+/* The segment is about to go. */
+void ls_ring_writer_close(struct ls_ring_writer *writer);
+
 /* Returns the record's position, or LS_NO_RECORD if the spool is full. Keeps errno. */
 uint64_t ls_ring_write(struct ls_ring_writer *writer, enum ls_record_type type, const void *payload,
                        size_t size);

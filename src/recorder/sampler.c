@@ -1,6 +1,7 @@
 #include "recorder/sampler.h"
 
 #include "core/clock.h"
+#include "recorder/process.h"
 #include "recorder/recorder.h"
 #include "recorder/stall.h"
 
@@ -192,7 +193,8 @@ static uint64_t sample(struct ls_recorder *recorder, uint64_t now, uint64_t prof
         if (LS_ACQUIRE(recorder->ledger.stretch_ns) != sampler->stretch_ns && !profile_period_ns)
             return now;
         ls_cpu_observe(&sampler->cpu, sampler->stretch_ns, now, &status);
-        sampler->revisit = recorder->engine->sample(recorder, &status);
+        sampler->revisit =
+            ls_process_wants(LS_PART_STACKS) && recorder->engine->sample(recorder, &status);
         sampler->period_ns = stall_period_ns(recorder, now);
         if (profile_period_ns)
             sampler->period_ns = LS_MIN(sampler->period_ns, profile_period_ns);

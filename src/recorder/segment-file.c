@@ -1,36 +1,30 @@
 #include "recorder/segment-file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/spool.h"
+#include "recorder/hash.h"
+#include "recorder/process.h"
+#include "recorder/room.h"
 
 #define KB UINT64_C(1024)
 #define MB (1024 * KB)
 #define RINGS_OFFSET ((sizeof(struct ls_segment) + 64 * KB - 1) / (64 * KB) * (64 * KB))
-#define DEAD_SEGMENTS_MOST_BYTES (64 * MB)
-#define LEAVE_FREE_BYTES (16 * MB)
 
 /* A minute of back-to-back stalls at the default threshold fits each ring. */
 static const uint64_t ring_sizes[LS_RING_COUNT] = {
     [LS_RING_STALLS] = MB, [LS_RING_SPANS] = 256 * KB, [LS_RING_SAMPLES] = 2 * MB};
 #define TRACED_SPANS_BYTES (32 * MB)
-
-/* Found once: the program may change its environment while other threads open loops. */
-static char spool[PATH_MAX];
 
 /* A file that is being written under a temporary name. */
 struct draft {
@@ -58,12 +52,9 @@ static bool draft_open(struct draft *draft, uint64_t size) {
         errno = EFBIG;
         return false;
     }
-    int rc = *spool ? 0 : ls_spool_find(spool, sizeof(spool));
-    if (rc < 0) {
-        *spool = '\0';
-        errno = -rc;
+    const char *spool = ls_process_spool();
+    if (!spool)
         return false;
-    }
 
     struct stat status;
     draft->directory = open(spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -85,16 +76,6 @@ static bool draft_publish(const struct draft *draft, const char *suffix) {
     return renameat(draft->directory, draft->name, draft->directory, name) == 0;
 }
 
-/* The program may need the last of the file system more than we do. */
-static bool has_room(int fd) {
-    struct statvfs system;
-    if (fstatvfs(fd, &system) < 0 || system.f_blocks == 0)
-        return true;
-    errno = ENOSPC;
-    return system.f_bavail * system.f_frsize >=
-           LS_MIN(LEAVE_FREE_BYTES, system.f_blocks * system.f_frsize / 4);
-}
-
 /* The same for all of a process's segments. Kept here, since the file could be written to. */
 static size_t mapped_size;
 
@@ -111,7 +92,9 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     struct ls_segment *segment = MAP_FAILED;
     struct draft draft;
-    if (draft_open(&draft, size) && has_room(draft.fd) && ftruncate(draft.fd, (off_t)size) == 0 &&
+    if (!ls_room_take(sizeof(*segment), LS_ROOM_ESSENTIAL))
+        return NULL;
+    if (draft_open(&draft, size) && ftruncate(draft.fd, (off_t)size) == 0 &&
         (errno = posix_fallocate(draft.fd, 0, sizeof(*segment))) == 0 &&
         fcntl(draft.fd, F_OFD_SETLK, &lock) == 0)
         segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, draft.fd, 0);
@@ -123,6 +106,7 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
         segment->identity.id = draft.id;
         segment->activity.since_ns = segment->status.seen_ns = identity->start_ns;
         segment->activity.phase = LS_PHASE_STARTUP;
+        segment->clock_skew_ns = ls_clock_skew_ns();
         memcpy(segment->rings, rings, sizeof(rings));
         if (!draft_publish(&draft, LS_SEGMENT_SUFFIX)) {
             munmap(segment, size);
@@ -130,11 +114,15 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
         }
     }
     draft_close(&draft);
-    return segment == MAP_FAILED ? NULL : segment;
+    if (segment != MAP_FAILED)
+        return segment;
+    ls_room_give(sizeof(*segment));
+    return NULL;
 }
 
 void ls_segment_unmap(struct ls_segment *segment) {
     munmap(segment, LS_LOAD(mapped_size));
+    ls_room_give(sizeof(*segment));
 }
 
 void ls_segment_disown(struct ls_segment *segment) {
@@ -146,6 +134,12 @@ void ls_segment_disown(struct ls_segment *segment) {
 }
 
 void ls_segment_leave_note(const char *reason) {
+    /* A program can make a loop for every request, and one note says it all. */
+    static uint64_t said;
+    uint64_t saying = ls_hash((uint64_t)getpid(), reason, strlen(reason));
+    if (__atomic_exchange_n(&said, saying, __ATOMIC_RELAXED) == saying)
+        return;
+    int saved_errno = errno;
     char program[256] = "", text[768];
     /* Not argv[0], which a program can fill with anything. */
     if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
@@ -158,70 +152,5 @@ void ls_segment_leave_note(const char *reason) {
     if (draft_open(&draft, (uint64_t)length) && write(draft.fd, text, (size_t)length) == length)
         draft_publish(&draft, LS_NOTE_SUFFIX);
     draft_close(&draft);
-}
-
-struct corpse {
-    char name[48];
-    uint64_t bytes, changed_ns;
-    bool has_stalls;
-};
-
-/* The most valuable first: those with stalls, then the newest. */
-static int by_value(const void *a, const void *b) {
-    const struct corpse *x = a, *y = b;
-    if (x->has_stalls != y->has_stalls)
-        return y->has_stalls - x->has_stalls;
-    return (x->changed_ns < y->changed_ns) - (x->changed_ns > y->changed_ns);
-}
-
-static bool examine(int directory, const char *name, struct corpse *corpse) {
-    struct stat status;
-    struct ls_ring rings[LS_RING_COUNT] = {0};
-    if (strlen(name) >= sizeof(corpse->name) ||
-        !(ls_spool_name_is(name, LS_SEGMENT_SUFFIX) || ls_spool_name_is(name, LS_NOTE_SUFFIX)))
-        return false;
-    int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    bool dead = fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-                !ls_spool_segment_is_live(fd) &&
-                pread(fd, rings, sizeof(rings), offsetof(struct ls_segment, rings)) >= 0;
-    close(fd);
-    if (dead) {
-        snprintf(corpse->name, sizeof(corpse->name), "%s", name);
-        corpse->bytes = (uint64_t)status.st_blocks * 512;
-        corpse->changed_ns = ls_timespec_ns(&status.st_ctim);
-        corpse->has_stalls = rings[LS_RING_STALLS].head || rings[LS_RING_SAMPLES].head;
-    }
-    return dead;
-}
-
-void ls_segment_prune(void) {
-    DIR *directory = opendir(spool);
-    if (!directory)
-        return;
-    uint64_t budget = DEAD_SEGMENTS_MOST_BYTES;
-    struct statvfs system;
-    if (fstatvfs(dirfd(directory), &system) == 0 && system.f_blocks)
-        budget = LS_MIN(budget, system.f_blocks * system.f_frsize / 4);
-
-    size_t entries = 0, count = 0;
-    while (readdir(directory))
-        entries++;
-    /* A few files are never worth opening. */
-    struct corpse *corpses = entries > 16 ? calloc(entries, sizeof(*corpses)) : NULL;
-    if (corpses) {
-        rewinddir(directory);
-        for (struct dirent *entry; count < entries && (entry = readdir(directory));)
-            count += examine(dirfd(directory), entry->d_name, &corpses[count]);
-        qsort(corpses, count, sizeof(*corpses), by_value);
-        uint64_t kept = 0;
-        for (size_t i = 0; i < count; i++) {
-            kept += corpses[i].bytes;
-            if (kept > budget)
-                unlinkat(dirfd(directory), corpses[i].name, 0);
-        }
-    }
-    free(corpses);
-    closedir(directory);
+    errno = saved_errno;
 }

@@ -18,7 +18,4 @@ void ls_segment_disown(struct ls_segment *segment);
 /* Says why this process is not recorded, if the spool can be written at all. */
 void ls_segment_leave_note(const char *reason);
 
-/* Deletes this user's dead segments beyond a budget, for when no collector is running. Slow. */
-void ls_segment_prune(void);
-
 #endif

@@ -1,17 +1,18 @@
-/* Looks at a loop's thread from the watchdog, without disturbing it. All that is specific to
- * Linux's scheduler and to a CPU's registers is behind this header. */
+/* Looks at a loop's thread from the watchdog, through /proc, without disturbing it. */
 #ifndef LS_THREAD_H
 #define LS_THREAD_H
 
 #include <sys/types.h>
 
+#include "core/gap.h"
 #include "core/segment.h"
 
 struct ls_thread_handle {
     pid_t tid;
     clockid_t cpu_clock;
-    int syscall_fd;      /* In the watchdog's own table of descriptors, or -1. */
-    uintptr_t stack_end; /* Frames above this are not worth copying. */
+    int syscall_fd;         /* In the watchdog's own table of descriptors, or -1. */
+    uintptr_t stack_end;    /* Frames above this are not worth copying. */
+    enum ls_gap no_signals; /* Why it must get none, if so. */
 };
 
 struct ls_thread_status {
@@ -26,12 +27,6 @@ struct ls_stack_copy {
     struct ls_snapshot snapshot;
     char bytes[LS_SNAPSHOT_MOST_BYTES];
     size_t size; /* Of `bytes`. */
-};
-
-/* A request for a running thread's stack. Zero-initialised is none. */
-struct ls_stack_request {
-    unsigned ticket;
-    timer_t timer;
 };
 
 /* Describes the calling thread. */
@@ -49,18 +44,7 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
 bool ls_thread_copy_blocked(const struct ls_thread_handle *thread,
                             const struct ls_thread_status *status, struct ls_stack_copy *copy);
 
-/* Asks for the stack at the thread's next scheduler tick on the CPU. The thread then also calls
- * `observe(data)`, in a signal handler. Fails where that could be noticed by the program. */
-bool ls_thread_request_stack(const struct ls_thread_handle *thread,
-                             struct ls_stack_request *request, void (*observe)(void *), void *data);
-
-/* Ends the request and returns true if the stack has come. */
-bool ls_thread_collect_stack(struct ls_stack_request *request, struct ls_stack_copy *copy);
-
-/* Harmless without a request. */
-void ls_thread_cancel_stack(struct ls_stack_request *request);
-
-/* The frame pointer in a running thread's snapshot. */
-uintptr_t ls_snapshot_frame_pointer(const struct ls_snapshot *snapshot);
+/* Fills in the bytes of a copy whose snapshot is set. Safe in a signal handler. */
+void ls_thread_copy_stack(uintptr_t stack_end, struct ls_stack_copy *copy);
 
 #endif

@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "recorder/peek.h"
+#include "recorder/process.h"
+#include "recorder/prune.h"
 #include "recorder/recorder.h"
 #include "recorder/segment-file.h"
 
@@ -34,6 +37,23 @@ static unsigned added;
 static uint64_t
     orphaned_fds; /* A bit for each of the watchdog's descriptors that it should close. */
 static pthread_key_t exit_key;
+/* A signal handler may call exit while this thread holds the locks. */
+static LS_THREAD_LOCAL volatile bool is_inside;
+
+/* Returns the thread's cancel state: joining and reading /proc are cancellation points. */
+static int enter(void) {
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    is_inside = true;
+    pthread_mutex_lock(&lifecycle);
+    return cancel_state;
+}
+
+static void leave(int cancel_state) {
+    pthread_mutex_unlock(&lifecycle);
+    is_inside = false;
+    pthread_setcancelstate(cancel_state, NULL);
+}
 
 void ls_watchdog_wake(void) {
     int saved_errno = errno;
@@ -76,6 +96,8 @@ static uint64_t look_at_all(bool *active) {
 static void *watch(void *unused LS_UNUSED) {
     prctl(PR_SET_NAME, "loopscope");
     bool own_descriptors = syscall(SYS_close_range, 0, ~0U, UNSHARE_DESCRIPTORS) == 0;
+    if (own_descriptors)
+        ls_peek_may_keep_descriptors();
     unsigned tended = 0, prune_at = 0;
     uint64_t active_ns = ls_monotonic_ns();
 
@@ -93,7 +115,7 @@ static void *watch(void *unused LS_UNUSED) {
             return NULL;
         if (tended > prune_at) {
             prune_at = tended + PRUNE_EVERY;
-            ls_segment_prune();
+            ls_prune_spool();
         }
 
         uint64_t now = ls_monotonic_ns();
@@ -126,7 +148,7 @@ static bool start_thread(void) {
 static void unlist(struct ls_recorder **link) {
     struct ls_recorder *recorder = *link;
     ls_sampler_settle(recorder);
-    ls_thread_cancel_stack(&recorder->native.request);
+    ls_signal_cancel_stack(&recorder->native.request);
     ls_pool_settle(recorder);
     if (recorder->thread.syscall_fd >= 0)
         orphaned_fds |= UINT64_C(1) << recorder->thread.syscall_fd;
@@ -137,7 +159,7 @@ static void unlist(struct ls_recorder **link) {
 
 /* Removes `only`, or if that is NULL every loop of the calling thread. */
 static void remove_loops(struct ls_recorder *only) {
-    pthread_mutex_lock(&lifecycle);
+    int cancel_state = enter();
     pthread_mutex_lock(&lock);
     for (struct ls_recorder **link = &recorders; *link;) {
         if (only ? *link == only : (*link)->thread.tid == gettid())
@@ -153,11 +175,13 @@ static void remove_loops(struct ls_recorder *only) {
         started = false;
         orphaned_fds = 0;
     }
-    pthread_mutex_unlock(&lifecycle);
+    leave(cancel_state);
 }
 
 static void on_thread_exit(void *unused LS_UNUSED) {
-    remove_loops(NULL);
+    if (!ls_process_is_clone())
+        remove_loops(NULL);
+    ls_signal_release_thread();
 }
 
 static void in_forked_child(void) {
@@ -178,7 +202,7 @@ static void in_forked_child(void) {
 /* A process that ends in the middle of a loop's life still ends that loop's series. Loops on other
  * threads may be running, so they are left for the collector to find dead. */
 static __attribute__((destructor)) void at_exit(void) {
-    for (;;) {
+    while (!is_inside && !ls_process_is_clone()) {
         pthread_mutex_lock(&lock);
         struct ls_recorder *recorder = recorders;
         while (recorder && recorder->thread.tid != gettid())
@@ -200,11 +224,15 @@ void ls_watchdog_add(struct ls_recorder *recorder) {
     pthread_once(&once, set_up);
     pthread_setspecific(exit_key, &exit_key);
     ls_thread_identify(&recorder->thread);
+    recorder->thread.no_signals =
+        ls_process_wants(LS_PART_SIGNALS) && ls_process_wants(LS_PART_STACKS)
+            ? ls_signal_prepare_thread()
+            : (enum ls_gap)LS_PART_SIGNALS;
     recorder->owner = pthread_self();
     ls_cpu_baseline(&recorder->sampler.cpu, ls_monotonic_ns(),
                     ls_clock_ns(recorder->thread.cpu_clock));
 
-    pthread_mutex_lock(&lifecycle);
+    int cancel_state = enter();
     pthread_mutex_lock(&lock);
     recorder->next = recorders;
     recorder->watched = true;
@@ -213,15 +241,15 @@ void ls_watchdog_add(struct ls_recorder *recorder) {
     pthread_mutex_unlock(&lock);
     if (started)
         ls_watchdog_wake();
-    else
+    else if (ls_process_wants(LS_PART_THREAD))
         started = start_thread();
     if (!started) {
         ls_cpu_baseline(&recorder->sampler.cpu, 0, 0);
-        ls_recorder_give_up(
-            recorder, LS_MEASURES_STACKS,
-            "the probe could not start its thread, so there are no stacks, and hangs are missed");
+        ls_recorder_give_up(recorder, LS_MEASURES_STACKS,
+                            ls_process_wants(LS_PART_THREAD) ? LS_GAP_NO_THREAD
+                                                             : (enum ls_gap)LS_PART_THREAD);
     }
-    pthread_mutex_unlock(&lifecycle);
+    leave(cancel_state);
 }
 
 void ls_watchdog_remove(struct ls_recorder *recorder) {

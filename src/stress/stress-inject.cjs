@@ -1,9 +1,8 @@
 'use strict';
-// Preloaded by `loopscope stress --into`: storms this process at set times.
+// Loaded by the probe for `loopscope stress --into`: storms this process at set times.
 //
 // The times are on the system's monotonic clock, so a whole process tree shares one schedule and a
 // process that starts late gets only what is left of it.
-// An older Node somewhere in the tree must get through this file unharmed.
 const fs = require('fs');
 const path = require('path');
 const timers = require('timers');
@@ -66,8 +65,8 @@ function injectStorm(plan, index) {
 }
 
 const planText = process.env.LOOPSCOPE_STRESS;
-const wanted = parseInt(process.versions.node, 10) >= 18 && !LAUNCHERS.test(path.basename(process.argv[1] || ''));
-if (planText && wanted && require('worker_threads').isMainThread) {
+const wanted = !LAUNCHERS.test(path.basename(process.argv[1] || ''));
+if (planText && wanted) {
   storms = require('./stress-storm.cjs');
   schedule(JSON.parse(planText), 0);
 }

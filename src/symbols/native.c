@@ -48,7 +48,7 @@ static void set_line(struct ls_draft *draft, const struct ls_source_line *line,
  * functions that start with `ls_` too. */
 static bool is_ours(struct ls_slice path, struct ls_slice function) {
     struct ls_slice module = file_name(path);
-    if (ls_slice_is(module, "preload.so") || ls_slice_is(module, "probe.node"))
+    if (ls_slice_is(module, "preload.so"))
         return true;
     return ls_slice_starts_with(function, "ls_") &&
            (ls_slice_starts_with(module, "libloopscope.so") || ls_slice_is(module, "loopscope"));

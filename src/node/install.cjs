@@ -1,0 +1,148 @@
+// Built into the probe, and evaluated once on each of Node's threads. It has no `require`, and may
+// be called before Node has finished setting `process` up.
+
+/**
+ * @typedef {object} Probe
+ * @property {(script: string, entryIsPending: () => boolean, evaluations: number)
+ *   => ArrayBuffer | undefined} start
+ * @property {() => void} ticksBegin
+ * @property {() => void} waitBegins
+ * @property {() => void} waitEnds
+ * @property {boolean} wraps Whether nextTick and Atomics.wait may be wrapped.
+ */
+
+(() => {
+  'use strict';
+  const process = /** @type {NodeJS.Process & { _preload_modules?: string[], moduleLoadList: string[] }} */ (
+    globalThis.process
+  );
+  const REQUIRED = 1000; // LS_TURN_REQUIRED
+  const isWorker = !('_debugProcess' in process);
+
+  /** @returns {string} The entry script's path. With --eval, argv[1] is an argument and may be a secret. */
+  function entryScript() {
+    const script = process.argv[1];
+    return '_eval' in process || !script || script[0] !== '/' ? '' : script;
+  }
+
+  /** @returns {boolean} Whether Node's first drain comes before the entry script, an ES module. */
+  function entryIsPending() {
+    if (process.mainModule || '_eval' in process) return false;
+    if (process.execArgv.some((option) => /^(--test|--watch|--check|-c)$/.test(option))) return false;
+    return /^(\/|data:|file:)/.test(process.argv[1] || '');
+  }
+
+  /**
+   * @param {boolean} required Whether the probe was loaded as a module.
+   * @returns {number} How many graphs of ES modules Node evaluates up to and including the entry's.
+   */
+  function evaluations(required) {
+    const options = `${process.env.NODE_OPTIONS} ${process.execArgv.join(' ')}`;
+    const imports = options.match(/--import[= ]\S+/g) || [];
+    // If the probe came as one of the imports, it and those before it are evaluated already.
+    const own = required ? imports.findIndex((option) => option.includes('loopscope/register')) : -1;
+    return imports.length - own;
+  }
+
+  /**
+   * Counts ticks, and puts a marker at the head of each run of them.
+   * @param {Probe} probe
+   * @param {Float64Array} ticks How many have been queued, and at which count to queue a marker.
+   */
+  function wrapNextTick({ ticksBegin }, ticks) {
+    const original = process.nextTick;
+    // eslint-disable-next-line no-unused-vars -- The parameter keeps the function's length.
+    process.nextTick = function nextTick(callback) {
+      if (ticks[0]++ === ticks[1]) original(ticksBegin);
+      // @ts-expect-error -- Passing `arguments` on is what V8 optimises best.
+      return original.apply(this, arguments);
+    };
+  }
+
+  /**
+   * A pool's worker idles in Atomics.wait, so there it is wait and not work.
+   * @param {Probe} probe
+   */
+  function wrapAtomicsWait({ waitBegins, waitEnds }) {
+    const original = Atomics.wait;
+    const wrapper = {
+      /** @type {(array: any, index: number, value: any, timeout?: number) => any} */
+      wait(array, index, value, timeout) {
+        waitBegins();
+        try {
+          return original(array, index, value, timeout);
+        } finally {
+          waitEnds();
+        }
+      },
+    };
+    Reflect.set(Atomics, 'wait', wrapper.wait);
+  }
+
+  /**
+   * Has `callback` called whenever a property of `process` is read.
+   * @param {'env' | 'argv'} name
+   * @param {() => void} callback
+   * @returns {() => void} Makes it a plain property again.
+   */
+  function onRead(name, callback) {
+    let value = process[name];
+    const get = () => (callback(), value);
+    Object.defineProperty(process, name, { get, set: (newValue) => (value = newValue) });
+    return () => Object.defineProperty(process, name, { value, writable: true });
+  }
+
+  /**
+   * For `loopscope stress --into`. Where a module cannot be loaded from here, it joins those of
+   * --require, which must not fail.
+   * @param {string} file
+   */
+  function loadStress(file) {
+    const restricted = /--experimental-(policy|permission)/.test(`${process.env.NODE_OPTIONS} ${process.execArgv}`);
+    if (!process.getBuiltinModule) return restricted || process._preload_modules?.push(file);
+    return Promise.resolve().then(() => process.getBuiltinModule('module').createRequire(file)(file)).catch(() => {});
+  }
+
+  /** @type {(() => void) | undefined} */
+  let stopWatching;
+  let isDecided = false;
+
+  /**
+   * The probe's self-test looks for this function's name on the stack.
+   * @param {Probe} probe
+   * @param {boolean} required
+   */
+  function install(probe, required) {
+    isDecided = true;
+    try {
+      stopWatching?.();
+      // The thread on which Node runs module hooks only ever serves a loop that is waiting for it,
+      // and is recorded as that loop's time.
+      if (isWorker && process.moduleLoadList.includes('NativeModule internal/modules/esm/worker')) return;
+      const ticks = probe.start(entryScript(), entryIsPending, evaluations(required));
+      if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks));
+      if (ticks && probe.wraps && isWorker) wrapAtomicsWait(probe);
+      if (!isWorker && process.env.LOOPSCOPE_STRESS_SCRIPT) loadStress(process.env.LOOPSCOPE_STRESS_SCRIPT);
+    } catch {
+      // Node's own start-up is below us.
+    }
+  }
+
+  /**
+   * The main thread's script is known once Node has parsed its options, and the next thing that
+   * Node does is read a variable. A worker learns what it is in its second turn, from a message, and
+   * reads `argv` only if it is the program's own. If neither happens, the next microtask will do.
+   * @param {Probe} probe
+   * @param {number} turn Counts the callbacks that the thread has begun.
+   * @param {boolean} inMicrotask
+   * @returns {boolean} False to be called again later.
+   */
+  return function offer(probe, turn, inMicrotask) {
+    const ownTurn = isWorker ? 2 : 1;
+    if (isDecided || turn < ownTurn) return isDecided;
+    if (turn > ownTurn || inMicrotask) install(probe, turn === REQUIRED);
+    else stopWatching ??= onRead(isWorker ? 'argv' : 'env', () => '_preload_modules' in process && install(probe, false));
+    return isDecided;
+  };
+})();
+//# sourceURL=node:loopscope
