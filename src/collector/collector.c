@@ -65,6 +65,7 @@ int ls_collector_open(const struct ls_collector_options *options, struct ls_coll
                        strerror(cause));
     }
     collector->state.options = *options;
+    collector->state.skew_ns = ls_clock_skew_ns();
     *out = collector;
     return 0;
 }

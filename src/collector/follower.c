@@ -67,15 +67,18 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     }
 
     struct ls_header header;
-    if (rc < 0 || (rc = ls_header_read(follower->fd, ls_monotonic_ns(), &header, err)) < 0)
+    if (rc == 0)
+        rc = ls_header_read(follower->fd, ls_pass_host_ns(state), state->skew_ns, &header, err);
+    if (rc < 0)
         return rc;
     struct ls_identity identity;
     clean_identity(&header.identity, &identity);
     memcpy(follower->service, identity.service, sizeof(follower->service));
     follower->traced = identity.traced;
     follower->start_wall_ns = identity.start_wall_ns;
+    follower->skew_ns = header.clock_skew_ns;
     if (!follower->origin.loop) {
-        identity.start_wall_ns = ls_pass_wall_ns(state, identity.start_ns);
+        identity.start_wall_ns = ls_follower_wall_ns(state, follower, identity.start_ns);
         follower->origin.loop =
             ls_store_add_loop(store, follower->origin.run, &identity, follower->owner);
         follower->cursor.segment_id = identity.id;
@@ -115,8 +118,8 @@ static void store_delta(struct ls_pass_state *state, const struct ls_follower *f
         empty &= !delta->metrics[i].count;
     if (empty)
         return;
-    delta->start_ns = ls_pass_wall_ns(state, delta->start_ns);
-    delta->end_ns = ls_pass_wall_ns(state, delta->end_ns);
+    delta->start_ns = ls_follower_wall_ns(state, follower, delta->start_ns);
+    delta->end_ns = ls_follower_wall_ns(state, follower, delta->end_ns);
     ls_store_add_interval(state->options.store, follower->origin, delta);
 
     if (state->totals_of && strcmp(state->totals_of->service, follower->service) != 0)
@@ -167,7 +170,7 @@ static uint64_t time_of_death_ns(const struct ls_follower *follower, const struc
     uint64_t heartbeat_ns = LS_MAX(header->status.seen_ns, header->activity.since_ns);
     if (header->activity.phase != LS_PHASE_WAIT)
         return heartbeat_ns;
-    if (now_ns - follower->seen_live_ns < 250 * LS_MS)
+    if (follower->seen_live_ns && now_ns - follower->seen_live_ns < 250 * LS_MS)
         return now_ns;
     return LS_MAX(heartbeat_ns, follower->seen_live_ns);
 }
@@ -179,15 +182,17 @@ static uint64_t fingerprint_of(const struct ls_header *header) {
     return fingerprint;
 }
 
-static int look(struct ls_follower *follower, struct sighting *seen, struct ls_error *err) {
+static int look(const struct ls_pass_state *state, struct ls_follower *follower,
+                struct sighting *seen, struct ls_error *err) {
     /* In this order: a dead process's header is final, and no time is claimed beyond the read. */
-    uint64_t now_ns = ls_monotonic_ns();
+    uint64_t host_ns = ls_pass_host_ns(state), now_ns = host_ns + (uint64_t)follower->skew_ns;
     bool live = ls_spool_segment_is_live(follower->fd);
     struct ls_header *header = &seen->header;
-    int rc = ls_header_read(follower->fd, now_ns, header, err);
+    int rc = ls_header_read(follower->fd, host_ns, state->skew_ns, header, err);
     if (rc < 0)
         return rc;
-    if (header->identity.id != follower->cursor.segment_id)
+    if (header->identity.id != follower->cursor.segment_id ||
+        header->clock_skew_ns != follower->skew_ns)
         return ls_fail(err, -EBADMSG, "its identity has changed");
 
     seen->ended = !live || header->status.end_ns;
@@ -210,17 +215,17 @@ static void finish(struct ls_pass_state *state, struct ls_follower *follower,
     const struct ls_activity *activity = &seen->header.activity;
     uint64_t end_ns = seen->header.identity.start_ns + ls_interval_wall_ns(&state->booked);
     ls_store_cut_stalls(state->options.store, follower->origin,
-                        ls_pass_wall_ns(state, seen->until_ns),
+                        ls_follower_wall_ns(state, follower, seen->until_ns),
                         seen->killed ? activity->phase : LS_PHASE_WAIT, activity->queue);
-    ls_store_end_loop(state->options.store, follower->origin.loop, ls_pass_wall_ns(state, end_ns),
-                      seen->killed);
+    ls_store_end_loop(state->options.store, follower->origin.loop,
+                      ls_follower_wall_ns(state, follower, end_ns), seen->killed);
     follower->state = LS_FOLLOWER_DONE;
 }
 
 int ls_follower_pass(struct ls_pass_state *state, struct ls_follower *follower,
                      struct ls_error *err) {
     struct sighting seen;
-    int rc = look(follower, &seen, err);
+    int rc = look(state, follower, &seen, err);
     if (rc < 0)
         return rc;
     update_measures(state, follower, &seen.header.status);

@@ -1,4 +1,7 @@
-/* One loop's share of a pass. For the files of this folder only. */
+/* One loop's share of a pass. For the files of this folder only.
+ *
+ * The loop and the collector may each be in a time namespace. A follower works on its loop's clock,
+ * and converts an instant as it stores it. */
 #ifndef LS_COLLECTOR_FOLLOWER_H
 #define LS_COLLECTOR_FOLLOWER_H
 
@@ -7,6 +10,7 @@
 
 #include "collector/collector.h"
 #include "collector/reader.h"
+#include "core/clock.h"
 #include "store/write.h"
 
 /* Stored with every pass that moves it. All members are uint64_t. */
@@ -33,6 +37,7 @@ struct ls_follower {
     uid_t owner;
     gid_t group;
     uint64_t start_wall_ns;
+    int64_t skew_ns; /* The loop's clock minus the host's. */
     struct ls_origin origin;
     char service[sizeof(((struct ls_identity *)0)->service)];
     struct ls_cursor cursor;
@@ -58,6 +63,7 @@ struct ls_pass_state {
     struct ls_collector_options options;
     enum ls_pass pass;
     int64_t offset_ns;
+    int64_t skew_ns;             /* Our own clock minus the host's. */
     bool flush_waits;            /* Loops that only wait get their row in this pass. */
     bool short_of_space;         /* Traces would fill the disk within seconds. */
     uint64_t stacks_deadline_ns; /* After this each loop may resolve only a few more stacks. */
@@ -74,6 +80,22 @@ struct ls_pass_state {
 
 static inline uint64_t ls_pass_wall_ns(const struct ls_pass_state *state, uint64_t monotonic_ns) {
     return monotonic_ns + (uint64_t)state->offset_ns;
+}
+
+/* Now, on the monotonic clock outside any time namespace. */
+static inline uint64_t ls_pass_host_ns(const struct ls_pass_state *state) {
+    return ls_monotonic_ns() - (uint64_t)state->skew_ns;
+}
+
+/* An instant of the loop's clock, on the host's. One from before the host started is huge. */
+static inline uint64_t ls_follower_host_ns(const struct ls_follower *follower, uint64_t ns) {
+    return ns - (uint64_t)follower->skew_ns;
+}
+
+/* The same on the wall clock. */
+static inline uint64_t ls_follower_wall_ns(const struct ls_pass_state *state,
+                                           const struct ls_follower *follower, uint64_t ns) {
+    return ls_pass_wall_ns(state, ls_follower_host_ns(follower, ns) + (uint64_t)state->skew_ns);
 }
 
 /* These three fail with -EBADMSG when the segment cannot be right, or with -ENOMEM. */

@@ -5,11 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/clock.h"
+
 _Static_assert(offsetof(struct ls_header, summaries) == offsetof(struct ls_segment, summaries),
                "the header mirrors the segment");
 
 #define RING_MOST_BYTES (UINT64_C(64) << 20)
 #define FILE_MOST_BYTES (UINT64_C(1) << 30)
+#define SKEW_MOST_NS (INT64_C(1) << 62) /* The kernel's limit, 146 years. */
 
 static bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset) {
     return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
@@ -40,9 +43,10 @@ static bool is_sound_activity(const struct ls_activity *activity, uint64_t start
             counts->yields) < LS_PLAUSIBLE_MOST;
 }
 
-static const char *find_fault(const struct ls_header *header, uint64_t now_ns) {
+static const char *find_fault(const struct ls_header *header, uint64_t host_ns) {
     const struct ls_identity *identity = &header->identity;
-    uint64_t latest_ns = now_ns + 60 * LS_SECOND + now_ns / 1000;
+    int64_t skew_ns = header->clock_skew_ns;
+    uint64_t latest_ns = host_ns + (uint64_t)skew_ns + 60 * LS_SECOND + host_ns / 1000;
     if (identity->magic != LS_SEGMENT_MAGIC)
         return "it is not a segment";
     if (identity->version != LS_SEGMENT_VERSION)
@@ -50,6 +54,10 @@ static const char *find_fault(const struct ls_header *header, uint64_t now_ns) {
     if (identity->source > LS_SOURCE_LOOPSCOPE || identity->thread > LS_THREAD_WORKER ||
         identity->threshold_ns >= LS_PLAUSIBLE_MOST)
         return "its identity is damaged";
+    /* No clock is negative, and no loop started before the host did. */
+    if (skew_ns < -(int64_t)host_ns || skew_ns > SKEW_MOST_NS ||
+        identity->start_ns < (uint64_t)LS_MAX(skew_ns, 0))
+        return "its clock's skew is damaged";
     if (identity->start_ns > latest_ns || header->status.seen_ns > latest_ns ||
         header->status.end_ns > latest_ns)
         return "its times are in the future: it is damaged, or from another boot or time namespace";
@@ -66,10 +74,22 @@ static const char *find_fault(const struct ls_header *header, uint64_t now_ns) {
     return NULL;
 }
 
-int ls_header_read(int fd, uint64_t now_ns, struct ls_header *header, struct ls_error *err) {
+/* A probe of the first release, or one without /proc, says 0 in any namespace, and may be in ours.
+ * Its start is on the wall clock too, which no namespace moves, so that tells whether its monotonic
+ * clock is nearer to ours or to the host's. */
+static bool shares_our_clock(const struct ls_identity *identity, int64_t own_skew_ns) {
+    uint64_t ours_ns = ls_wall_ns() - ls_monotonic_ns();
+    uint64_t gap_ns = identity->start_wall_ns - identity->start_ns - ours_ns;
+    return LS_MIN(gap_ns, -gap_ns) < (uint64_t)llabs(own_skew_ns) / 2;
+}
+
+int ls_header_read(int fd, uint64_t host_ns, int64_t own_skew_ns, struct ls_header *header,
+                   struct ls_error *err) {
     if (!read_exactly(fd, header, sizeof(*header), 0))
         return ls_fail(err, -EBADMSG, "it is too short to be a segment");
-    const char *fault = find_fault(header, now_ns);
+    if (own_skew_ns && !header->clock_skew_ns && shares_our_clock(&header->identity, own_skew_ns))
+        header->clock_skew_ns = own_skew_ns;
+    const char *fault = find_fault(header, host_ns);
     return fault ? ls_fail(err, -EBADMSG, "%s", fault) : 0;
 }
 

@@ -10,16 +10,19 @@ struct ls_header {
     struct ls_identity identity;
     struct ls_status status;
     struct ls_ring rings[LS_RING_COUNT];
+    int64_t clock_skew_ns;
     _Alignas(64) struct ls_activity activity;
     struct ls_metric_summary summaries[LS_METRIC_RECORDED];
 };
 
-/* No time or count in a segment reaches this, so that sums of a few dozen cannot overflow. */
+/* No duration or count in a segment reaches this, so that sums of a few dozen cannot overflow. */
 #define LS_PLAUSIBLE_MOST (UINT64_C(1) << 58)
 
-/* Fails with -EBADMSG unless the header could be a recorder's at `now_ns`. Enumerations and rings
- * are then in range; strings are still raw. */
-int ls_header_read(int fd, uint64_t now_ns, struct ls_header *header, struct ls_error *err);
+/* Fails with -EBADMSG unless the header could be a recorder's at `host_ns`, which is the monotonic
+ * clock outside any time namespace. `own_skew_ns` is what this process's namespace adds to that.
+ * Enumerations, rings and the skew are then in range; strings are still raw. */
+int ls_header_read(int fd, uint64_t host_ns, int64_t own_skew_ns, struct ls_header *header,
+                   struct ls_error *err);
 
 /* Reads the activity again until two copies are at the same boundary, or it gives up. */
 void ls_header_steady(int fd, struct ls_header *header);

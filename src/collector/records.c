@@ -15,7 +15,7 @@ struct drain {
     struct ls_follower *follower;
     const struct ls_header *header;
     struct ls_ring_copy ring;
-    uint64_t now_ns;
+    uint64_t now_ns; /* On the loop's clock. */
     bool final;
     uint64_t long_stall, dropped_stacks, dropped_spans;
     uint64_t found_number; /* The last stall looked up, and its id in the database. */
@@ -24,8 +24,16 @@ struct drain {
 
 enum verdict { STORED, MALFORMED, TOO_EARLY };
 
+static bool is_plausible_length(const struct drain *drain, uint64_t ns) {
+    return ns <= ls_follower_host_ns(drain->follower, drain->now_ns) + LS_PLAUSIBLE_MOST / 1024;
+}
+
 static bool is_plausible_time(const struct drain *drain, uint64_t ns) {
-    return ns <= drain->now_ns + LS_PLAUSIBLE_MOST / 1024;
+    return is_plausible_length(drain, ls_follower_host_ns(drain->follower, ns));
+}
+
+static uint64_t wall_ns(const struct drain *drain, uint64_t ns) {
+    return ls_follower_wall_ns(drain->state, drain->follower, ns);
 }
 
 static bool is_sound_stretch(const struct ls_stretch *stretch) {
@@ -43,13 +51,14 @@ static bool is_sound_stall(const struct drain *drain, const struct ls_stall *sta
                     counts->yields | stall->drain.tick_ns | stall->drain.microtask_ns |
                     stall->drain.ticks | stall->drain.microtasks | stall->sampled_ns |
                     stall->blocked_ns | stall->suspended_ns | or_zero(stall->cpu_ns) |
-                    or_zero(stall->timer_late_ns) | stall->start_ns | stall->duration_ns;
+                    or_zero(stall->timer_late_ns) | stall->duration_ns;
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
             bits |= stall->time_ns[phase][queue];
     }
     return bits < LS_PLAUSIBLE_MOST && stall->id && stall->id <= INT64_MAX &&
            stall->cause <= LS_STALL_OVERSLEPT && stall->state <= LS_STALL_CUT &&
+           is_plausible_time(drain, stall->start_ns) &&
            is_plausible_time(drain, stall->start_ns + stall->duration_ns) &&
            is_sound_stretch(&stall->callback) && is_sound_stretch(&stall->gc) &&
            is_sound_stretch(&stall->job) && stall->drain.phase < LS_PHASE_COUNT;
@@ -61,7 +70,7 @@ static enum verdict take_stall(struct drain *drain, const struct ls_record *reco
         return MALFORMED;
     if (stall.cause == LS_STALL_BUSY && stall.duration_ns >= LONG_STALL_NS)
         drain->long_stall = LS_MAX(drain->long_stall, stall.id);
-    stall.start_ns = ls_pass_wall_ns(drain->state, stall.start_ns);
+    stall.start_ns = wall_ns(drain, stall.start_ns);
     ls_store_put_stall(drain->store, drain->follower->origin, &stall);
     return STORED;
 }
@@ -85,18 +94,18 @@ static enum verdict take_spans(struct drain *drain, const struct ls_record *reco
     size_t kept = 0;
     for (size_t i = 0; i < record->size / sizeof(*spans); i++) {
         struct ls_span span = spans[i];
-        uint64_t bits = span.start_ns, span_end_ns = span.start_ns;
+        uint64_t bits = 0, span_end_ns = span.start_ns;
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++) {
             bits |= span.time_ns[queue];
             span_end_ns += span.time_ns[queue];
         }
         if (bits >= LS_PLAUSIBLE_MOST || span.phase >= LS_PHASE_COUNT ||
-            !is_plausible_time(drain, span_end_ns))
+            !is_plausible_time(drain, span.start_ns) || !is_plausible_time(drain, span_end_ns))
             return MALFORMED;
         if (span.start_ns < *end_ns)
             continue;
         *end_ns = span_end_ns;
-        span.start_ns = ls_pass_wall_ns(drain->state, span.start_ns);
+        span.start_ns = wall_ns(drain, span.start_ns);
         spans[kept++] = span;
     }
     ls_store_add_spans(drain->store, drain->follower->origin.loop, spans, kept);
@@ -121,7 +130,7 @@ static enum verdict take_sample(struct drain *drain, const struct ls_record *rec
     const struct ls_sample *sample = (const void *)(record + 1);
     if (sample->phase > LS_PHASE_WAIT || sample->queue >= LS_QUEUE_COUNT ||
         sample->state > LS_STATE_PAUSED || !is_plausible_time(drain, sample->time_ns) ||
-        !is_plausible_time(drain, sample->weight_ns))
+        !is_plausible_length(drain, sample->weight_ns))
         return MALFORMED;
     if (sample->phase == LS_PHASE_WAIT)
         return STORED;
@@ -139,7 +148,7 @@ static enum verdict take_sample(struct drain *drain, const struct ls_record *rec
         .stall = stall,
         .stack =
             resolve(drain, (struct ls_stack_key){sample->frames, sample->snapshot, sample->maps}),
-        .time_ns = ls_pass_wall_ns(drain->state, sample->time_ns),
+        .time_ns = wall_ns(drain, sample->time_ns),
         .weight_ns = sample->weight_ns,
         .phase = sample->phase,
         .queue = sample->queue,
@@ -241,8 +250,9 @@ static int drain_ring(struct drain *drain, enum ls_ring_id id, uint64_t *lost,
 int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
                      const struct ls_header *header, bool final, struct ls_error *err) {
     const struct ls_collector_options *options = &state->options;
-    struct drain drain = {
-        state, options->store, follower, header, .now_ns = ls_monotonic_ns(), .final = final};
+    uint64_t now_ns = ls_pass_host_ns(state) + (uint64_t)follower->skew_ns;
+    struct drain drain = {state,  options->store,   follower,
+                          header, .now_ns = now_ns, .final = final};
     struct ls_cursor before = follower->cursor;
     uint64_t lost[LS_RING_COUNT];
     for (unsigned id = 0; id < LS_RING_COUNT; id++) {

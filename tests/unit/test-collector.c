@@ -316,6 +316,69 @@ static void scribbled_buckets_end_the_loop_and_keep_its_past(void **state LS_UNU
                      1);
 }
 
+/* Makes the loop's clock read `now_ns`, and returns its start on ours. */
+static uint64_t move_clock(uint64_t now_ns) {
+    uint64_t start_ns = the.start_ns, ahead_ns = now_ns - ls_monotonic_ns();
+    the.start_ns += ahead_ns;
+    the.segment->clock_skew_ns = ls_clock_skew_ns() + (int64_t)ahead_ns;
+    the.segment->identity.start_ns = the.start_ns;
+    the.segment->activity.since_ns = the.segment->status.seen_ns = the.start_ns;
+    return start_ns;
+}
+
+static void assert_times_are_converted(uint64_t now_ns) {
+    uint64_t start_ns = move_clock(now_ns);
+    struct ls_span span = {the.start_ns + 7, {100}, .iteration = 1};
+    struct ls_sample sample = {
+        1, the.start_ns + 9, LS_MS, LS_NO_RECORD, LS_NO_RECORD, LS_NO_RECORD, .syscall = -1};
+    write_stall(&the.samples, 1, LS_STALL_OPEN, LS_SECOND);
+    ls_ring_write(&the.samples, LS_RECORD_SAMPLE, &sample, sizeof(sample));
+    ls_ring_write(&the.ledger.span_ring, LS_RECORD_SPANS, &span, sizeof(span));
+    pass(LS_PASS_INTERVALS);
+    assert_int_equal(the.problems, 0);
+    assert_in_range(number("SELECT max(end_ns) FROM history"), start_ns + 2 * LS_SECOND,
+                    ls_monotonic_ns());
+
+    restart();
+    uint64_t length_ns = ls_monotonic_ns() - start_ns;
+    the.segment->status.seen_ns = the.start_ns + length_ns;
+    kill_loop();
+    pass(LS_PASS_LAST);
+    assert_int_equal(number("SELECT start_ns FROM loops"), start_ns);
+    assert_int_equal(number("SELECT end_ns FROM loops"), start_ns + length_ns);
+    assert_int_equal(number("SELECT min(start_ns) FROM history"), start_ns);
+    assert_int_equal(number("SELECT start_ns FROM stalls"), start_ns + 1);
+    assert_int_equal(number("SELECT duration_ns FROM stalls"), length_ns - 1);
+    assert_int_equal(number("SELECT start_ns FROM iterations"), start_ns + 7);
+    assert_int_equal(number("SELECT first_ns FROM stall_samples"), start_ns + 9);
+}
+
+static void a_clock_that_is_a_century_ahead_is_converted(void **state LS_UNUSED) {
+    assert_times_are_converted(LS_SECOND * 3600 * 24 * 365 * 100);
+}
+
+static void a_clock_that_is_behind_is_converted(void **state LS_UNUSED) {
+    assert_times_are_converted(3 * LS_SECOND);
+}
+
+static void a_skew_that_cannot_be_right_condemns_its_segment(void **state LS_UNUSED) {
+    const int64_t skews_ns[] = {INT64_MIN, INT64_MAX, -(int64_t)(2 * ls_wall_ns()),
+                                (int64_t)ls_wall_ns()};
+    for (size_t i = 0; i < LS_COUNTOF(skews_ns); i++) {
+        the.segment->clock_skew_ns = skews_ns[i];
+        pass(LS_PASS_INTERVALS);
+        assert_int_equal(the.problems, i + 1);
+        kill_loop();
+        the.segment = ls_segment_create(&(struct ls_identity){.start_ns = the.start_ns});
+    }
+    assert_int_equal(number("SELECT count(*) FROM loops"), 0);
+
+    pass(LS_PASS_INTERVALS);
+    the.segment->clock_skew_ns++;
+    pass(LS_PASS_INTERVALS);
+    assert_int_equal(number("SELECT count(*) FROM loops WHERE note LIKE '%damaged%'"), 1);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void) {
@@ -336,6 +399,9 @@ int main(void) {
         TEST(a_pass_that_fails_loses_nothing),
         TEST(a_loop_whose_segment_is_gone_is_ended),
         TEST(scribbled_buckets_end_the_loop_and_keep_its_past),
+        TEST(a_clock_that_is_a_century_ahead_is_converted),
+        TEST(a_clock_that_is_behind_is_converted),
+        TEST(a_skew_that_cannot_be_right_condemns_its_segment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
