@@ -28,11 +28,15 @@ static sqlite3_stmt *select_rows(struct copier *copier, const char *sql, uint64_
     return rows;
 }
 
-/* `rows` has all the columns of `table`. */
+/* `rows` has the columns of `table`, by name. Those that an older format lacks get their default.
+ */
 static void insert_rows(struct copier *copier, const char *table, sqlite3_stmt *rows) {
     int columns = sqlite3_column_count(rows);
     sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "INSERT INTO %s VALUES (?", table);
+    sqlite3_str_appendf(text, "INSERT INTO %s (", table);
+    for (int i = 0; i < columns; i++)
+        sqlite3_str_appendf(text, "%s\"%w\"", i ? "," : "", sqlite3_column_name(rows, i));
+    sqlite3_str_appendall(text, ") VALUES (?");
     for (int i = 1; i < columns; i++)
         sqlite3_str_appendall(text, ",?");
     sqlite3_str_appendall(text, ")");
@@ -84,10 +88,9 @@ static void copy_piece(struct copier *copier, const struct ls_piece *piece) {
                     select_rows(copier,
                                 "SELECT * FROM intervals INDEXED BY intervals_by_time" IN_PIECE,
                                 piece->from_ns, piece->to_ns, tier));
-        const char *unrolled =
-            tier < piece->tier
-                ? "SELECT * FROM unrolled" IN_PIECE
-                : "SELECT run_id, tier, time_ns, loop_id, id FROM intervals" IN_PIECE;
+        const char *unrolled = tier < piece->tier ? "SELECT * FROM unrolled" IN_PIECE
+                                                  : "SELECT run_id, tier, time_ns, loop_id, id AS "
+                                                    "interval_id FROM intervals" IN_PIECE;
         if (tier < LS_TIER_COUNT - 1)
             insert_rows(copier, "unrolled",
                         select_rows(copier, unrolled, piece->from_ns, piece->to_ns, tier));

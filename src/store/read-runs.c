@@ -1,4 +1,5 @@
 /* Runs, their loops, and what they missed. */
+#include <stdio.h>
 #include <string.h>
 
 #include "store/read-filter.h"
@@ -40,14 +41,15 @@ uint64_t ls_read_loop_count(struct ls_store *store, int64_t run) {
     return (uint64_t)LS_RUN(store, "SELECT count(*) FROM loops WHERE run_id = ?", LS_INT(run));
 }
 
-#define LOOPS_WHERE(condition)                                                                     \
-    "SELECT id, run_id, service, runtime, program, script, note, source, thread, measures, pid,"   \
-    " parent_pid, tid, uid, sample_hz, traced, killed, threshold_ns, start_ns, end_ns FROM loops"  \
-    " WHERE " condition " AND (end_ns IS NULL OR end_ns >= ?3) AND start_ns < ?4"                  \
-    " AND (?5 IS NULL OR service = ?5) ORDER BY id"
-
 struct ls_rows ls_read_loops(struct ls_store *store, const struct ls_filter *filter) {
-    const char *sql = filter->loop ? LOOPS_WHERE("id = ?2") : LOOPS_WHERE("run_id = ?1");
+    char sql[512];
+    snprintf(sql, sizeof(sql),
+             "SELECT id, run_id, service, runtime, program, script, note, source, thread, measures,"
+             " pid, parent_pid, tid, uid, sample_hz, traced, killed, threshold_ns, start_ns,"
+             " end_ns, %s FROM loops WHERE %s AND (end_ns IS NULL OR end_ns >= ?3)"
+             " AND start_ns < ?4 AND (?5 IS NULL OR service = ?5) ORDER BY id",
+             ls_sql_has_format(store, 2) ? "coalesce(exit_signal, -1), timed_out" : "-1, 0",
+             filter->loop ? "id = ?2" : "run_id = ?1");
     return ls_read_filtered(store, sql, filter, LS_TEXT(filter->service));
 }
 
@@ -76,6 +78,8 @@ bool ls_next_loop(struct ls_rows *rows, struct ls_loop_row *loop) {
         .threshold_ns = ls_sql_u64(row, 17),
         .start_ns = ls_sql_u64(row, 18),
         .end_ns = ls_sql_u64(row, 19),
+        .exit_signal = sqlite3_column_int(row, 20),
+        .timed_out = ls_sql_u64(row, 21),
     };
     return true;
 }

@@ -45,6 +45,8 @@ struct ls_loop_row {
     unsigned source, thread, measures;
     uint32_t pid, parent_pid, tid, uid, sample_hz;
     bool traced, killed;
+    int exit_signal;                         /* -1 if there was none, or none is known. */
+    bool timed_out;                          /* The signal came after --duration had run out. */
     uint64_t threshold_ns, start_ns, end_ns; /* `end_ns` is 0 while it lives. */
 };
 

@@ -1,4 +1,5 @@
--- The database, format version 1. docs/database.md is the reference for users.
+-- The database, format version 1; `migrations` in store.c has what later formats add.
+-- docs/database.md is the reference for users.
 --
 -- Instants are nanoseconds since the Unix epoch and durations are nanoseconds. Phases, queues and
 -- other enumerations have their numbers from src/core. AUTOINCREMENT ids are never reused, so a

@@ -67,6 +67,12 @@ static inline int64_t ls_sql_number(struct ls_store *store, const char *sql) {
     return ls_sql_run(store, ls_sql(store, sql, NULL, 0));
 }
 
+/* Whether the file has what format `version` added. Ask in each transaction: a writer may migrate
+ * the file while a reader has it open. */
+static inline bool ls_sql_has_format(struct ls_store *store, int version) {
+    return ls_sql_number(store, "PRAGMA user_version") >= version;
+}
+
 /* Runs statements that take no values, without caching them. */
 void ls_sql_script(struct ls_store *store, const char *sql);
 

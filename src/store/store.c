@@ -26,8 +26,13 @@ static const char schema[] = {
 
 /* Entry i takes the format from version i to i + 1, and never changes once released. Only writers
  * migrate. tests/e2e/formats has a recording in each released format, which readers must still
- * show whole. */
-static const char *const migrations[LS_STORE_VERSION] = {schema};
+ * show whole: they ask ls_sql_has_format before they use what a migration added. */
+static const char *const migrations[LS_STORE_VERSION] = {
+    schema,
+    /* The signal that a loop's process died of, and whether --duration had run out by then. */
+    "ALTER TABLE loops ADD COLUMN exit_signal INT;"
+    "ALTER TABLE loops ADD COLUMN timed_out INT NOT NULL DEFAULT 0",
+};
 
 /* Never opens a file that exists: closing it would drop this process's other locks on it. */
 static int check_file(const char *path, enum ls_store_mode mode, struct ls_error *err) {

@@ -9,7 +9,7 @@
 #include "core/error.h"
 
 #define LS_STORE_APPLICATION_ID 0x4c6f6f70 /* "Loop" */
-#define LS_STORE_VERSION 1
+#define LS_STORE_VERSION 2
 
 struct ls_store;
 

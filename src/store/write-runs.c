@@ -108,6 +108,11 @@ void ls_store_end_loop(struct ls_store *store, int64_t loop, uint64_t end_ns, bo
            LS_INT(end_ns), LS_INT(killed), LS_INT(loop));
 }
 
+void ls_store_set_exit_signal(struct ls_store *store, int64_t loop, int signal, bool timed_out) {
+    LS_RUN(store, "UPDATE loops SET exit_signal = ?, timed_out = ? WHERE id = ?", LS_INT(signal),
+           LS_INT(timed_out), LS_INT(loop));
+}
+
 void ls_store_add_note(struct ls_store *store, int64_t run, const struct ls_note *note) {
     LS_RUN(store,
            "INSERT OR IGNORE INTO notes (run_id, name, time_ns, pid, program, reason)"

@@ -43,6 +43,9 @@ void ls_store_set_measures(struct ls_store *store, int64_t loop, uint32_t measur
                            const char *note);
 void ls_store_end_loop(struct ls_store *store, int64_t loop, uint64_t end_ns, bool killed);
 
+/* The loop's process died of `signal`; with `timed_out`, after --duration had run out. */
+void ls_store_set_exit_signal(struct ls_store *store, int64_t loop, int signal, bool timed_out);
+
 struct ls_note {
     const char *name; /* A second note of the same name is ignored. */
     uint64_t time_ns;
