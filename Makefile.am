@@ -45,9 +45,9 @@ libapp_a_SOURCES += \
 	src/launch/child.c src/launch/environment.c src/launch/files.c src/launch/private-spool.c \
 	src/launch/probes.c src/launch/program.c src/launch/tree.c src/launch/witness.c
 libapp_a_SOURCES += \
-	src/collector/collector.c src/collector/differ.c src/collector/follower.c \
-	src/collector/gaps.c \
-	src/collector/notes.c src/collector/reader.c src/collector/records.c src/collector/stacks.c
+	src/collector/collector.c src/collector/deaths.c src/collector/differ.c \
+	src/collector/follower.c src/collector/gaps.c src/collector/notes.c src/collector/pidfds.c \
+	src/collector/reader.c src/collector/records.c src/collector/stacks.c
 libapp_a_SOURCES += \
 	src/symbols/address-space.c src/symbols/base64.c src/symbols/builder.c src/symbols/cache.c \
 	src/symbols/debug-info.c src/symbols/demangle.c src/symbols/elf-file.c src/symbols/files.c \

@@ -50,13 +50,14 @@ static size_t descriptors_to_spare(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
         return SPARE_DESCRIPTORS;
-    return LS_MIN(limit.rlim_cur - LS_MIN(limit.rlim_cur / 2, 4 * SPARE_DESCRIPTORS),
-                  LS_COLLECTOR_MOST_LOOPS);
+    return limit.rlim_cur - LS_MIN(limit.rlim_cur / 2, 4 * SPARE_DESCRIPTORS);
 }
 
 int ls_collector_open(const struct ls_collector_options *options, struct ls_collector **out,
                       struct ls_error *err) {
     struct ls_collector *collector = calloc(1, sizeof(*collector));
+    if (collector)
+        ls_deaths_open(&collector->state.deaths);
     if (!collector || !(collector->state.stacks = ls_stacks_new()) ||
         !(collector->directory = opendir(options->spool))) {
         int cause = errno;
@@ -82,6 +83,7 @@ static void forget(struct ls_collector *collector, struct ls_follower *follower)
     /* The analyzer cannot see that the head of a uthash list has no predecessor. */
     HASH_DEL(collector->followers, follower); /* NOLINT(clang-analyzer-unix.Malloc) */
     close_file(collector, follower);
+    ls_watch_release(&collector->state.deaths.pidfds, &follower->watch);
     free(follower->booked);
     free(follower);
 }
@@ -100,6 +102,7 @@ void ls_collector_close(struct ls_collector *collector) {
     forget_all(collector);
     if (collector->directory)
         closedir(collector->directory);
+    ls_deaths_close(&collector->state.deaths);
     ls_stacks_free(collector->state.stacks);
     free(collector);
 }
@@ -225,6 +228,7 @@ static int scan(struct ls_collector *collector, struct ls_error *err) {
     collector->scans++;
     collector->set_aside = 0;
     collector->most_open = descriptors_to_spare();
+    struct ls_pidfds *pidfds = &collector->state.deaths.pidfds;
     size_t adopted = 0;
     struct dirent **entries = NULL;
     int count = scandirat(dirfd(collector->directory), ".", &entries, NULL, by_creation), rc = 0;
@@ -244,10 +248,14 @@ static int scan(struct ls_collector *collector, struct ls_error *err) {
         } else if (!ls_spool_name_is(name, LS_SEGMENT_SUFFIX) &&
                    !ls_spool_name_is(name, LS_NOTE_SUFFIX)) {
             continue;
-        } else if (adopted == MOST_NEW_FILES || collector->open >= collector->most_open) {
+        } else if (adopted == MOST_NEW_FILES ||
+                   collector->open >= LS_MIN(collector->most_open, LS_COLLECTOR_MOST_LOOPS)) {
             collector->census.backlog = true;
             collector->changed_ns = 0;
         } else {
+            /* A loop's recording is worth more than another's cause of death. */
+            if (collector->open + pidfds->open >= collector->most_open)
+                ls_pidfds_shed(pidfds);
             adopted++;
             rc = adopt(collector, name, err);
         }
@@ -271,6 +279,7 @@ static int follow_all(struct ls_collector *collector, struct ls_error *err) {
     struct ls_census *census = &collector->census;
     census->live = 0;
     census->traced = false;
+    collector->state.most_watches = ls_minus(collector->most_open, collector->open);
     int rc = 0;
     for (struct ls_follower *follower = collector->followers; follower && rc == 0;
          follower = follower->hh.next) {
@@ -282,6 +291,26 @@ static int follow_all(struct ls_collector *collector, struct ls_error *err) {
     }
     ls_pass_flush_totals(&collector->state);
     return rc;
+}
+
+static bool is_shared_pid(void *context, uint32_t pid) {
+    const struct ls_collector *collector = context;
+    unsigned mains[LS_SOURCE_LOOPSCOPE + 1] = {0};
+    for (const struct ls_follower *each = collector->followers; each; each = each->hh.next) {
+        if (each->process.pid == pid && each->process.main && ++mains[each->process.source] > 1)
+            return true;
+    }
+    return false;
+}
+
+static void settle_deaths(struct ls_collector *collector) {
+    struct ls_pass_state *state = &collector->state;
+    struct ls_deaths_pass pass = {.store = state->options.store,
+                                  .last = state->pass > LS_PASS_INTERVALS,
+                                  .backlog = collector->census.backlog,
+                                  .is_shared = is_shared_pid,
+                                  .context = collector};
+    ls_deaths_settle(&state->deaths, &pass);
 }
 
 static void list_due(struct ls_collector *collector) {
@@ -306,6 +335,7 @@ static void begin_pass(struct ls_collector *collector, enum ls_pass pass, int64_
     state->offset_ns = offset_ns;
     state->short_of_space = ls_store_is_short_of_space(state->options.store);
     state->stacks_deadline_ns = state->options.frugal ? now_ns + STACKS_BUDGET_NS : UINT64_MAX;
+    ls_deaths_begin(&state->deaths, ls_pass_host_ns(state));
     /* As each cell of 10 s ends, so that the coarser tiers are exact. */
     uint64_t second = ls_pass_wall_ns(state, now_ns) / LS_SECOND;
     state->flush_waits =
@@ -326,6 +356,7 @@ static int collect(struct ls_collector *collector, struct ls_error *err) {
     int rc = scan(collector, err);
     if (rc < 0 || (rc = follow_all(collector, err)) < 0)
         return rc;
+    settle_deaths(collector);
     if (!collector->reconciled)
         ls_store_close_lost_loops(options->store, options->run, is_in_spool, collector);
     collector->reconciled = true;
@@ -396,6 +427,7 @@ int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t
     if (rc < 0)
         ls_store_abort(store, rc, &problem);
     rc = ls_store_end(store, err);
+    ls_deaths_end(&collector->state.deaths, rc == 0);
     /* Our cursors are now ahead of the stored ones. */
     if (rc < 0)
         forget_all(collector);
@@ -403,6 +435,19 @@ int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t
         retire(collector);
     ls_stacks_tidy(collector->state.stacks);
     return rc;
+}
+
+void ls_collector_add_death(struct ls_collector *collector, uint32_t pid, int signal) {
+    if (collector)
+        ls_deaths_add_reaping(&collector->state.deaths,
+                              (struct ls_reaping){.time_ns = ls_pass_host_ns(&collector->state),
+                                                  .pid = pid,
+                                                  .signal = (uint32_t)signal});
+}
+
+void ls_collector_time_out(struct ls_collector *collector) {
+    if (collector)
+        collector->state.deaths.timed_out = true;
 }
 
 struct ls_census ls_collector_census(const struct ls_collector *collector) {

@@ -51,6 +51,14 @@ void ls_collector_close(struct ls_collector *collector);
 int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns,
                       struct ls_error *err);
 
+/* This process has just reaped `pid`, which died of `signal`. The next pass stores it. Accepts
+ * NULL. */
+void ls_collector_add_death(struct ls_collector *collector, uint32_t pid, int signal);
+
+/* The run's time is up, and the loops that were running at the last pass are about to be sent
+ * signals for that. Accepts NULL. */
+void ls_collector_time_out(struct ls_collector *collector);
+
 struct ls_census {
     size_t live;  /* Loops that were running at the last pass. */
     bool traced;  /* One of them keeps every iteration, so passes should come often. */

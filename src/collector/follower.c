@@ -67,7 +67,7 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     }
 
     struct ls_header header;
-    if (rc == 0)
+    if (rc >= 0)
         rc = ls_header_read(follower->fd, ls_pass_host_ns(state), state->skew_ns, &header, err);
     if (rc < 0)
         return rc;
@@ -77,6 +77,8 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     follower->traced = identity.traced;
     follower->start_wall_ns = identity.start_wall_ns;
     follower->skew_ns = header.clock_skew_ns;
+    follower->process = (struct ls_process_name){identity.pid, identity.parent_pid, identity.source,
+                                                 identity.thread == LS_THREAD_MAIN};
     if (!follower->origin.loop) {
         identity.start_wall_ns = ls_follower_wall_ns(state, follower, identity.start_ns);
         follower->origin.loop =
@@ -163,16 +165,19 @@ static int store_intervals(struct ls_pass_state *state, struct ls_follower *foll
         follower, (struct ls_blob){state->packed, ls_interval_pack(state->packed, booked)}, err);
 }
 
+static uint64_t heartbeat_ns(const struct ls_header *header) {
+    return LS_MAX(header->status.seen_ns, header->activity.since_ns);
+}
+
 /* A busy loop's watchdog marks the time often. A waiting one's sleeps, so it ended between our last
  * look and this one. */
 static uint64_t time_of_death_ns(const struct ls_follower *follower, const struct ls_header *header,
                                  uint64_t now_ns) {
-    uint64_t heartbeat_ns = LS_MAX(header->status.seen_ns, header->activity.since_ns);
     if (header->activity.phase != LS_PHASE_WAIT)
-        return heartbeat_ns;
+        return heartbeat_ns(header);
     if (follower->seen_live_ns && now_ns - follower->seen_live_ns < 250 * LS_MS)
         return now_ns;
-    return LS_MAX(heartbeat_ns, follower->seen_live_ns);
+    return LS_MAX(heartbeat_ns(header), follower->seen_live_ns);
 }
 
 static uint64_t fingerprint_of(const struct ls_header *header) {
@@ -210,6 +215,40 @@ static int look(const struct ls_pass_state *state, struct ls_follower *follower,
     return 0;
 }
 
+/* The segment's pid may be that of another pid namespace, where ours has a stranger. So a process
+ * is watched only if it was running just after the loop was, and only until the loop outlives it.
+ */
+static void watch_process(struct ls_pass_state *state, struct ls_follower *follower, bool first) {
+    struct ls_pidfds *pidfds = &state->deaths.pidfds;
+    if (first)
+        follower->watch =
+            ls_watch_acquire(pidfds, follower->process.pid, follower->process.parent_pid,
+                             pidfds->open < state->most_watches);
+    else if (follower->watch && ls_watch_exited_ns(follower->watch))
+        ls_watch_release(pidfds, &follower->watch);
+}
+
+static void await_signal(struct ls_pass_state *state, struct ls_follower *follower,
+                         const struct sighting *seen) {
+    const struct ls_header *header = &seen->header;
+    uint64_t now_ns = ls_pass_host_ns(state);
+    uint64_t alive_ns =
+        seen->killed ? LS_MAX(heartbeat_ns(header), follower->seen_live_ns) : header->status.end_ns;
+    alive_ns = LS_MIN(ls_follower_host_ns(follower, alive_ns), now_ns);
+    struct ls_ended_loop loop = {
+        .id = follower->origin.loop,
+        .process = follower->process,
+        .owner = follower->owner,
+        .killed = seen->killed,
+        .start_ns = ls_follower_host_ns(follower, header->identity.start_ns),
+        .alive_ns = alive_ns,
+        .gone_ns = seen->killed ? now_ns : alive_ns,
+        .watch = follower->watch,
+    };
+    follower->watch = NULL;
+    ls_deaths_add_loop(&state->deaths, loop, now_ns);
+}
+
 static void finish(struct ls_pass_state *state, struct ls_follower *follower,
                    const struct sighting *seen) {
     const struct ls_activity *activity = &seen->header.activity;
@@ -219,15 +258,19 @@ static void finish(struct ls_pass_state *state, struct ls_follower *follower,
                         seen->killed ? activity->phase : LS_PHASE_WAIT, activity->queue);
     ls_store_end_loop(state->options.store, follower->origin.loop,
                       ls_follower_wall_ns(state, follower, end_ns), seen->killed);
+    await_signal(state, follower, seen);
     follower->state = LS_FOLLOWER_DONE;
 }
 
 int ls_follower_pass(struct ls_pass_state *state, struct ls_follower *follower,
                      struct ls_error *err) {
     struct sighting seen;
+    bool first = !follower->seen_live_ns;
     int rc = look(state, follower, &seen, err);
     if (rc < 0)
         return rc;
+    if (!seen.ended)
+        watch_process(state, follower, first);
     update_measures(state, follower, &seen.header.status);
     int moved = ls_records_drain(state, follower, &seen.header, seen.ended, err);
     if (moved < 0)

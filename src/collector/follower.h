@@ -9,6 +9,7 @@
 #include <uthash.h>
 
 #include "collector/collector.h"
+#include "collector/deaths.h"
 #include "collector/reader.h"
 #include "core/clock.h"
 #include "store/write.h"
@@ -38,6 +39,8 @@ struct ls_follower {
     gid_t group;
     uint64_t start_wall_ns;
     int64_t skew_ns; /* The loop's clock minus the host's. */
+    struct ls_process_name process;
+    struct ls_watch *watch; /* On what seems to be its process, or NULL. */
     struct ls_origin origin;
     char service[sizeof(((struct ls_identity *)0)->service)];
     struct ls_cursor cursor;
@@ -68,6 +71,8 @@ struct ls_pass_state {
     bool short_of_space;         /* Traces would fill the disk within seconds. */
     uint64_t stacks_deadline_ns; /* After this each loop may resolve only a few more stacks. */
     struct ls_stack_cache *stacks;
+    struct ls_deaths deaths;
+    size_t most_watches; /* What the segments leave of the descriptors. */
 
     /* The intervals of neighbouring followers of one service, to be added to its totals at once. */
     const struct ls_follower *totals_of;

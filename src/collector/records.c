@@ -1,5 +1,6 @@
 /* Checks the records of a segment's rings and stores them. */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,6 +81,25 @@ static enum verdict take_victims(struct drain *drain, const struct ls_record *re
     if (victims->io_events >= LS_PLAUSIBLE_MOST)
         return MALFORMED;
     ls_store_set_victims(drain->store, drain->follower->origin.loop, victims);
+    return STORED;
+}
+
+static enum verdict take_death(struct drain *drain, const struct ls_record *record) {
+    const struct ls_death *death = (const void *)(record + 1);
+    const struct ls_follower *follower = drain->follower;
+    if (!death->pid || death->pid > INT32_MAX || !death->signal || death->signal >= NSIG ||
+        !is_plausible_time(drain, death->time_ns))
+        return MALFORMED;
+    struct ls_reaping reaping = {
+        .time_ns = ls_follower_host_ns(follower, LS_MIN(death->time_ns, drain->now_ns)),
+        .pid = death->pid,
+        .signal = death->signal,
+        .reaper_pid = follower->process.pid,
+        .reaper_owner = follower->owner,
+    };
+    /* A pid of 0 would pass for the collector's own word. */
+    if (reaping.reaper_pid)
+        ls_deaths_add_reaping(&drain->state->deaths, reaping);
     return STORED;
 }
 
@@ -186,6 +206,7 @@ static const struct {
     [LS_RECORD_SNAPSHOT] = {0, NULL},
     [LS_RECORD_MAPS] = {0, NULL},
     [LS_RECORD_SCRIPT] = {0, NULL},
+    [LS_RECORD_DEATH] = {sizeof(struct ls_death), take_death},
 };
 
 static enum verdict take(struct drain *drain, const struct ls_record *record) {

@@ -35,7 +35,8 @@ static uint64_t add(enum ls_ring_id id, enum ls_record_type type, const void *pa
 
 static void make_sound_image(void) {
     struct ls_segment *segment = &sound.segment;
-    segment->identity = (struct ls_identity){LS_SEGMENT_MAGIC, LS_SEGMENT_VERSION, .start_ns = 1};
+    segment->identity = (struct ls_identity){LS_SEGMENT_MAGIC, LS_SEGMENT_VERSION, .pid = 2,
+                                             .parent_pid = 2, .start_ns = 1};
     segment->status.seen_ns = segment->activity.since_ns = 1 + LS_SECOND;
     segment->activity.time_ns[LS_PHASE_WAIT][0] = LS_SECOND;
     segment->summaries[LS_METRIC_BUSY] = (struct ls_metric_summary){3 * LS_MS, LS_MS};
@@ -53,6 +54,7 @@ static void make_sound_image(void) {
     } raw = {{.line = 1, .name_size = 1, .file_size = 7}, "fnode:fs"};
     add(LS_RING_STALLS, LS_RECORD_STALL, &ended, sizeof(ended));
     add(LS_RING_STALLS, LS_RECORD_VICTIMS, &(struct ls_victims){1, 4}, sizeof(struct ls_victims));
+    add(LS_RING_STALLS, LS_RECORD_DEATH, &(struct ls_death){30, 2, 11}, sizeof(struct ls_death));
     add(LS_RING_SPANS, LS_RECORD_SPANS, spans, sizeof(spans));
     add(LS_RING_SAMPLES, LS_RECORD_STALL, &open, sizeof(open));
     struct ls_refine refine = {2,

@@ -1,10 +1,17 @@
 /* The collector, on segments that the recorder's own code creates and these tests fill. */
 #include "store-support.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "collector/collector.h"
@@ -15,6 +22,9 @@
 
 /* One for all tests: the recorder looks for its spool once. */
 static char spool[] = "/tmp/loopscope-test-XXXXXX";
+
+/* Beyond any real pid. The first is that of the loop that every test has. */
+enum { PARENT = 5000000, CHILD };
 
 static struct {
     struct ls_test_store *test;
@@ -63,8 +73,10 @@ static int setup(void **state) {
     memset(&the, 0, sizeof(the));
     mkdir(spool, 0700);
     the.start_ns = ls_monotonic_ns() - 2 * LS_SECOND;
-    the.segment = ls_segment_create(&(struct ls_identity){
-        .start_ns = the.start_ns, .threshold_ns = 50 * LS_MS, .script = "/app/caf\xe9.js"});
+    the.segment = ls_segment_create(&(struct ls_identity){.pid = PARENT,
+                                                          .start_ns = the.start_ns,
+                                                          .threshold_ns = 50 * LS_MS,
+                                                          .script = "/app/caf\xe9.js"});
     if (!the.segment || ls_test_store_setup(state) < 0)
         return -1;
     the.test = *state;
@@ -379,6 +391,263 @@ static void a_skew_that_cannot_be_right_condemns_its_segment(void **state LS_UNU
     assert_int_equal(number("SELECT count(*) FROM loops WHERE note LIKE '%damaged%'"), 1);
 }
 
+/* Another loop that started with the first. Tests name it by its script. */
+static struct ls_segment *start_loop(const char *script_name, pid_t pid, pid_t parent,
+                                     enum ls_thread thread) {
+    struct ls_identity identity = {.pid = (uint32_t)pid,
+                                   .parent_pid = (uint32_t)parent,
+                                   .thread = thread,
+                                   .start_ns = the.start_ns};
+    snprintf(identity.script, sizeof(identity.script), "%s", script_name);
+    struct ls_segment *segment = ls_segment_create(&identity);
+    assert_non_null(segment);
+    segment->clock_skew_ns = ls_clock_skew_ns();
+    return segment;
+}
+
+static void kill_child(const char *script_name, pid_t parent) {
+    ls_segment_unmap(start_loop(script_name, CHILD, parent, LS_THREAD_MAIN));
+}
+
+static void end_loop(struct ls_segment *segment) {
+    segment->status.end_ns = ls_monotonic_ns();
+    ls_segment_unmap(segment);
+}
+
+static void write_death(uint64_t time_ns, uint32_t pid, uint32_t signal) {
+    struct ls_death death = {time_ns, pid, signal};
+    ls_ring_write(&the.stalls, LS_RECORD_DEATH, &death, sizeof(death));
+}
+
+/* 0 if it has none. */
+static int64_t signal_of(const char *script_name) {
+    char sql[128];
+    snprintf(sql, sizeof(sql), "SELECT coalesce(exit_signal, 0) + 1 FROM loops WHERE script = '%s'",
+             script_name);
+    return number(sql) - 1;
+}
+
+static void a_death_goes_to_the_loops_that_it_cut_off(void **state LS_UNUSED) {
+    struct ls_segment *main_loop = start_loop("main", CHILD, PARENT, LS_THREAD_MAIN);
+    struct ls_segment *worker = start_loop("worker", CHILD, PARENT, LS_THREAD_WORKER);
+    end_loop(start_loop("finished", CHILD, PARENT, LS_THREAD_WORKER));
+    ls_segment_unmap(start_loop("sibling", CHILD + 1, PARENT, LS_THREAD_MAIN));
+    kill_child("another's", PARENT - 1);
+    pass(LS_PASS_RINGS);
+    ls_segment_unmap(main_loop);
+    ls_segment_unmap(worker);
+    pass(LS_PASS_RINGS);
+    write_death(ls_monotonic_ns(), CHILD, SIGSEGV);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("main"), SIGSEGV);
+    assert_int_equal(signal_of("worker"), SIGSEGV);
+    assert_int_equal(number("SELECT count(exit_signal) FROM loops"), 2);
+}
+
+static void a_crash_just_after_the_last_loop_counts(void **state LS_UNUSED) {
+    end_loop(start_loop("child", CHILD, PARENT, LS_THREAD_MAIN));
+    write_death(ls_monotonic_ns(), CHILD, SIGABRT);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("child"), SIGABRT);
+}
+
+static void a_pid_that_is_used_again_keeps_each_death_apart(void **state LS_UNUSED) {
+    struct ls_segment *exited = start_loop("exited", CHILD, PARENT, LS_THREAD_MAIN);
+    exited->identity.start_ns = exited->activity.since_ns = exited->status.seen_ns =
+        exited->status.end_ns = the.start_ns - 2 * LS_SECOND;
+    ls_segment_unmap(exited);
+    write_death(ls_monotonic_ns(), CHILD, SIGHUP); /* Of a child without a loop. */
+
+    for (int i = 0; i < 2; i++) {
+        struct ls_segment *segment =
+            start_loop(i ? "second" : "first", CHILD, PARENT, LS_THREAD_MAIN);
+        segment->status.seen_ns = ls_monotonic_ns();
+        ls_segment_unmap(segment);
+        write_death(ls_monotonic_ns(), CHILD, i ? SIGTERM : SIGSEGV);
+    }
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("exited"), 0);
+    assert_int_equal(signal_of("first"), SIGSEGV);
+    assert_int_equal(signal_of("second"), SIGTERM);
+}
+
+static void a_death_is_not_given_to_a_twin_in_another_namespace(void **state LS_UNUSED) {
+    struct ls_segment *twin_parent = start_loop("twin parent", PARENT, 0, LS_THREAD_MAIN);
+    struct ls_segment *twin = start_loop("twin", CHILD, PARENT, LS_THREAD_MAIN);
+    kill_child("child", PARENT);
+    write_death(ls_monotonic_ns(), CHILD, SIGSEGV);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("child"), SIGSEGV);
+
+    end_loop(twin);
+    write_death(ls_monotonic_ns(), CHILD, SIGTERM);
+    pass(LS_PASS_RINGS);
+
+    kill_child("one", PARENT);
+    kill_child("or the other", PARENT);
+    write_death(ls_monotonic_ns(), CHILD, SIGKILL);
+    pass(LS_PASS_LAST);
+    assert_int_equal(number("SELECT count(exit_signal) FROM loops"), 1);
+    ls_segment_unmap(twin_parent);
+}
+
+static void a_death_during_a_pass_waits_for_the_next(void **state LS_UNUSED) {
+    write_death(ls_monotonic_ns() + 30 * LS_SECOND, CHILD, SIGSEGV); /* Taken to be now. */
+    pass(LS_PASS_RINGS);
+    kill_child("child", PARENT);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("child"), SIGSEGV);
+}
+
+static void a_death_is_dated_by_its_reapers_clock(void **state LS_UNUSED) {
+    kill_child("child", PARENT);
+    move_clock(3 * LS_SECOND);
+    write_death(the.start_ns + 2 * LS_SECOND, CHILD, SIGSEGV);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("child"), SIGSEGV);
+}
+
+static void a_death_survives_a_pass_that_fails(void **state LS_UNUSED) {
+    kill_child("reaped by the loop", PARENT);
+    pass(LS_PASS_RINGS);
+    write_death(ls_monotonic_ns(), CHILD, SIGSEGV);
+    ls_segment_unmap(start_loop("reaped by us", CHILD + 1, 1, LS_THREAD_MAIN));
+    ls_collector_add_death(the.collector, CHILD + 1, SIGBUS);
+    ls_sql_script(
+        the.test->store,
+        "CREATE TEMP TRIGGER refuse BEFORE UPDATE ON runs BEGIN SELECT raise(ABORT, 'no'); END");
+    assert_true(ls_collector_pass(the.collector, LS_PASS_INTERVALS, 0, NULL) < 0);
+    ls_sql_script(the.test->store, "DROP TRIGGER refuse");
+    pass(LS_PASS_INTERVALS);
+    assert_int_equal(signal_of("reaped by the loop"), SIGSEGV);
+    assert_int_equal(signal_of("reaped by us"), SIGBUS);
+}
+
+static void a_death_that_cannot_be_right_condemns_its_segment(void **state LS_UNUSED) {
+    uint64_t now_ns = ls_monotonic_ns();
+    const struct ls_death deaths[] = {{now_ns, CHILD, 0},           {now_ns, CHILD, 1000},
+                                      {now_ns, 0, SIGSEGV},         {now_ns, UINT32_MAX, SIGSEGV},
+                                      {UINT64_MAX, CHILD, SIGSEGV}, {now_ns, CHILD, SIGSEGV}};
+    kill_child("child", PARENT);
+    for (size_t i = 0; i < LS_COUNTOF(deaths); i++) {
+        struct ls_segment *parent = start_loop("parent", PARENT, 1, LS_THREAD_MAIN);
+        bool cut_short = i == LS_COUNTOF(deaths) - 1;
+        ls_ring_writer_init(&the.stalls, parent, LS_RING_STALLS);
+        ls_ring_write(&the.stalls, LS_RECORD_DEATH, &deaths[i], sizeof(*deaths) - cut_short);
+        pass(LS_PASS_LAST);
+        assert_int_equal(the.problems, i + 1);
+        ls_segment_unmap(parent);
+    }
+    assert_int_equal(signal_of("child"), 0);
+}
+
+/* Call before making its segments, whose locks it would inherit. */
+static pid_t start_process(void) {
+    pid_t pid = fork();
+    if (pid == 0) {
+        alarm(60);
+        pause();
+        _exit(0);
+    }
+    assert_true(pid > 0);
+    return pid;
+}
+
+static void kill_process(pid_t pid) {
+    siginfo_t info;
+    assert_true(kill(pid, SIGKILL) == 0 && waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT) == 0);
+}
+
+static bool kernel_keeps_exits(void) {
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.15") >= 0;
+}
+
+static int count_pidfds(void) {
+    int count = 0;
+    DIR *directory = opendir("/proc/self/fd");
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        char target[64] = "";
+        count += readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1) > 0 &&
+                 strstr(target, "pidfd");
+    }
+    assert_true(directory && closedir(directory) == 0);
+    return count;
+}
+
+static void the_kernel_tells_of_a_death_once_the_parent_has_reaped(void **state LS_UNUSED) {
+    pid_t pid = start_process();
+    struct ls_segment *main_loop = start_loop("main", pid, getpid(), LS_THREAD_MAIN);
+    struct ls_segment *worker = start_loop("worker", pid, getpid(), LS_THREAD_WORKER);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(count_pidfds(), kernel_keeps_exits());
+    ls_segment_unmap(main_loop);
+    ls_segment_unmap(worker);
+    kill_process(pid);
+    pass(LS_PASS_RINGS);
+    pass(LS_PASS_RINGS);
+    waitpid(pid, NULL, 0);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(signal_of("main"), kernel_keeps_exits() ? SIGKILL : 0);
+    assert_int_equal(signal_of("worker"), signal_of("main"));
+    assert_int_equal(count_pidfds(), 0);
+}
+
+static void a_stranger_with_the_same_pid_lends_no_signal(void **state LS_UNUSED) {
+    enum { DIES_BEFORE, DIES_AFTER, HAS_ANOTHER_PARENT, WAS_DEAD, COUNT };
+    pid_t pids[COUNT];
+    struct ls_segment *segments[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        pids[i] = start_process();
+    for (int i = 0; i < COUNT; i++)
+        segments[i] =
+            start_loop("a", pids[i], i == HAS_ANOTHER_PARENT ? PARENT : getpid(), LS_THREAD_MAIN);
+    kill_process(pids[WAS_DEAD]);
+    pass(LS_PASS_RINGS);
+    ls_segment_unmap(segments[WAS_DEAD]);
+    kill_process(pids[DIES_BEFORE]);
+    pass(LS_PASS_RINGS);
+    for (int i = 0; i < WAS_DEAD; i++)
+        ls_segment_unmap(segments[i]);
+    kill_process(pids[HAS_ANOTHER_PARENT]);
+    pass(LS_PASS_RINGS);
+    kill_process(pids[DIES_AFTER]);
+    for (int i = 0; i < COUNT; i++)
+        waitpid(pids[i], NULL, 0);
+    pass(LS_PASS_LAST);
+    assert_int_equal(number("SELECT count(*) FROM loops WHERE killed AND exit_signal IS NULL"),
+                     COUNT);
+    assert_int_equal(count_pidfds(), 0);
+}
+
+static void an_older_kernel_costs_no_descriptors(void **state LS_UNUSED) {
+    int usual = personality(0xffffffff);
+    assert_true(personality((unsigned long)usual | UNAME26) >= 0);
+    restart();
+    personality((unsigned long)usual);
+    struct ls_segment *segment = start_loop("a", getpid(), getppid(), LS_THREAD_MAIN);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(count_pidfds(), 0);
+    ls_segment_unmap(segment);
+}
+
+static void segments_come_first_when_descriptors_run_short(void **state LS_UNUSED) {
+    enum { MOST = 32 };
+    struct rlimit usual;
+    struct ls_segment *segments[MOST - 1];
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){2 * MOST, usual.rlim_max}), 0);
+    for (size_t i = 0; i < LS_COUNTOF(segments); i++) {
+        segments[i] = start_loop("a", getpid(), getppid(), LS_THREAD_WORKER);
+        pass(LS_PASS_RINGS);
+        assert_int_equal(count_pidfds(), kernel_keeps_exits() && i < MOST - 2);
+    }
+    setrlimit(RLIMIT_NOFILE, &usual);
+    assert_int_equal(ls_collector_census(the.collector).live, MOST);
+    for (size_t i = 0; i < LS_COUNTOF(segments); i++)
+        ls_segment_unmap(segments[i]);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void) {
@@ -402,6 +671,18 @@ int main(void) {
         TEST(a_clock_that_is_a_century_ahead_is_converted),
         TEST(a_clock_that_is_behind_is_converted),
         TEST(a_skew_that_cannot_be_right_condemns_its_segment),
+        TEST(a_death_goes_to_the_loops_that_it_cut_off),
+        TEST(a_crash_just_after_the_last_loop_counts),
+        TEST(a_pid_that_is_used_again_keeps_each_death_apart),
+        TEST(a_death_is_not_given_to_a_twin_in_another_namespace),
+        TEST(a_death_during_a_pass_waits_for_the_next),
+        TEST(a_death_is_dated_by_its_reapers_clock),
+        TEST(a_death_survives_a_pass_that_fails),
+        TEST(a_death_that_cannot_be_right_condemns_its_segment),
+        TEST(the_kernel_tells_of_a_death_once_the_parent_has_reaped),
+        TEST(a_stranger_with_the_same_pid_lends_no_signal),
+        TEST(an_older_kernel_costs_no_descriptors),
+        TEST(segments_come_first_when_descriptors_run_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
