@@ -26,6 +26,10 @@ struct supervisor {
     bool timed_out;
 };
 
+static void on_death(void *session, pid_t pid, int signal) {
+    ls_session_add_death(session, pid, signal);
+}
+
 static void step(struct supervisor *self, uint64_t no_later_ns) {
     ls_child_wait(&self->child, LS_MIN(self->session.due_ns, no_later_ns));
     ls_session_collect_if_due(&self->session);
@@ -37,6 +41,7 @@ static bool tree_lives(const struct supervisor *self) {
 
 static void end_tree(struct supervisor *self) {
     self->timed_out = true;
+    ls_session_time_out(&self->session);
     ls_tree_signal(&self->child.tree, SIGTERM);
     ls_tree_signal(&self->child.tree, SIGCONT);
     uint64_t kill_ns = ls_monotonic_ns() + KILL_AFTER_NS;
@@ -141,6 +146,8 @@ int ls_record_command(const struct ls_recording *recording, struct ls_outcome *o
     int rc = ls_child_open(&self.child, err);
     if (rc < 0)
         return rc;
+    self.child.on_death = on_death;
+    self.child.context = &self.session;
     rc = ls_session_open(&self.session, recording, err);
     if (rc == 0)
         rc = launch(&self, outcome, err);

@@ -116,6 +116,16 @@ void ls_session_collect_if_due(struct ls_session *session) {
                                                                            : LS_PASS_RINGS);
 }
 
+void ls_session_add_death(struct ls_session *session, pid_t pid, int signal) {
+    ls_collector_add_death(session->collector, (uint32_t)pid, signal);
+}
+
+/* The pass finds the loops that have died already, which is none of our doing. */
+void ls_session_time_out(struct ls_session *session) {
+    ls_session_collect(session, LS_PASS_RINGS);
+    ls_collector_time_out(session->collector);
+}
+
 static int last_pass(struct ls_session *session, struct ls_error *err) {
     int rc, passes = 0;
     do

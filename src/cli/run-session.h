@@ -4,6 +4,7 @@
 #define LS_CLI_RUN_SESSION_H
 
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "cli/record.h"
 #include "collector/collector.h"
@@ -43,6 +44,12 @@ int ls_session_open(struct ls_session *session, const struct ls_recording *recor
  * the next. Returns how many loops are running. */
 size_t ls_session_collect(struct ls_session *session, enum ls_pass pass);
 void ls_session_collect_if_due(struct ls_session *session);
+
+/* This process has reaped `pid`, which died of `signal`. */
+void ls_session_add_death(struct ls_session *session, pid_t pid, int signal);
+
+/* Call just before ending the command because its time is up. */
+void ls_session_time_out(struct ls_session *session);
 
 /* Stores the rest, and prints the report. */
 int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls_error *err);

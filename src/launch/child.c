@@ -108,6 +108,8 @@ static void follow_stop(struct ls_child *child, int signal) {
 static void reap(struct ls_child *child) {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (WIFSIGNALED(status) && child->on_death)
+            child->on_death(child->context, pid, WTERMSIG(status));
         if (pid != child->pid)
             continue;
         child->ended = true;

@@ -17,6 +17,11 @@ struct ls_child {
     bool interrupted; /* We were asked to stop after it had ended. */
     struct ls_tree tree;
 
+    /* Optional, and set after ls_child_open: told of the command, and of each orphan that we
+     * inherit, if it dies of a signal. */
+    void (*on_death)(void *context, pid_t pid, int signal);
+    void *context;
+
     /* Private. */
     int signals;
     bool asked_to_stop;
