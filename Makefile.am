@@ -72,7 +72,7 @@ libapp_a_SOURCES += \
 	src/query/overview.c src/query/phrase.c src/query/report.c src/query/role.c \
 	src/query/samples.c src/query/saturation.c src/query/scope.c src/query/selector.c \
 	src/query/series.c src/query/source.c src/query/stalls.c src/query/sweep.c \
-	src/query/totals.c
+	src/query/totals.c src/query/deaths.c
 libapp_a_SOURCES += \
 	src/export/assets.c src/export/csv.c src/export/destination.c src/export/export.c \
 	src/export/folded.c src/export/hgrm.c src/export/html.c src/export/plain.c \

@@ -164,8 +164,17 @@ static void print_gaps(struct ls_terminal *out, const json_t *report) {
     }
 }
 
+static void print_deaths(struct ls_terminal *out, const json_t *deaths) {
+    if (!deaths)
+        return;
+    ls_paragraph(out, ls_get_flag(deaths, "crashed") ? LS_BAD : LS_WARNING, 0, "%s",
+                 ls_get_text(deaths, "text"));
+    ls_print(out, LS_PLAIN, "\n");
+}
+
 static void render_report(struct ls_terminal *out, const json_t *report) {
     const json_t *verdict = ls_get(report, "verdict"), *total = ls_get(report, "total");
+    print_deaths(out, ls_get(report, "deaths"));
     print_heading(out, report);
     if (ls_get_count(total, "findings") == 0) {
         bool healthy = ls_says(verdict, "status", "healthy") && !ls_get_flag(verdict, "delayed");

@@ -145,6 +145,8 @@ json_t *ls_json_loop(const struct ls_loop_row *loop) {
     ls_put(object, "start_ms", ls_json_instant(loop->start_ns));
     ls_put(object, "end_ms", ls_json_instant(loop->end_ns));
     ls_put(object, "killed", json_boolean(loop->killed));
+    ls_put(object, "exit_signal",
+           loop->exit_signal < 0 ? json_null() : json_integer(loop->exit_signal));
     ls_put(object, "note", ls_json_text(loop->note));
     return object;
 }

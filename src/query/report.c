@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "core/format.h"
+#include "query/deaths.h"
+#include "query/fields.h"
 #include "query/findings.h"
 
 enum { DEFAULT_FINDINGS = 100, MOST_LOOPS = 1000, EVERY_PHASE = (1 << LS_PHASE_COUNT) - 1 };
@@ -10,6 +12,7 @@ enum { DEFAULT_FINDINGS = 100, MOST_LOOPS = 1000, EVERY_PHASE = (1 << LS_PHASE_C
 struct tally {
     uint64_t stalls, findings[LS_STANDING_NONE], distinct[LS_STANDING_NONE];
     uint64_t suspended_ns, pool_wait_ns; /* The longest of each. */
+    bool crashed;
 };
 
 static struct tally count_findings(const struct ls_finding *findings) {
@@ -146,6 +149,9 @@ static json_t *describe_health(const struct ls_overview *overview, const struct 
     const char *loop = overview->count > 1 ? "a loop" : "the loop";
     struct ls_text threshold = ls_format_ns((double)threshold_ns);
     uint64_t waited_ns = LS_MAX(tally->suspended_ns, tally->pool_wait_ns);
+    if (tally->crashed)
+        return ls_json_format("A process died, though no code held %s for %s or more.", loop,
+                              threshold.text);
     if (!waited_ns)
         return ls_json_format("Healthy: no code held %s for %s or more.", loop, threshold.text);
     return ls_json_format("%s for up to %s, though no code held %s for %s or more.",
@@ -168,6 +174,8 @@ static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *ov
         return verdict_without_data(scope);
     if (ls_stalls_were_lost(scope, overview))
         return verdict("unknown", json_string("A loop stalled, but the record of it was lost."));
+    if (tally->crashed)
+        return verdict("unhealthy", describe_health(overview, tally));
     if (ls_usage_busy_ns(&overview->usage) + overview->usage.wait_ns < LS_MS)
         return verdict(
             "healthy",
@@ -185,7 +193,10 @@ static int build_report(struct ls_scope *scope, const struct ls_selector *select
     struct tally tally = {0};
     uint64_t limit = selector->limit ? selector->limit : DEFAULT_FINDINGS;
     json_t *findings = findings_json(scope, limit, named, &tally);
+    json_t *deaths = ls_deaths_json(scope);
+    tally.crashed = ls_get_flag(deaths, "crashed");
 
+    ls_put(document, "deaths", deaths);
     ls_put(document, "verdict", verdict_json(scope, &overview, &tally));
     ls_put(json_object_get(document, "verdict"), "delayed",
            json_boolean(tally.suspended_ns || tally.pool_wait_ns));

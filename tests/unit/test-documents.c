@@ -1,6 +1,7 @@
 #include "recording.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "query/budget.h"
 
@@ -214,6 +215,69 @@ static void a_verdict_leads_with_a_delay_that_no_code_caused(void **state) {
     assert_true(json_is_true(at(report, "verdict.delayed")));
 }
 
+static void add_death(struct recording *recording, const char *service, uint32_t pid,
+                      enum ls_thread thread, int signal, bool timed_out) {
+    struct ls_identity identity = {.pid = pid, .thread = thread, .start_wall_ns = T0_NS};
+    snprintf(identity.service, sizeof(identity.service), "%s", service);
+    int64_t loop = ls_store_add_loop(recording->store, recording->origin.run, &identity, 0);
+    ls_store_end_loop(recording->store, loop, T0_NS + 5 * LS_SECOND, true);
+    if (signal)
+        ls_store_set_exit_signal(recording->store, loop, signal, timed_out);
+}
+
+static const char *deaths_in(struct recording *recording, const char *parameters) {
+    return text_at(ask(recording, ls_query_report, parameters), "deaths.text");
+}
+
+static void deaths_are_told_by_process_and_crashes_first(void **state) {
+    add_second(*state, 0, 100, 10, 10);
+    add_death(*state, "vanished", 10, LS_THREAD_MAIN, 0, false);
+    assert_true(json_is_null(at(ask(*state, ls_query_report, ""), "deaths")));
+
+    add_death(*state, "pool", 11, LS_THREAD_MAIN, SIGTERM, false);
+    add_death(*state, "pool", 11, LS_THREAD_WORKER, SIGTERM, false);
+    assert_string_equal(deaths_in(*state, ""), "pool (pid 11) died of SIGTERM.");
+    assert_string_equal(text_at(ask(*state, ls_query_report, ""), "verdict.status"), "healthy");
+
+    add_death(*state, "pool", 11, LS_THREAD_MAIN, SIGTERM, false);
+    add_death(*state, "db", 12, LS_THREAD_MAIN, SIGSEGV, false);
+    json_t *report = ask(*state, ls_query_report, "");
+    assert_string_equal(text_at(report, "deaths.text"),
+                        "db (pid 12) died of SIGSEGV. pool (pid 11) and 1 other died of SIGTERM.");
+    assert_string_equal(text_at(report, "verdict.status"), "unhealthy");
+    assert_null(strstr(text_at(report, "verdict.text"), "Healthy"));
+    assert_number(report, "deaths.count", 3, 0);
+
+    add_death(*state, "big", 13, LS_THREAD_MAIN, SIGKILL, false);
+    assert_string_equal(
+        deaths_in(*state, ""),
+        "db (pid 12) died of SIGSEGV. big (pid 13) died of SIGKILL. 2 more died of SIGTERM.");
+    add_death(*state, "odd", 14, LS_THREAD_MAIN, 40, false);
+    assert_non_null(strstr(deaths_in(*state, ""), " 3 more died of other signals."));
+    assert_string_equal(deaths_in(*state, "service=odd"), "odd (pid 14) died of signal 40.");
+    assert_string_equal(deaths_in(*state, "until=+4s"), "(none)");
+    assert_string_equal(deaths_in(*state, "since=+6s"), "(none)");
+}
+
+static void the_commands_death_is_told_once(void **state) {
+    struct recording *recording = *state;
+    ls_store_set_exit(recording->store, recording->origin.run, 0, SIGBUS, false);
+    assert_string_equal(deaths_in(recording, ""), "node a.js died of SIGBUS.");
+    assert_string_equal(deaths_in(recording, "until=+4s"), "(none)");
+    assert_string_equal(deaths_in(recording, "loop=1"), "(none)");
+    add_death(recording, "a.js", 10, LS_THREAD_MAIN, SIGBUS, false);
+    assert_string_equal(deaths_in(recording, ""), "a.js (pid 10) died of SIGBUS.");
+}
+
+static void only_a_crash_is_told_once_time_is_up(void **state) {
+    struct recording *recording = *state;
+    ls_store_set_exit(recording->store, recording->origin.run, 0, SIGTERM, true);
+    add_death(recording, "stuck", 10, LS_THREAD_MAIN, SIGKILL, true);
+    assert_string_equal(deaths_in(recording, ""), "(none)");
+    add_death(recording, "a.js", 11, LS_THREAD_MAIN, SIGABRT, true);
+    assert_string_equal(deaths_in(recording, ""), "a.js (pid 11) died of SIGABRT.");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(lag_counts_the_part_of_a_stall_that_is_in_the_window),
@@ -229,6 +293,9 @@ int main(void) {
         RECORDING_TEST(shorter_stalls_that_add_up_to_more_are_not_better),
         RECORDING_TEST(a_verdict_leads_with_a_delay_that_no_code_caused),
         RECORDING_TEST(a_diff_does_not_take_length_for_change),
+        RECORDING_TEST(deaths_are_told_by_process_and_crashes_first),
+        RECORDING_TEST(the_commands_death_is_told_once),
+        RECORDING_TEST(only_a_crash_is_told_once_time_is_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
