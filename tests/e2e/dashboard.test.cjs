@@ -364,6 +364,15 @@ test('offline, a window magnifies the charts and filters the stalls, and says th
   await page.finish();
 });
 
+test('a crash is the headline, in place of a tick', async (t) => {
+  const crash = "setTimeout(() => process.kill(process.pid, 'SIGSEGV'), 20)";
+  const crashed = record(t, ['sh', '-c', 'ulimit -c 0; exec "$@"', 'sh', process.execPath, '-e', crash]);
+  const page = await open(t, browser, htmlReport(t, crashed.db).href);
+  assert.match(await page.locator('h1.unhealthy').innerText(), /^node \(pid \d+\) died of SIGSEGV\.$/);
+  assert.doesNotMatch(await page.locator('main').innerText(), /Healthy/);
+  await page.finish();
+});
+
 test('a huge recording gives a bounded file, which says what it left out and has no dead link', async (t) => {
   const big = generate(path.join(scratch(t), 'big.db'), 'daemon', '30', '1m', '5000');
   const url = htmlReport(t, big);

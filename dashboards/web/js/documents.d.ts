@@ -150,6 +150,7 @@ interface Loop extends Usage {
   thread: string;
   runtime: string | null;
   killed: boolean;
+  exit_signal: Maybe;
   note: string | null;
 }
 
@@ -171,6 +172,7 @@ interface Verdict {
 }
 
 interface ReportDocument extends Scoped {
+  deaths: { text: string; crashed: boolean } | null;
   verdict: Verdict;
   findings: Finding[];
   total: Usage & { loops: number; findings: number; notes: number };

@@ -47,12 +47,22 @@ export function verdictClass({ status, delayed }) {
   return `status ${status === 'healthy' && delayed ? 'unknown' : status}`;
 }
 
+/** A death comes before the verdict, as in the text report. @param {ReportDocument} report */
+function verdictHeading({ deaths, verdict }) {
+  if (deaths) {
+    const grave = deaths.crashed || verdict.status === 'unhealthy';
+    return [el('h1', `status ${grave ? 'unhealthy' : 'unknown'}`, deaths.text), el('p', {}, prose(verdict.text))];
+  }
+  const [first, ...more] = verdict.text.split(/(?<=\.) /);
+  return [el('h1', verdictClass(verdict), first), more.length > 0 && el('p', {}, prose(more.join(' ')))];
+}
+
 export function verdictPanel() {
   return panel({
     class: 'verdict',
     load: loadReport,
     draw(report) {
-      const { verdict, run, total, window: span } = report;
+      const { run, total, window: span } = report;
       const facts = [
         runName(run),
         formatWindow(span),
@@ -66,14 +76,9 @@ export function verdictPanel() {
         ['lag max', formatMs(total.lag.max_ms)],
         ['busy', formatShare(total.busy_share)],
       ]);
-      const [first, ...more] = verdict.text.split(/(?<=\.) /);
-      const heading = [
-        el('h1', verdictClass(verdict), first),
-        more.length > 0 && el('p', {}, prose(more.join(' '))),
-      ];
       return {
         body: [
-          el('div', 'headline', heading, el('p', 'muted', facts.filter(Boolean).join(' · '))),
+          el('div', 'headline', verdictHeading(report), el('p', 'muted', facts.filter(Boolean).join(' · '))),
           total.wall_ms > 0 && figures,
           gaps(report),
         ],

@@ -97,6 +97,12 @@ export function servicesPanel() {
   );
 }
 
+/** @param {Listing['loops'][0]} loop */
+function loopAlarm({ stall, exit_signal, killed }) {
+  if (stall) return 'stalled';
+  return exit_signal ? `killed by signal ${exit_signal}` : killed && 'killed';
+}
+
 export function loopsPanel() {
   return listingPanel(
     'Loops',
@@ -106,7 +112,7 @@ export function loopsPanel() {
       table(rows, [
         {
           title: 'loop',
-          cell: (row) => partLink(run, { loop: row.id }, row.service, row.stall ? 'stalled' : row.killed && 'killed'),
+          cell: (row) => partLink(run, { loop: row.id }, row.service, loopAlarm(row)),
         },
         { title: 'pid', class: 'number', cell: (row) => String(row.pid) },
         {
