@@ -1,0 +1,4 @@
+'use strict';
+const { it = require('node:test').it } = globalThis;
+
+it('derives a key', require('./checks.cjs').derivesKey);
