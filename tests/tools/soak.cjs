@@ -18,7 +18,8 @@ function parseCommandLine() {
   const options = { tool: { type: 'string', multiple: true }, bare: { type: 'boolean' } };
   const { values, positionals: [runs, ...nodes] } = parseArgs({ options, allowPositionals: true });
   if (!/^[1-9]\d*$/.test(runs) || nodes.length === 0) throw new Error('give a number of runs and at least one Node');
-  return { runs: Number(runs), nodes: nodes.map(findNode), tools: values.tool?.map(findTool) ?? catalog, bare: values.bare };
+  const tools = values.tool?.map(findTool) ?? catalog;
+  return { runs: Number(runs), nodes: nodes.map(findNode), tools, bare: values.bare };
 }
 
 function findTool(name) {

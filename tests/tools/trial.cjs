@@ -78,7 +78,8 @@ function differences(tool, bare, run) {
 
   for (const stream of ['stdout', 'stderr']) {
     const [expected, actual] = [bare, run].map((result) => comparableLines(result[stream], tool));
-    const line = (actual.length > expected.length ? actual : expected).findIndex((_, at) => actual[at] !== expected[at]);
+    const longer = actual.length > expected.length ? actual : expected;
+    const line = longer.findIndex((_, at) => actual[at] !== expected[at]);
     const quote = (lines) => JSON.stringify(lines.slice(line, line + 6).join('\n'));
     if (line >= 0) found.push(`${stream} has ${quote(actual)}, not ${quote(expected)}`);
   }
