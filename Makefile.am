@@ -38,55 +38,73 @@ bin_loopscope_SOURCES = src/cli/main.c
 bin_loopscope_LDADD = libapp.a $(app_libs)
 
 noinst_LIBRARIES = libapp.a
-libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(loop_sources)
-libapp_a_SOURCES += \
+libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(loop_sources) \
 	src/core/format.c src/core/number.c src/core/size.c src/core/utf8.c
-libapp_a_SOURCES += \
+
+libapp_a_SOURCES += $(launch_sources)
+launch_sources = \
 	src/launch/child.c src/launch/environment.c src/launch/files.c src/launch/private-spool.c \
 	src/launch/probes.c src/launch/program.c src/launch/tree.c src/launch/witness.c
-libapp_a_SOURCES += \
+
+libapp_a_SOURCES += $(collector_sources)
+collector_sources = \
 	src/collector/collector.c src/collector/deaths.c src/collector/differ.c \
 	src/collector/follower.c src/collector/gaps.c src/collector/notes.c src/collector/pidfds.c \
-	src/collector/reader.c src/collector/records.c src/collector/stacks.c
-libapp_a_SOURCES += \
+	src/collector/reader.c src/collector/records.c src/collector/stacks.c \
+	src/collector/unseen.c
+
+libapp_a_SOURCES += $(symbols_sources)
+symbols_sources = \
 	src/symbols/address-space.c src/symbols/base64.c src/symbols/builder.c src/symbols/cache.c \
 	src/symbols/debug-info.c src/symbols/demangle.c src/symbols/elf-file.c src/symbols/files.c \
 	src/symbols/frame-pointer.c src/symbols/js-functions.c src/symbols/js-lexer.c \
-	src/symbols/js-names.c src/symbols/json-reader.c src/symbols/mappings.c \
-	src/symbols/module.c src/symbols/native.c src/symbols/node-names.c src/symbols/paths.c \
-	src/symbols/raw-frames.c src/symbols/scripts.c src/symbols/source-map.c \
-	src/symbols/source-paths.c src/symbols/symbol-table.c src/symbols/symbols.c \
-	src/symbols/syscalls.c src/symbols/typescript.c src/symbols/unwind.c
-libapp_a_SOURCES += \
+	src/symbols/js-names.c src/symbols/js-stack.c src/symbols/json-reader.c \
+	src/symbols/mappings.c src/symbols/module.c src/symbols/native.c src/symbols/node-names.c \
+	src/symbols/outline.c src/symbols/paths.c src/symbols/raw-frames.c src/symbols/scripts.c \
+	src/symbols/source-map.c src/symbols/source-paths.c src/symbols/symbol-table.c \
+	src/symbols/symbols.c src/symbols/syscalls.c src/symbols/typescript.c src/symbols/unwind.c
+
+libapp_a_SOURCES += $(store_sources)
+store_sources = \
 	src/store/blob.c src/store/copy.c src/store/interval.c src/store/read-intervals.c \
 	src/store/read-runs.c src/store/read-stalls.c src/store/retention.c src/store/rollup.c \
 	src/store/rows.c src/store/service-totals.c src/store/sql.c src/store/store.c \
 	src/store/tiers.c src/store/write-intervals.c src/store/write-runs.c \
 	src/store/write-samples.c src/store/write-stalls.c
-libapp_a_SOURCES += \
+
+libapp_a_SOURCES += $(query_sources)
+query_sources = \
 	src/query/advice.c src/query/budget.c src/query/catalogue.c src/query/check.c \
-	src/query/classify.c src/query/culprit.c src/query/describe.c src/query/diff.c \
-	src/query/distribution.c src/query/document.c src/query/explain.c src/query/fields.c \
-	src/query/findings.c src/query/flame.c src/query/instant.c src/query/judge.c \
-	src/query/kind.c src/query/lag.c src/query/loops.c src/query/overhang.c \
+	src/query/classify.c src/query/culprit.c src/query/deaths.c src/query/describe.c \
+	src/query/diff.c src/query/distribution.c src/query/document.c src/query/explain.c \
+	src/query/fields.c src/query/findings.c src/query/flame.c src/query/instant.c \
+	src/query/judge.c src/query/kind.c src/query/lag.c src/query/loops.c src/query/overhang.c \
 	src/query/overview.c src/query/phrase.c src/query/report.c src/query/role.c \
 	src/query/samples.c src/query/saturation.c src/query/scope.c src/query/selector.c \
 	src/query/series.c src/query/source.c src/query/stalls.c src/query/sweep.c \
-	src/query/totals.c src/query/deaths.c
-libapp_a_SOURCES += \
+	src/query/totals.c
+
+libapp_a_SOURCES += $(export_sources)
+export_sources = \
 	src/export/assets.c src/export/csv.c src/export/destination.c src/export/export.c \
 	src/export/folded.c src/export/hgrm.c src/export/html.c src/export/plain.c \
 	src/export/pprof.c src/export/protobuf.c src/export/sqlite.c src/export/tally.c \
 	src/export/trace.c
-libapp_a_SOURCES += \
+
+libapp_a_SOURCES += $(http_sources)
+http_sources = \
 	src/http/access.c src/http/clients.c src/http/download.c src/http/exposition-protobuf.c \
 	src/http/exposition-text.c src/http/exposition.c src/http/files.c src/http/health.c \
 	src/http/listener.c src/http/metrics.c src/http/parameters.c src/http/readers.c \
 	src/http/request.c src/http/routes.c src/http/server.c
-libapp_a_SOURCES += \
+
+libapp_a_SOURCES += $(stress_sources)
+stress_sources = \
 	src/stress/driver.c src/stress/plan.c src/stress/sweep.c src/stress/victims.c \
 	src/stress/workload.c
-libapp_a_SOURCES += \
+
+libapp_a_SOURCES += $(cli_sources)
+cli_sources = \
 	src/cli/check.c src/cli/command.c src/cli/daemon-claim.c src/cli/daemon-log.c \
 	src/cli/daemon-service.c src/cli/daemon-upkeep.c src/cli/daemon.c src/cli/diff.c \
 	src/cli/exec.c src/cli/export.c src/cli/hist.c src/cli/list.c src/cli/listen.c \
@@ -132,7 +150,7 @@ lib_loopscope_preload_so_SOURCES = $(core_sources) $(recorder_sources) \
 	src/preload/preload.c src/preload/series.c
 if NODE_PROBE
 lib_loopscope_preload_so_SOURCES += \
-	src/node/addon.c src/node/call-site.c src/node/calls.c src/node/entry.c src/node/heap.c \
+	src/node/addon.c src/node/calls.c src/node/entry.c src/node/heap.c \
 	src/node/inlining.c src/node/js-stack.c src/node/queues.c src/node/scripts.c \
 	src/node/stacks.c src/node/startup.c src/node/trace.c src/node/v8.c src/node/walk.c \
 	src/node/witness.c

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collector/differ.h"
+#include "collector/gaps.h"
 #include "core/clock.h"
 #include "core/spool.h"
 #include "core/utf8.h"
@@ -93,11 +94,11 @@ static void update_measures(struct ls_pass_state *state, struct ls_follower *fol
                             const struct ls_status *status) {
     unsigned hash;
     HASH_VALUE(status->note, strnlen(status->note, sizeof(status->note)), hash);
+    hash += status->gaps;
     if (status->measures == follower->measures && hash == follower->note_hash)
         return;
-    char note[sizeof(status->note)];
-    REPAIR(note, status->note);
-    ls_store_set_measures(state->options.store, follower->origin.loop, status->measures, note);
+    ls_store_set_measures(state->options.store, follower->origin.loop, status->measures,
+                          ls_gaps_describe(status).text);
     follower->measures = status->measures;
     follower->note_hash = hash;
 }

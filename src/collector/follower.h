@@ -11,6 +11,7 @@
 #include "collector/collector.h"
 #include "collector/deaths.h"
 #include "collector/reader.h"
+#include "collector/unseen.h"
 #include "core/clock.h"
 #include "store/write.h"
 
@@ -47,6 +48,7 @@ struct ls_follower {
     uint8_t *booked; /* The differ's, packed. */
     size_t booked_size;
 
+    struct ls_unseen unseen;
     uint32_t measures;
     unsigned note_hash;
     bool traced;

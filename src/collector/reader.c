@@ -49,7 +49,7 @@ static const char *find_fault(const struct ls_header *header, uint64_t host_ns) 
     uint64_t latest_ns = host_ns + (uint64_t)skew_ns + 60 * LS_SECOND + host_ns / 1000;
     if (identity->magic != LS_SEGMENT_MAGIC)
         return "it is not a segment";
-    if (identity->version != LS_SEGMENT_VERSION)
+    if (identity->version < 1 || identity->version > LS_SEGMENT_VERSION)
         return "it was written by another version of loopscope";
     if (identity->source > LS_SOURCE_LOOPSCOPE || identity->thread > LS_THREAD_WORKER ||
         identity->threshold_ns >= LS_PLAUSIBLE_MOST)

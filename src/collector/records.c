@@ -146,8 +146,29 @@ static int64_t resolve(struct drain *drain, struct ls_stack_key key) {
     return LS_MAX(stack, 0);
 }
 
+static struct ls_stack_key key_of(uint64_t frames, uint64_t later) {
+    return (struct ls_stack_key){frames, LS_NO_RECORD, LS_NO_RECORD, later, 0};
+}
+
+/* The stall's samples so far that had the one stack should have had the other. */
+static void replace_stack(struct drain *drain, int64_t stall, struct ls_stack_key from,
+                          struct ls_stack_key to) {
+    if (stall)
+        ls_store_refine_samples(drain->store, stall, resolve(drain, from), resolve(drain, to));
+}
+
+static int64_t resolve_sample(struct drain *drain, int64_t stall, const struct ls_sample *sample) {
+    struct ls_stack_key key = {sample->frames, sample->snapshot, sample->maps, sample->later,
+                               ls_unseen_count(&drain->follower->unseen, sample)};
+    if (key.unseen)
+        replace_stack(drain, stall, key_of(sample->frames, LS_NO_RECORD), key);
+    return resolve(drain, key);
+}
+
 static enum verdict take_sample(struct drain *drain, const struct ls_record *record) {
-    const struct ls_sample *sample = (const void *)(record + 1);
+    struct ls_sample whole = {.later = LS_NO_RECORD};
+    const struct ls_sample *sample =
+        memcpy(&whole, record + 1, LS_MIN(record->size, sizeof(whole)));
     if (sample->phase > LS_PHASE_WAIT || sample->queue >= LS_QUEUE_COUNT ||
         sample->state > LS_STATE_PAUSED || !is_plausible_time(drain, sample->time_ns) ||
         !is_plausible_length(drain, sample->weight_ns))
@@ -166,8 +187,7 @@ static enum verdict take_sample(struct drain *drain, const struct ls_record *rec
     const char *syscall = sample->syscall < 0 ? NULL : ls_syscall_name(sample->syscall);
     struct ls_stored_sample stored = {
         .stall = stall,
-        .stack =
-            resolve(drain, (struct ls_stack_key){sample->frames, sample->snapshot, sample->maps}),
+        .stack = resolve_sample(drain, stall, sample),
         .time_ns = wall_ns(drain, sample->time_ns),
         .weight_ns = sample->weight_ns,
         .phase = sample->phase,
@@ -181,14 +201,15 @@ static enum verdict take_sample(struct drain *drain, const struct ls_record *rec
 
 static enum verdict take_refine(struct drain *drain, const struct ls_record *record) {
     const struct ls_refine *refine = (const void *)(record + 1);
-    int64_t stall = find_stall(drain, refine->stall_id);
-    if (stall) {
-        int64_t from =
-            resolve(drain, (struct ls_stack_key){refine->frames, LS_NO_RECORD, LS_NO_RECORD});
-        int64_t to =
-            resolve(drain, (struct ls_stack_key){refine->better, LS_NO_RECORD, LS_NO_RECORD});
-        ls_store_refine_samples(drain->store, stall, from, to);
-    }
+    replace_stack(drain, find_stall(drain, refine->stall_id), key_of(refine->frames, LS_NO_RECORD),
+                  key_of(refine->better, LS_NO_RECORD));
+    return STORED;
+}
+
+static enum verdict take_return(struct drain *drain, const struct ls_record *record) {
+    const struct ls_return *call = (const void *)(record + 1);
+    replace_stack(drain, find_stall(drain, call->stall_id), key_of(call->frames, LS_NO_RECORD),
+                  key_of(call->frames, call->later));
     return STORED;
 }
 
@@ -200,7 +221,8 @@ static const struct {
     [LS_RECORD_STALL] = {sizeof(struct ls_stall), take_stall},
     [LS_RECORD_VICTIMS] = {sizeof(struct ls_victims), take_victims},
     [LS_RECORD_SPANS] = {sizeof(struct ls_span), take_spans},
-    [LS_RECORD_SAMPLE] = {sizeof(struct ls_sample), take_sample},
+    [LS_RECORD_SAMPLE] = {LS_SAMPLE_LEAST_BYTES, take_sample},
+    [LS_RECORD_RETURN] = {sizeof(struct ls_return), take_return},
     [LS_RECORD_REFINE] = {sizeof(struct ls_refine), take_refine},
     [LS_RECORD_FRAMES] = {0, NULL},
     [LS_RECORD_SNAPSHOT] = {0, NULL},

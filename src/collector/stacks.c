@@ -24,7 +24,7 @@ struct ls_stack_cache {
         uint64_t generation;
         int64_t stack;
     } slots[SLOT_COUNT];
-    struct ls_record_buffer frames, snapshot, maps, script;
+    struct ls_record_buffer frames, snapshot, maps, later, script;
 };
 
 struct ls_stack_cache *ls_stacks_new(void) {
@@ -78,6 +78,8 @@ static int64_t resolve(struct ls_pass_state *state, const struct ls_follower *fo
         .frames = fetch(ring, key.frames, LS_RECORD_FRAMES, &cache->frames),
         .snapshot = fetch(ring, key.snapshot, LS_RECORD_SNAPSHOT, &cache->snapshot),
         .maps = fetch(ring, key.maps, LS_RECORD_MAPS, &cache->maps),
+        .later = fetch(ring, key.later, LS_RECORD_FRAMES, &cache->later),
+        .unseen = key.unseen,
         .owner = follower->owner,
         .group = follower->group,
         .start_wall_ns = follower->start_wall_ns,
@@ -96,7 +98,9 @@ int64_t ls_stacks_resolve(struct ls_pass_state *state, const struct ls_follower 
     if (key.frames == LS_NO_RECORD && key.snapshot == LS_NO_RECORD)
         return 0;
     struct ls_stack_cache *cache = state->stacks;
-    struct slot *slot = &cache->slots[(key.frames / 8 + key.snapshot / 8 * 31) % SLOT_COUNT];
+    struct slot *slot =
+        &cache->slots[(key.frames / 8 + key.snapshot / 8 * 31 + key.later / 8 * 7 + !key.unseen) %
+                      SLOT_COUNT];
     if (slot->generation != cache->generation || memcmp(&slot->key, &key, sizeof(key)) != 0)
         *slot = (struct slot){key, cache->generation, resolve(state, follower, ring, key)};
     return slot->stack;

@@ -7,7 +7,8 @@
 
 /* Positions in the samples ring; any may be LS_NO_RECORD. */
 struct ls_stack_key {
-    uint64_t frames, snapshot, maps;
+    uint64_t frames, snapshot, maps, later;
+    uint64_t unseen; /* As in `struct ls_capture`. */
 };
 
 /* Returns NULL when out of memory. */

@@ -7,12 +7,13 @@
 #ifndef LS_SEGMENT_H
 #define LS_SEGMENT_H
 
+#include "core/hash.h"
 #include "core/histogram.h"
 #include "core/metric.h"
 #include "core/stack.h"
 
 #define LS_SEGMENT_MAGIC UINT64_C(0x65706f63736c736c)
-#define LS_SEGMENT_VERSION 1
+#define LS_SEGMENT_VERSION 2
 
 enum ls_source { LS_SOURCE_NODE, LS_SOURCE_LIBUV, LS_SOURCE_LOOPSCOPE };
 enum ls_thread { LS_THREAD_MAIN, LS_THREAD_WORKER };
@@ -114,8 +115,9 @@ enum ls_record_type {
     LS_RECORD_FRAMES,    /* struct ls_raw_frame, one or more, innermost first. */
     LS_RECORD_SNAPSHOT,  /* struct ls_snapshot, then the stack's bytes. */
     LS_RECORD_MAPS,      /* The lines of /proc/self/maps that name a file or the vDSO. */
-    LS_RECORD_SCRIPT, /* A script as the engine saw it, in UTF-8, if it has an inline source map. */
-    LS_RECORD_DEATH,  /* struct ls_death */
+    LS_RECORD_SCRIPT,    /* A script as the engine saw it, in UTF-8, if it is small enough. */
+    LS_RECORD_DEATH,     /* struct ls_death */
+    LS_RECORD_RETURN,    /* struct ls_return */
 };
 
 enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
@@ -231,17 +233,42 @@ struct ls_sample {
     uint32_t phase, queue;
     uint32_t state;  /* enum ls_thread_state */
     int32_t syscall; /* The call it was blocked in, or -1. */
+
+    /* Version 1 ends here. */
+    uint64_t later; /* As in `struct ls_return`, or LS_NO_RECORD. */
+    /* From V8 12 the optimizer drops the check for interrupts from a loop with a constant count, so
+     * the loop's time lands on whichever function is called next. These show when that happens.
+     * Each is a number for a function, or 0. */
+    uint64_t served_by;    /* Whose code served the interrupt that gave `frames`. */
+    uint64_t running;      /* Whose machine code a signal found running since the last sample. */
+    uint64_t running_name; /* Its ls_function_hash. */
+    uint32_t answered;     /* 1 if `frames` came by an interrupt, and `served_by` counts. */
+    uint32_t witnessed;    /* 1 if that signal came, and `running` counts. */
 };
 
-/* During a native call, script frames are read from outside and their lines are approximate. When
- * the call returns the engine may give exact ones: the stall's samples so far that used `frames`
- * should have used `better`. */
+#define LS_SAMPLE_LEAST_BYTES offsetof(struct ls_sample, later)
+
+static inline uint64_t ls_function_hash(const char *name, size_t name_size, const char *file,
+                                        size_t file_size) {
+    return ls_hash(ls_hash(0, name, name_size), file, file_size);
+}
+
+/* During a native call, script frames are read from outside, without their lines. When the call has
+ * returned the engine gives a `later` stack, with lines. Callers that are in both have not moved.
+ * This concerns the stall's samples so far that used `frames`. */
+struct ls_return {
+    uint64_t stall_id;
+    uint64_t frames, later;
+};
+
+/* From version 1: the stall's samples so far that used `frames` should have used `better`. */
 struct ls_refine {
     uint64_t stall_id;
     uint64_t frames, better;
 };
 
-/* Followed by the name and the file, without NULs, padded together to a multiple of 8 bytes. */
+/* Followed by the name and the file, without NULs, padded together to a multiple of 8 bytes, and
+ * then by `extra_size` bytes, padded too. */
 struct ls_raw_frame {
     /* In a frame without a name: a function or a C++ vtable to look up in the sample's maps.
      * In a script frame: 1 plus the position of its SCRIPT record, or 0. */
@@ -250,11 +277,28 @@ struct ls_raw_frame {
     uint16_t name_size, file_size;
     uint8_t kind;        /* enum ls_frame_kind */
     uint8_t approximate; /* The position is the function's start. */
-    uint16_t reserved;
+    uint16_t extra_size;
 };
 
-static inline size_t ls_raw_frame_bytes(const struct ls_raw_frame *frame) {
+/* The extra bytes of a script frame, followed by the name of the function that it has called. */
+struct ls_raw_script {
+    uint32_t length; /* Of the script. This and the next are in UTF-16 units. */
+    /* For a frame with no line: its function's extent, and where the script begins in its file. */
+    uint32_t start, end;
+    int32_t line_offset, column_offset;
+    uint16_t callee_size;
+    /* It had no frame of its own, but V8 may have inlined it: it lies on the only recorded path of
+     * calls from the next real frame to the one before. */
+    uint8_t inferred;
+    uint8_t reserved;
+};
+
+static inline size_t ls_raw_frame_extra_offset(const struct ls_raw_frame *frame) {
     return sizeof(*frame) + (((size_t)frame->name_size + frame->file_size + 7) & ~(size_t)7);
+}
+
+static inline size_t ls_raw_frame_bytes(const struct ls_raw_frame *frame) {
+    return ls_raw_frame_extra_offset(frame) + (((size_t)frame->extra_size + 7) & ~(size_t)7);
 }
 
 enum { LS_SNAPSHOT_MOST_BYTES = 32 * 1024, LS_SNAPSHOT_REGISTERS = 33 };

@@ -1,7 +1,7 @@
 #include "node/inlining.h"
 
 #include "core/clock.h"
-#include "recorder/hash.h"
+#include "core/hash.h"
 
 /* In feedback slots. V8 inlines nothing nearly this large. */
 #define LARGEST_INLINED 192

@@ -24,16 +24,23 @@ void ls_js_stack_clear(struct ls_js_stack *stack);
  */
 bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file);
 
-/* `place` gives the position, and as its address the script's text in V8's heap. */
+/* Where in a script a frame is: its line, or else what lets a collector find that. */
+struct ls_js_place {
+    uint64_t source; /* The script's text in V8's heap, or 0 if the place is of no interest. */
+    uint32_t line, column;
+    struct ls_raw_script script;
+    char callee[LS_FRAME_MOST_NAME];
+};
+
+_Static_assert(offsetof(struct ls_js_place, callee) ==
+                   offsetof(struct ls_js_place, script) + sizeof(struct ls_raw_script),
+               "laid out as a frame's extra bytes");
+
+/* The frame's address is `source`, until ls_scripts_publish. */
 void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
-                     struct ls_raw_frame place);
+                     const struct ls_js_place *place);
 
 /* Positions in Node's own scripts are not looked up: they cost time and explain nothing. */
 bool ls_js_file_is_nodes(const char *file);
-
-/* `rough` was read during a native call and `exact` some time after it. Where the two still agree,
- * the callers have not moved, so `better` takes them from `exact`. Returns false if nowhere. */
-bool ls_js_stack_merge(const struct ls_frames *rough, const struct ls_frames *exact,
-                       struct ls_frames *better);
 
 #endif

@@ -1,5 +1,5 @@
-/* Passes on the text of scripts that carry an inline source map. Loaders such as tsx and Jest
- * transform a file in memory, so neither the positions nor the map can be found on disk. */
+/* Passes on the text of small scripts, where the file on disk may not do. Loaders such as tsx and
+ * Jest transform a file in memory, and the collector may have no access to it anyway. */
 #ifndef LS_SCRIPTS_H
 #define LS_SCRIPTS_H
 
@@ -7,9 +7,11 @@
 
 /* Zero-initialised is empty. */
 struct ls_scripts {
-    struct {
+    uint64_t paid_until_ns; /* The ration of text has been used up to this time. */
+    struct ls_known_script {
         uint64_t key;
-        uint64_t position; /* Of its SCRIPT record, or LS_NO_RECORD if it needs none. */
+        uint64_t position; /* Of its SCRIPT record, or LS_NO_RECORD. */
+        bool has_no_map;
     } known[128];
 };
 

@@ -32,7 +32,6 @@ enum { IDLE, ASKED, ANSWERING, ANSWERED };
 /* Used under the watchdog's lock. */
 static struct ls_walk_start walk_start;
 static struct ls_stack_copy stack_copy;
-static struct ls_frames merged;
 
 static struct ls_moment moment_of(const struct ls_node *node) {
     struct ls_moment moment = ls_sampler_moment(node->recorder);
@@ -95,6 +94,7 @@ static void submit(struct ls_node *node, struct ls_observation observation) {
                                                                    .frames = observation.frames,
                                                                    .snapshot = LS_NO_RECORD});
     }
+    ls_witness_tell(&stacks->witness, &observation);
     ls_sampler_submit(node->recorder, &observation);
 }
 
@@ -110,13 +110,13 @@ static bool is_draining(const struct ls_moment *moment) {
 static void refine(struct ls_node *node) {
     struct ls_stacks *stacks = &node->stacks;
     if (stacks->rough_position != LS_NO_RECORD &&
-        stacks->answered.stretch_ns == stacks->asked.stretch_ns &&
-        ls_js_stack_merge(&stacks->rough, &stacks->answer.frames, &merged))
-        ls_sampler_refine(node->recorder, stacks->rough_position,
-                          ls_sample_ring_frames(&node->recorder->sampler.ring, &merged));
+        stacks->answered.stretch_ns == stacks->asked.stretch_ns)
+        ls_sampler_return(
+            node->recorder, stacks->rough_position,
+            ls_sample_ring_frames(&node->recorder->sampler.ring, &stacks->answer.frames));
 }
 
-static void submit_answer(struct ls_node *node, bool corrected) {
+static void submit_answer(struct ls_node *node) {
     struct ls_stacks *stacks = &node->stacks;
     struct ls_sample_ring *ring = &node->recorder->sampler.ring;
     const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
@@ -127,14 +127,14 @@ static void submit_answer(struct ls_node *node, bool corrected) {
         submit_frames(node, *asked, LS_NO_RECORD);
         return;
     }
-    uint64_t frames = ls_sample_ring_frames(ring, &stacks->answer.frames);
-    if (corrected) {
-        ls_scripts_publish(&stacks->scripts, ring, &merged);
-        uint64_t better = ls_sample_ring_frames(ring, &merged);
-        ls_sampler_refine(node->recorder, frames, better);
-        frames = better;
-    }
-    submit_frames(node, *answered, frames);
+    submit(node, (struct ls_observation){
+                     .moment = *answered,
+                     .syscall = -1,
+                     .frames = ls_sample_ring_frames(ring, &stacks->answer.frames),
+                     .snapshot = LS_NO_RECORD,
+                     .answered = stacks->answer.frames.count > 0,
+                     .served_by = stacks->served_in,
+                 });
 }
 
 /* Returns true if the answer was no good and is worth asking for again at once. */
@@ -146,7 +146,6 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
     LS_STORE(stacks->request, IDLE);
     ls_signal_cancel_stack(&node->recorder->native.request);
     sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
-    bool corrected = ls_witness_correct(&stacks->witness, &stacks->answer.frames, &merged);
     ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
 
     if (stacks->in_doubt && !stacks->was_native &&
@@ -159,12 +158,10 @@ static bool collect_answer(struct ls_node *node, bool may_retry) {
         return false;
     }
 
-    if (stacks->answer.frames.count)
-        ls_witness_note_answer(&stacks->witness, stacks->served_in);
     if (may_retry && is_draining(&stacks->answered) && !stacks->answer.has_script &&
         !stacks->has_pause && stacks->retries++ < MOST_RETRIES)
         return true;
-    submit_answer(node, corrected);
+    submit_answer(node);
     return false;
 }
 
@@ -176,7 +173,6 @@ static bool read_rough(struct ls_node *node, uint64_t gc_before) {
         return false;
     struct ls_stacks *stacks = &node->stacks;
     ls_scripts_publish(&stacks->scripts, &node->recorder->sampler.ring, &stack.frames);
-    ls_frames_copy(&stacks->rough, &stack.frames);
     stacks->rough_position = ls_sample_ring_frames(&node->recorder->sampler.ring, &stack.frames);
     return true;
 }

@@ -32,7 +32,7 @@ struct ls_stacks {
     bool in_doubt;  /* It was in a call when asked, which may or may not turn out long. */
     bool has_pause; /* `pause` is a moment in GC that no sample stands for yet. */
     struct ls_moment pause;
-    uint64_t rough_position; /* Of `rough` in the ring, or LS_NO_RECORD. */
+    uint64_t rough_position; /* Of the stack last read from outside, or LS_NO_RECORD. */
     uint64_t snapshot_position, snapshot_frames, snapshot_ns;
 
     struct {
@@ -45,7 +45,6 @@ struct ls_stacks {
     ls_tagged served_in; /* The function whose code served the last interrupt. */
     struct ls_scripts scripts;
     struct ls_js_stack answer;
-    struct ls_frames rough; /* The stack last read from outside. */
 };
 
 /* Must be called from the JavaScript function `caller` in the probe's own script, for the

@@ -14,13 +14,13 @@ static void read_text(napi_env env, napi_value value, char *text, size_t size) {
         *text = '\0';
 }
 
-static struct ls_raw_frame place_of(void *frame) {
+static void find_place(void *frame, struct ls_js_place *place) {
     struct ls_v8_location at = ls_v8.location(frame);
     /* A handle is the address of a word that points into the heap. */
     const uint64_t *source = ls_v8.script_source(frame);
-    return (struct ls_raw_frame){.address = source ? *source : 0,
-                                 .line = (uint32_t)(at.line + 1),
-                                 .column = (uint32_t)(at.column + 1)};
+    place->source = source ? *source : 0;
+    place->line = (uint32_t)(at.line + 1);
+    place->column = (uint32_t)(at.column + 1);
 }
 
 /* Returns whether V8 may have had more frames than `most`. */
@@ -34,8 +34,10 @@ static bool gather(const struct ls_node *node, int most, int skip, struct ls_js_
         if (!ls_js_stack_wants(stack, file))
             continue;
         read_text(node->env, ls_v8.function_name(frame), name, sizeof(name));
-        ls_js_stack_add(stack, name, file,
-                        ls_js_file_is_nodes(file) ? (struct ls_raw_frame){0} : place_of(frame));
+        struct ls_js_place place = {0};
+        if (!ls_js_file_is_nodes(file))
+            find_place(frame, &place);
+        ls_js_stack_add(stack, name, file, &place);
     }
     return count == most;
 }

@@ -6,10 +6,9 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "node/call-site.h"
+#include "core/hash.h"
 #include "node/inlining.h"
 #include "node/v8.h"
-#include "recorder/hash.h"
 #include "recorder/peek.h"
 
 /* In words from the frame pointer. */
@@ -147,29 +146,30 @@ bool ls_walk_refresh(struct ls_walk_start *start) {
 }
 
 static void add_frame(struct ls_js_stack *stack, ls_tagged shared,
-                      const struct ls_heap_function *function, struct callee *callee) {
+                      const struct ls_heap_function *function, bool inferred,
+                      struct callee *callee) {
     if (function->source && ls_js_stack_wants(stack, function->file)) {
-        struct ls_raw_frame place = {0};
-        if (!ls_js_file_is_nodes(function->file)) {
-            struct ls_call_site site = ls_call_site_find(function, callee->name);
-            place = (struct ls_raw_frame){.address = function->source,
-                                          .line = site.line,
-                                          .column = site.column,
-                                          .approximate = site.approximate};
-        }
-        ls_js_stack_add(stack, function->name, function->file, place);
+        struct ls_js_place place = {.source = function->source,
+                                    .script = {.start = function->start,
+                                               .end = function->end,
+                                               .line_offset = function->line_offset,
+                                               .column_offset = function->column_offset,
+                                               .callee_size = (uint16_t)strlen(callee->name),
+                                               .inferred = inferred}};
+        memcpy(place.callee, callee->name, place.script.callee_size);
+        ls_js_stack_add(stack, function->name, function->file, &place);
     }
     set_callee(callee, shared, function->name);
 }
 
 static void add_inlined_frames(struct ls_js_stack *stack, struct ls_heap_target caller,
-                               const struct ls_heap_function *function, struct callee *callee) {
-    if (!callee->shared || !caller.feedback || ls_call_site_find(function, callee->name).mentioned)
+                               struct callee *callee) {
+    if (!callee->shared || !caller.feedback)
         return;
     struct ls_inlined inlined = ls_inlined_between(caller, callee->shared);
     struct ls_heap_function inner;
     while (inlined.count > 0 && ls_heap_read_function(inlined.shared[--inlined.count], &inner))
-        add_frame(stack, inlined.shared[inlined.count], &inner, callee);
+        add_frame(stack, inlined.shared[inlined.count], &inner, true, callee);
 }
 
 void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {
@@ -201,8 +201,8 @@ void ls_walk(struct ls_walk_start *start, struct ls_js_stack *stack) {
         if (!entry->valid)
             continue;
         if (stack->frames.count < INLINING_DEPTH)
-            add_inlined_frames(stack, entry->target, &entry->function, &callee);
-        add_frame(stack, entry->target.shared, &entry->function, &callee);
+            add_inlined_frames(stack, entry->target, &callee);
+        add_frame(stack, entry->target.shared, &entry->function, false, &callee);
     }
 }
 

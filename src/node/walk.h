@@ -1,6 +1,6 @@
 /* Reads a thread's JavaScript stack from outside, while it is in native code and cannot answer an
  * interrupt. This is what names the caller of JSON.parse, and of an execSync that never returns.
- * Its lines are found in the text, and inlined functions only where they are certain. */
+ * Its frames have no lines: the collector finds those in the text. */
 #ifndef LS_WALK_H
 #define LS_WALK_H
 

@@ -40,7 +40,7 @@ static void add_label(enum ls_frame_kind kind, struct ls_job_label label) {
                                  .address = (uintptr_t)label.function,
                                  .name_size = (uint16_t)strnlen(name, size)};
     if (frame.address || frame.name_size)
-        ls_frames_add(&frames, &frame, name, "");
+        ls_frames_add(&frames, &frame, name, "", NULL);
 }
 
 static void submit(struct ls_recorder *recorder, const struct ls_native_moment *seen, bool copied,

@@ -95,7 +95,7 @@ static void write_filler(struct ls_recorder *recorder, const struct ls_stall *st
                                  .address = job->address,
                                  .name_size = job->name ? (uint16_t)strlen(job->name) : 0};
     ls_frames_clear(&frames);
-    ls_frames_add(&frames, &frame, job->name ? job->name : "", "");
+    ls_frames_add(&frames, &frame, job->name ? job->name : "", "", NULL);
     struct ls_sample sample = {
         .stall_id = stall->id,
         .time_ns = stall->start_ns,
@@ -103,6 +103,7 @@ static void write_filler(struct ls_recorder *recorder, const struct ls_stall *st
         .frames = ls_sample_ring_frames(ring, &frames),
         .snapshot = LS_NO_RECORD,
         .maps = job->name ? LS_NO_RECORD : ls_sample_ring_maps(ring),
+        .later = LS_NO_RECORD,
         .phase = LS_PHASE_POLL,
         .syscall = -1,
     };

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "recorder/hash.h"
+#include "core/hash.h"
 
 /* Reading the maps holds up the program's own calls to mmap, so it is done sparingly. */
 #define MAPS_FRESH_NS (250 * LS_MS)

@@ -80,6 +80,12 @@ void ls_sampler_submit(struct ls_recorder *recorder, const struct ls_observation
         .queue = moment->queue,
         .state = observation->state,
         .syscall = observation->syscall,
+        .later = LS_NO_RECORD,
+        .served_by = observation->served_by,
+        .running = observation->running,
+        .running_name = observation->running_name,
+        .answered = observation->answered,
+        .witnessed = observation->witnessed,
     };
     if (sampler->profile_ns) {
         sample.weight_ns = sampler->profile_ns;
@@ -101,17 +107,17 @@ void ls_sampler_submit(struct ls_recorder *recorder, const struct ls_observation
     }
 }
 
-void ls_sampler_refine(struct ls_recorder *recorder, uint64_t frames, uint64_t better) {
+void ls_sampler_return(struct ls_recorder *recorder, uint64_t frames, uint64_t later) {
     struct ls_sampler *sampler = &recorder->sampler;
-    if (frames == better || better == LS_NO_RECORD)
+    if (frames == LS_NO_RECORD || later == LS_NO_RECORD)
         return;
     for (size_t i = 0; i < sampler->held_count; i++) {
-        if (sampler->held[i].frames == frames)
-            sampler->held[i].frames = better;
+        if (sampler->held[i].frames == frames && sampler->held[i].later == LS_NO_RECORD)
+            sampler->held[i].later = later;
     }
-    struct ls_refine refine = {.stall_id = stall_id(recorder), .frames = frames, .better = better};
+    struct ls_return record = {stall_id(recorder), frames, later};
     if (sampler->published_ns)
-        ls_ring_write(&sampler->ring.writer, LS_RECORD_REFINE, &refine, sizeof(refine));
+        ls_ring_write(&sampler->ring.writer, LS_RECORD_RETURN, &record, sizeof(record));
 }
 
 void ls_sampler_describe(const struct ls_recorder *recorder, struct ls_stall *stall) {

@@ -23,6 +23,8 @@ struct ls_observation {
     int syscall;
     uint64_t frames, snapshot; /* Positions in the sample ring. */
     bool has_addresses;        /* The frames need the maps. */
+    bool answered, witnessed;  /* These are as in `struct ls_sample`. */
+    uint64_t served_by, running, running_name;
 };
 
 struct ls_sampler {
@@ -64,8 +66,8 @@ struct ls_moment ls_sampler_moment(const struct ls_recorder *recorder);
 /* An observation stands for the time since the one before it. */
 void ls_sampler_submit(struct ls_recorder *recorder, const struct ls_observation *observation);
 
-/* This stall's samples so far that used `frames` should have used `better`. */
-void ls_sampler_refine(struct ls_recorder *recorder, uint64_t frames, uint64_t better);
+/* The native call of this stall's samples that used `frames` has returned, to `later`. */
+void ls_sampler_return(struct ls_recorder *recorder, uint64_t frames, uint64_t later);
 
 /* Adds what sampling knows to a stall's record. Any thread, without the lock. */
 void ls_sampler_describe(const struct ls_recorder *recorder, struct ls_stall *stall);

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "core/hash.h"
 #include "core/spool.h"
-#include "recorder/hash.h"
 #include "recorder/process.h"
 #include "recorder/room.h"
 

@@ -3,6 +3,7 @@
  * engine's, so a wrong guess at one does no harm. */
 #include "symbols/js-functions.h"
 
+#include "core/hash.h"
 #include "symbols/js-lexer.h"
 #include "symbols/position.h"
 
@@ -42,6 +43,7 @@ struct seen {
 
 struct scanner {
     struct ls_js_functions *functions;
+    struct ls_js_statements *statements;
     LS_ARRAY(struct scope) scopes; /* Never empty. */
     struct seen last, before_last;
     struct scope closed; /* The latest parentheses. */
@@ -49,10 +51,7 @@ struct scanner {
 };
 
 static uint64_t hash_of(struct ls_slice text) {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < text.size; i++)
-        hash = (hash ^ (unsigned char)text.data[i]) * 0x100000001b3;
-    return hash | 1;
+    return ls_hash(0, text.data, text.size) | 1;
 }
 
 bool ls_js_word_is(const struct ls_js_word *word, struct ls_slice text) {
@@ -262,6 +261,17 @@ static void track_scopes(struct scanner *scanner, const struct seen *now) {
     }
 }
 
+static void note_statement(struct scanner *scanner, const struct seen *now) {
+    struct ls_js_statements *statements = scanner->statements;
+    const struct ls_token *word = &scanner->last.token;
+    if (!statements || now->token.type != '(' || word->type != LS_TOKEN_WORD)
+        return;
+    if (scanner->last.keyword != KEYWORD_CONTROL)
+        scanner->failed |= !LS_ARRAY_PUSH(statements->calls, word_of(word));
+    else if (ls_slice_is(word->text, "for") || ls_slice_is(word->text, "while"))
+        scanner->failed |= !LS_ARRAY_PUSH(statements->loops, word->position);
+}
+
 static void scan_token(struct scanner *scanner, struct ls_lexer *lexer) {
     const struct seen *last = &scanner->last;
     struct seen now = {.token = ls_lexer_next(lexer, !ended_an_operand(scanner),
@@ -279,13 +289,16 @@ static void scan_token(struct scanner *scanner, struct ls_lexer *lexer) {
     while (innermost(scanner)->type == SCOPE_CONCISE && ends_concise_body(scanner, &now))
         close_scope(scanner, LS_TOKEN_ARROW, ls_minus(now.token.position, 1));
     track_scopes(scanner, &now);
+    note_statement(scanner, &now);
 
     scanner->before_last = scanner->last;
     scanner->last = now;
 }
 
-void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_slice code) {
-    struct scanner scanner = {.functions = functions, .last.token.type = ';'};
+void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_js_statements *statements,
+                          struct ls_slice code) {
+    struct scanner scanner = {
+        .functions = functions, .statements = statements, .last.token.type = ';'};
     struct ls_lexer lexer = ls_lexer_of(code);
     open_scope(&scanner, LS_TOKEN_END, SCOPE_PLAIN, &(struct ls_js_function){0});
     while (!scanner.failed && scanner.last.token.type != LS_TOKEN_END)

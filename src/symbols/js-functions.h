@@ -29,8 +29,16 @@ struct ls_js_functions {
     LS_ARRAY(struct ls_js_function) list; /* By end. */
 };
 
-/* Fills a zeroed `functions`. It stays empty if the brackets do not match or memory runs out. */
-void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_slice code);
+/* What functions do. Both lists are by position. */
+struct ls_js_statements {
+    LS_ARRAY(struct ls_js_word) calls; /* Each name that comes before a parenthesis. */
+    LS_ARRAY(uint64_t) loops;          /* Each `for` and `while`. */
+};
+
+/* Fills a zeroed `functions`, and `statements` unless that is NULL. The first stays empty if the
+ * brackets do not match or memory runs out. */
+void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_js_statements *statements,
+                          struct ls_slice code);
 
 /* The innermost function around `position`, or NULL. */
 const struct ls_js_function *ls_js_function_at(const struct ls_js_functions *functions,

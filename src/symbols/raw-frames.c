@@ -1,8 +1,17 @@
 #include "symbols/raw-frames.h"
 
-#include "core/segment.h"
+static void read_extra(struct ls_bytes rest, const struct ls_raw_frame *raw,
+                       struct ls_captured_frame *frame) {
+    size_t offset = ls_raw_frame_extra_offset(raw), size = sizeof(frame->script);
+    if (raw->kind != LS_FRAME_JS || raw->extra_size < size || rest.size < offset + raw->extra_size)
+        return;
+    const char *extra = (const char *)rest.data + offset;
+    memcpy(&frame->script, extra, size);
+    frame->callee =
+        (struct ls_slice){extra + size, LS_MIN(frame->script.callee_size, raw->extra_size - size)};
+}
 
-bool ls_raw_frames_next(struct ls_bytes *rest, struct ls_draft *draft, uint64_t *address) {
+static bool take_frame(struct ls_bytes *rest, struct ls_captured_frame *frame) {
     struct ls_raw_frame raw;
     if (rest->size < sizeof(raw))
         return false;
@@ -12,7 +21,8 @@ bool ls_raw_frames_next(struct ls_bytes *rest, struct ls_draft *draft, uint64_t 
         return false;
 
     const char *name = (const char *)rest->data + sizeof(raw);
-    *draft = (struct ls_draft){
+    *frame = (struct ls_captured_frame){.address = raw.address};
+    frame->draft = (struct ls_draft){
         .kind = raw.kind,
         .function = {name, raw.name_size},
         .file = {name + raw.name_size, raw.file_size},
@@ -20,11 +30,19 @@ bool ls_raw_frames_next(struct ls_bytes *rest, struct ls_draft *draft, uint64_t 
         .column = raw.column,
         .approximate = raw.approximate != 0,
     };
-    *address = raw.address;
+    read_extra(*rest, &raw, frame);
 
     /* The last frame's padding may have gone with the record's. */
     size_t taken = LS_MIN(ls_raw_frame_bytes(&raw), rest->size);
     rest->data = (const char *)rest->data + taken;
     rest->size -= taken;
     return true;
+}
+
+void ls_raw_frames_read(struct ls_bytes payload, struct ls_captured_frames *frames) {
+    frames->list.count = 0;
+    for (struct ls_captured_frame frame; take_frame(&payload, &frame);) {
+        if (!LS_ARRAY_PUSH(frames->list, frame))
+            return;
+    }
 }

@@ -2,11 +2,24 @@
 #ifndef LS_SYMBOLS_RAW_FRAMES_H
 #define LS_SYMBOLS_RAW_FRAMES_H
 
+#include "core/segment.h"
+#include "symbols/array.h"
 #include "symbols/builder.h"
 #include "symbols/symbols.h"
 
-/* Takes the first frame off `rest`. Returns false at the end, or at a frame that is cut short or
- * of no known kind. The draft's strings point into the payload. */
-bool ls_raw_frames_next(struct ls_bytes *rest, struct ls_draft *draft, uint64_t *address);
+/* Its strings point into the payload. */
+struct ls_captured_frame {
+    struct ls_draft draft;
+    uint64_t address;
+    struct ls_raw_script script; /* Zeroes if it has none. */
+    struct ls_slice callee;
+};
+
+struct ls_captured_frames {
+    LS_ARRAY(struct ls_captured_frame) list; /* Innermost first. */
+};
+
+/* Replaces the list. It stops at a frame that is cut short or of no known kind. */
+void ls_raw_frames_read(struct ls_bytes payload, struct ls_captured_frames *frames);
 
 #endif

@@ -99,7 +99,7 @@ static struct ls_script *new_script(const char *map_path) {
 }
 
 static void index_functions(struct ls_script *script, struct ls_slice code) {
-    ls_js_functions_scan(&script->functions, code);
+    ls_js_functions_scan(&script->functions, NULL, code);
     script->names = calloc(REMEMBERED_NAMES, sizeof(*script->names));
 }
 

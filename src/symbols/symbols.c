@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "symbols/js-stack.h"
 #include "symbols/native.h"
 #include "symbols/raw-frames.h"
 #include "symbols/scripts.h"
@@ -12,6 +13,7 @@ enum { LEAST_NATIVE_ROOM = 64 };
 struct ls_symbols {
     struct ls_cache cache;
     struct ls_address_space space;
+    struct ls_captured_frames frames, later;
     struct ls_builder builder;
 };
 
@@ -24,6 +26,8 @@ void ls_symbols_free(struct ls_symbols *symbols) {
         return;
     ls_cache_clear(&symbols->cache);
     free(symbols->space.regions.items);
+    free(symbols->frames.list.items);
+    free(symbols->later.list.items);
     free(symbols);
 }
 
@@ -37,12 +41,12 @@ struct survey {
     bool has_scripts, has_addresses;
 };
 
-static struct survey survey_frames(struct ls_bytes rest) {
-    struct survey survey = {0};
-    struct ls_draft draft;
-    for (uint64_t address; ls_raw_frames_next(&rest, &draft, &address); survey.count++) {
-        survey.has_scripts |= draft.kind == LS_FRAME_JS;
-        survey.has_addresses |= draft.kind != LS_FRAME_JS && address != 0;
+static struct survey survey_frames(const struct ls_captured_frames *frames) {
+    struct survey survey = {.count = frames->list.count};
+    for (size_t i = 0; i < survey.count; i++) {
+        const struct ls_captured_frame *frame = &frames->list.items[i];
+        survey.has_scripts |= frame->draft.kind == LS_FRAME_JS;
+        survey.has_addresses |= frame->draft.kind != LS_FRAME_JS && frame->address != 0;
     }
     return survey;
 }
@@ -56,10 +60,9 @@ static void add_raw_frames(struct ls_symbols *symbols, const struct ls_capture *
            resume = count > room ? count - (room - cut - 1) : count;
 
     struct ls_scripts scripts = {.cache = &symbols->cache, .capture = capture};
-    struct ls_bytes rest = capture->frames;
-    struct ls_draft draft;
-    uint64_t address;
-    for (size_t i = 0; ls_raw_frames_next(&rest, &draft, &address); i++) {
+    for (size_t i = 0; i < count; i++) {
+        struct ls_draft draft = symbols->frames.list.items[i].draft;
+        uint64_t address = symbols->frames.list.items[i].address;
         if (i == cut)
             ls_builder_add(builder, &(struct ls_draft){.kind = LS_FRAME_OMITTED});
         if (i >= cut && i < resume)
@@ -76,7 +79,11 @@ const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
     ls_builder_reset(&symbols->builder);
     ls_cache_begin(&symbols->cache, capture->owner, capture->group);
 
-    struct survey survey = survey_frames(capture->frames);
+    ls_raw_frames_read(capture->frames, &symbols->frames);
+    ls_raw_frames_read(capture->later, &symbols->later);
+    ls_js_stack_complete(&symbols->cache, capture, &symbols->frames, &symbols->later);
+
+    struct survey survey = survey_frames(&symbols->frames);
     bool needs_maps = survey.has_addresses || capture->snapshot.size > 0;
     struct ls_slice maps = {capture->maps.data, needs_maps ? capture->maps.size : 0};
     ls_address_space_read(&symbols->space, &symbols->cache, maps);

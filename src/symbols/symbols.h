@@ -18,6 +18,9 @@ struct ls_bytes {
 /* The payloads of the records that a sample refers to, unchecked. */
 struct ls_capture {
     struct ls_bytes frames, snapshot, maps;
+    struct ls_bytes later; /* The frames after a native call, as in `struct ls_return`. */
+    /* The ls_function_hash of a function that runs without serving interrupts, or 0. */
+    uint64_t unseen;
     uid_t owner; /* Files that the capture names are opened with no more than this user's rights. */
     gid_t group;
     /* When the loop started, or 0. A script written later may not be the one that runs. */

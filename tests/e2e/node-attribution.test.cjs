@@ -237,7 +237,7 @@ const cases = {
       'app.mjs': `${burn(120)}
         setTimeout(async function retry() { for (let i = 0; i < 300; i++) { await null; ${burn(0.5)} } // here
         }, 20);`,
-    }, { args: ['-u', 'NODE_OPTIONS', node, '--import', register] });
+    }, { args: ['-u', 'LD_PRELOAD', node, '--import', register] });
     assertBlames(result, 'retry', { kind: 'microtask-starvation' });
     assert.equal(faults(result.report).length, 1);
   },

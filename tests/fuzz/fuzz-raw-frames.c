@@ -19,9 +19,10 @@ static void check(const char *text, size_t most) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct ls_builder builder;
     ls_builder_reset(&builder);
-    struct ls_bytes rest = {data, size};
-    struct ls_draft draft;
-    for (uint64_t address; ls_raw_frames_next(&rest, &draft, &address);) {
+    static struct ls_captured_frames frames;
+    ls_raw_frames_read((struct ls_bytes){data, size}, &frames);
+    for (size_t i = 0; i < frames.list.count; i++) {
+        struct ls_draft draft = frames.list.items[i].draft;
         char path[PATH_MAX];
         draft.file = ls_path_of_url(draft.file, path);
         ls_builder_add(&builder, &draft);

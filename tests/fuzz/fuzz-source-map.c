@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct ls_slice code = ls_slice_before((struct ls_slice){(const char *)data, size}, "\n");
     struct ls_js_functions functions = {0};
-    ls_js_functions_scan(&functions, code);
+    ls_js_functions_scan(&functions, NULL, code);
 
     ls_typescript_check(code,
                         &(struct ls_draft){.function = ls_slice_of("n"), .line = 1, .column = 9});

@@ -266,7 +266,7 @@ static void the_function_around_a_place_is_found(LS_UNUSED void **state) {
         for (const char *at = code.data; *at != '@'; at++)
             position = ls_position_after(position, at, code.data + code.size);
         struct ls_js_functions functions = {0};
-        ls_js_functions_scan(&functions, code);
+        ls_js_functions_scan(&functions, NULL, code);
         const struct ls_js_function *function = ls_js_function_at(&functions, position);
         if (!function || !ls_js_name_agrees(function, ls_slice_of("yes")))
             fail_msg("wrong function in %s", scripts[i]);

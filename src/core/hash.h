@@ -1,4 +1,4 @@
-/* Quick hashes for the probes' small caches. */
+/* Quick hashes, for small caches and for telling names apart. */
 #ifndef LS_HASH_H
 #define LS_HASH_H
 
