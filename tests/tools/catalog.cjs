@@ -21,7 +21,9 @@ module.exports = [
     name: 'next', project: 'next', args: [installed('next/dist/bin/next'), 'build'],
     // Next.js asks the registry for what it finds missing from a lockfile, unless told not to.
     env: { NODE_OPTIONS: '--require ./agent.cjs', NEXT_IGNORE_INCORRECT_LOCKFILE: '1' },
-    makes: 'out/index.html', slow: true, spawns: true, timings: / \(\d+ ms\)| in [\d.]+m?s/g,
+    makes: 'out/index.html', slow: true, spawns: true,
+    // A slow page has its time in the table of routes, in place of some of the padding.
+    timings: / in [\d.]+m?s| \(\d+ ms\) *| {2,}/g,
     // Its own records hold times, random keys and pages in no fixed order. The site is in out/.
     volatile: /^\.next\/(trace|.*\.json)$/,
   },
