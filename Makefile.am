@@ -11,17 +11,30 @@ EXTRA_DIST =
 
 core_sources = \
 	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c \
-	src/core/metric.c src/core/part.c src/core/spool.c
+	src/core/metric.c src/core/part.c src/core/script-role.c \
+	src/core/spool.c
 recorder_sources = \
-	src/recorder/chain.c src/recorder/cpu.c src/recorder/frames.c src/recorder/ghosts.c \
-	src/recorder/got.c src/recorder/hooks.c src/recorder/hosted.c src/recorder/ledger.c \
-	src/recorder/libuv.c src/recorder/native.c src/recorder/object.c src/recorder/peek.c \
-	src/recorder/phases.c src/recorder/pool-job.c src/recorder/pool-queue.c \
-	src/recorder/pool-search.c src/recorder/pool.c src/recorder/process.c src/recorder/prune.c \
-	src/recorder/recorder.c src/recorder/ring.c src/recorder/room.c src/recorder/sample-ring.c \
-	src/recorder/sampler.c src/recorder/segment-file.c src/recorder/signal.c \
-	src/recorder/stall.c src/recorder/stopwatch.c src/recorder/thread.c \
-	src/recorder/watchdog.c
+	src/probe/host/claim.c src/probe/host/got.c src/probe/host/object.c src/probe/host/peek.c \
+	src/probe/host/process.c src/probe/host/signal.c src/probe/host/thread.c \
+	src/probe/ledger/alarm.c src/probe/ledger/cpu.c src/probe/ledger/ledger.c \
+	src/probe/ledger/stall.c src/probe/ledger/stopwatch.c src/probe/ledger/timeline.c \
+	src/probe/recorder/hosted.c src/probe/recorder/identity.c src/probe/recorder/recorder.c \
+	src/probe/sampler/native.c src/probe/sampler/sampler.c src/probe/sampler/watchdog.c \
+	src/probe/spool/frames.c src/probe/spool/prune.c src/probe/spool/ring.c \
+	src/probe/spool/room.c src/probe/spool/sample-ring.c src/probe/spool/segment-file.c \
+	src/probe/uv/bind.c src/probe/uv/chain.c src/probe/uv/ghosts.c src/probe/uv/hooks.c \
+	src/probe/uv/phases.c src/probe/uv/pool-job.c src/probe/uv/pool-queue.c \
+	src/probe/uv/pool-search.c src/probe/uv/pool.c
+preload_sources = \
+	src/probe/preload/libuv-calls.c src/probe/preload/node-guard.c src/probe/preload/preload.c \
+	src/probe/preload/series.c
+node_sources = \
+	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
+	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
+	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
+	src/probe/node/startup.c src/probe/node/trace.c
+v8_sources = \
+	src/v8/heap.c src/v8/inlining.c src/v8/walk.c
 loop_sources = \
 	src/loop/drain.c src/loop/fifo.c src/loop/ids.c src/loop/io.c src/loop/lanes.c \
 	src/loop/loop.c src/loop/phases.c src/loop/post.c src/loop/slab.c src/loop/timers.c
@@ -38,7 +51,7 @@ bin_loopscope_SOURCES = src/cli/main.c
 bin_loopscope_LDADD = libapp.a $(app_libs)
 
 noinst_LIBRARIES = libapp.a
-libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(loop_sources) \
+libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(loop_sources) \
 	src/core/format.c src/core/number.c src/core/size.c src/core/utf8.c
 
 libapp_a_SOURCES += $(launch_sources)
@@ -116,7 +129,7 @@ cli_sources = \
 # Files are built in as lists of bytes, which unlike string literals have no limit on their length.
 as_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
 generated = src/store/schema.inc src/http/openapi.inc src/symbols/syscall-list.inc \
-	src/node/install.inc
+	src/probe/node/install.inc
 BUILT_SOURCES += $(generated)
 CLEANFILES += $(generated)
 
@@ -126,7 +139,7 @@ src/store/schema.inc: src/store/schema.sql src/store/views.sql
 src/http/openapi.inc: src/http/openapi.json
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
 
-src/node/install.inc: src/node/install.cjs
+src/probe/node/install.inc: src/probe/node/install.cjs
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
 
 # System calls differ by architecture, so their names come from the target's own headers.
@@ -145,15 +158,9 @@ probe_link = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,-z,nodelete,-z,now,
 napi_cflags = -DNAPI_VERSION=8 -isystem $(srcdir)/node_modules/node-api-headers/include
 
 probe_PROGRAMS = lib/loopscope/preload.so
-lib_loopscope_preload_so_SOURCES = $(core_sources) $(recorder_sources) \
-	src/preload/claim.c src/preload/libuv-calls.c src/preload/node-guard.c \
-	src/preload/preload.c src/preload/series.c
+lib_loopscope_preload_so_SOURCES = $(core_sources) $(recorder_sources) $(preload_sources)
 if NODE_PROBE
-lib_loopscope_preload_so_SOURCES += \
-	src/node/addon.c src/node/calls.c src/node/entry.c src/node/heap.c \
-	src/node/inlining.c src/node/js-stack.c src/node/queues.c src/node/scripts.c \
-	src/node/stacks.c src/node/startup.c src/node/trace.c src/node/v8.c src/node/walk.c \
-	src/node/witness.c
+lib_loopscope_preload_so_SOURCES += $(node_sources) $(v8_sources)
 endif
 lib_loopscope_preload_so_CFLAGS = $(probe_cflags) $(napi_cflags)
 lib_loopscope_preload_so_LDADD =
@@ -166,7 +173,7 @@ stress_scripts = lib/loopscope/stress-inject.cjs lib/loopscope/stress-storm.cjs 
 probe_DATA = lib/loopscope/register.cjs $(stress_scripts)
 CLEANFILES += $(probe_DATA)
 
-lib/loopscope/register.cjs: src/node/register.cjs
+lib/loopscope/register.cjs: src/probe/node/register.cjs
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@
 $(stress_scripts): lib/loopscope/%: src/stress/%
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cp -f $< $@

@@ -3,7 +3,7 @@
 #define LS_LOOP_TASK_H
 
 #include "loop/loopscope.h"
-#include "recorder/hosted.h"
+#include "probe/recorder/hosted.h"
 
 /* Begins as a `struct ls_job_label` does, so that one move shows the task to the recorder. */
 struct ls_task {

@@ -17,8 +17,8 @@
 #include "collector/collector.h"
 #include "core/clock.h"
 #include "core/spool.h"
-#include "recorder/ledger.h"
-#include "recorder/segment-file.h"
+#include "probe/ledger/ledger.h"
+#include "probe/spool/segment-file.h"
 
 /* One for all tests: the recorder looks for its spool once. */
 static char spool[] = "/tmp/loopscope-test-XXXXXX";

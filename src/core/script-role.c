@@ -1,0 +1,24 @@
+#include "core/script-role.h"
+
+#include <string.h>
+
+/* Not fnmatch, which can allocate, and so cannot be called from the watchdog. */
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool ends_with(const char *text, const char *end) {
+    size_t length = strlen(text);
+    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
+
+bool ls_script_is_runtime(const char *file) {
+    return !*file || starts_with(file, "node:") || ends_with(file, "]-wrapper") ||
+           ends_with(file, "/loopscope/register.cjs") ||
+           (starts_with(file, "webpack://") && strstr(file + strlen("webpack://"), "/webpack/"));
+}
+
+bool ls_script_is_dependency(const char *file) {
+    return strstr(file, "/node_modules/") || starts_with(file, "node_modules/") ||
+           strstr(file, "/.yarn/") || starts_with(file, "wasm:");
+}

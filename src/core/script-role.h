@@ -1,0 +1,12 @@
+/* Whose code a script is, by its name. A probe asks only to know how far to follow a deep stack. */
+#ifndef LS_SCRIPT_ROLE_H
+#define LS_SCRIPT_ROLE_H
+
+#include "core/base.h"
+
+bool ls_script_is_runtime(const char *file);
+
+/* For a script that is not the runtime's. */
+bool ls_script_is_dependency(const char *file);
+
+#endif

@@ -1,0 +1,100 @@
+#include "probe/host/object.h"
+
+#include <string.h>
+
+uintptr_t ls_object_value(const struct ls_object *object, ElfW(Sxword) tag) {
+    for (const ElfW(Dyn) *entry = object->dynamic; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    }
+    return 0;
+}
+
+/* glibc relocates these addresses in place; other loaders leave them relative. */
+const void *ls_object_table(const struct ls_object *object, ElfW(Sxword) tag) {
+    uintptr_t value = ls_object_value(object, tag);
+    return (const void *)(!value || ls_object_holds(object, value) ? value : object->base + value);
+}
+
+/* The symbols that may be `name`: a chain of the GNU hash table, or with only the older table, all.
+ */
+static void find_candidates(const struct ls_object *object, const char *name, uint32_t *first,
+                            uint32_t *end) {
+    const uint32_t *table = ls_object_table(object, DT_GNU_HASH);
+    *first = *end = 0;
+    if (!table || !table[0]) {
+        table = ls_object_table(object, DT_HASH);
+        *end = table ? table[1] : 0;
+        return;
+    }
+    uint32_t hash = 5381;
+    for (; *name; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    const uint32_t *buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof(*table));
+    const uint32_t *chain = buckets + table[0];
+    *first = *end = buckets[hash % table[0]];
+    while (*first && !(chain[(*end)++ - table[1]] & 1))
+        continue;
+}
+
+void *ls_object_symbol(const struct ls_object *object, const char *name) {
+    const ElfW(Sym) *symbols = ls_object_table(object, DT_SYMTAB);
+    const char *names = ls_object_table(object, DT_STRTAB);
+    uint32_t index, end;
+    for (find_candidates(object, name, &index, &end); index < end; index++) {
+        const ElfW(Sym) *symbol = &symbols[index];
+        if (symbol->st_shndx != SHN_UNDEF && strcmp(names + symbol->st_name, name) == 0)
+            return (void *)(object->base + symbol->st_value);
+    }
+    return NULL;
+}
+
+struct search {
+    uintptr_t address;
+    const char *name; /* If given, `address` is in the one object to pass over. */
+    struct ls_object *object;
+};
+
+static int examine(struct dl_phdr_info *info, size_t size LS_UNUSED, void *data) {
+    struct search *search = data;
+    struct ls_object object = {.base = info->dlpi_addr, .start = UINTPTR_MAX};
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &info->dlpi_phdr[i];
+        uintptr_t start = object.base + header->p_vaddr, end = start + header->p_memsz;
+        if (header->p_type == PT_LOAD) {
+            object.start = LS_MIN(object.start, start);
+            object.end = LS_MAX(object.end, end);
+            object.data_start = LS_MAX(object.data_start, (start + 7) & ~(uintptr_t)7);
+        } else if (header->p_type == PT_GNU_RELRO) {
+            object.relro_start = start;
+            object.relro_end = end;
+        } else if (header->p_type == PT_DYNAMIC) {
+            object.dynamic = (const ElfW(Dyn) *)start;
+        }
+    }
+    bool holds = ls_object_holds(&object, search->address);
+    if (!object.dynamic ||
+        !(search->name ? !holds && ls_object_symbol(&object, search->name) : holds))
+        return 0;
+    *search->object = object;
+    return 1;
+}
+
+bool ls_object_find(const void *address, struct ls_object *object) {
+    return dl_iterate_phdr(examine, &(struct search){(uintptr_t)address, NULL, object});
+}
+
+bool ls_object_defining(const char *name, struct ls_object *object) {
+    return dl_iterate_phdr(examine, &(struct search){(uintptr_t)examine, name, object});
+}
+
+static int read_version(struct dl_phdr_info *info, size_t size LS_UNUSED, void *version) {
+    *(uint64_t *)version = info->dlpi_adds + info->dlpi_subs;
+    return 1;
+}
+
+uint64_t ls_objects_version(void) {
+    uint64_t version = 0;
+    dl_iterate_phdr(read_version, &version);
+    return version;
+}

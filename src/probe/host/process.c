@@ -1,0 +1,58 @@
+#include "probe/host/process.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/spool.h"
+
+static char spool[PATH_MAX];
+static int spool_error;
+static unsigned without;
+
+static bool unmarked = true;
+bool *ls_process_is_marked = &unmarked;
+
+static void configure(void) {
+    const char *parts = getenv(LS_ENV_WITHOUT);
+    ls_parts_parse(parts ? parts : "", &without, NULL);
+    if (without >> LS_PART_THREAD & 1)
+        without |= 1 << LS_PART_STACKS;
+    spool_error = -ls_spool_find(spool, sizeof(spool));
+}
+
+void ls_process_configure(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure);
+}
+
+const char *ls_process_spool(void) {
+    ls_process_configure();
+    if (spool_error)
+        errno = spool_error;
+    return spool_error ? NULL : spool;
+}
+
+unsigned ls_process_without(void) {
+    ls_process_configure();
+    return without;
+}
+
+static void mark_again(void) {
+    *ls_process_is_marked = true;
+}
+
+/* The kernel zeroes the page in every child. Comparing process ids would cost a system call, and
+ * be wrong in a new pid namespace. */
+void ls_process_mark(void) {
+    bool *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return;
+    *page = true;
+    pthread_atfork(NULL, NULL, mark_again);
+    madvise(page, 1, MADV_WIPEONFORK);
+    /* Pairs with ls_process_is_clone. */
+    LS_RELEASE(ls_process_is_marked, page);
+}

@@ -1,0 +1,30 @@
+#include "probe/ledger/alarm.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+
+uint32_t ls_alarm_is_parked;
+
+static uint32_t rings;
+
+void ls_alarm_ring(void) {
+    int saved_errno = errno;
+    LS_STORE(ls_alarm_is_parked, 0);
+    __atomic_add_fetch(&rings, 1, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &rings, FUTEX_WAKE_PRIVATE, 1);
+    errno = saved_errno;
+}
+
+uint32_t ls_alarm_count(void) {
+    return __atomic_load_n(&rings, __ATOMIC_SEQ_CST);
+}
+
+void ls_alarm_sleep(uint32_t count, uint64_t deadline_ns) {
+    struct timespec deadline = ls_ns_timespec(deadline_ns);
+    syscall(SYS_futex, &rings, FUTEX_WAIT_BITSET_PRIVATE, count,
+            deadline_ns == UINT64_MAX ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+}

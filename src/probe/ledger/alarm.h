@@ -1,0 +1,26 @@
+/* What the watchdog sleeps on, and how a loop wakes it. */
+#ifndef LS_ALARM_H
+#define LS_ALARM_H
+
+#include "core/base.h"
+
+/* Set by the watchdog while it sleeps without a timeout. */
+extern uint32_t ls_alarm_is_parked __attribute__((visibility("hidden")));
+
+/* Any thread. Keeps errno. */
+void ls_alarm_ring(void);
+
+/* For a loop that has just become busy. No fence orders this after the loop's own stores: the
+ * watchdog instead looks once more, some milliseconds after setting the flag. */
+static inline void ls_alarm_ring_if_parked(void) {
+    if (LS_UNLIKELY(LS_LOAD(ls_alarm_is_parked)))
+        ls_alarm_ring();
+}
+
+/* How often it has rung. */
+uint32_t ls_alarm_count(void);
+
+/* Sleeps until the deadline, which may be UINT64_MAX, unless it has rung since `count`. */
+void ls_alarm_sleep(uint32_t count, uint64_t deadline_ns);
+
+#endif

@@ -1,0 +1,191 @@
+#include "probe/ledger/timeline.h"
+
+#include <errno.h>
+
+#include "core/clock.h"
+#include "probe/ledger/stall.h"
+
+/* A wait this long is a program at rest, not a loader reading a file. */
+#define STARTUP_LONGEST_WAIT_NS LS_SECOND
+
+void ls_timeline_init(struct ls_timeline *timeline, const struct ls_runtime *runtime) {
+    timeline->starting = true;
+    timeline->loop_phase = LS_PHASE_OUTSIDE;
+    timeline->runtime = *runtime;
+}
+
+void ls_timeline_begin(struct ls_timeline *timeline, struct ls_segment *segment) {
+    ls_ledger_init(&timeline->ledger, segment);
+    ls_ring_writer_init(&timeline->stall_ring, segment, LS_RING_STALLS);
+    timeline->seen = (struct ls_seen){0};
+    ls_timeline_cross(timeline, timeline->loop_phase, ls_timeline_now(timeline));
+}
+
+void ls_timeline_give_up(struct ls_timeline *timeline, unsigned measures, enum ls_gap gap) {
+    struct ls_status *status = &timeline->ledger.segment->status;
+    __atomic_fetch_and(&status->measures, ~measures, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&status->gaps, 1U << gap, __ATOMIC_RELAXED);
+}
+
+/* The drain in progress included. */
+static struct ls_counts counts_of(const struct ls_timeline *timeline) {
+    struct ls_counts counts = ls_counts_load(&timeline->ledger.segment->activity.counts);
+    if (timeline->runtime.count)
+        timeline->runtime.count(timeline->runtime.data, &counts);
+    return counts;
+}
+
+struct ls_moment ls_timeline_moment(const struct ls_timeline *timeline) {
+    const struct ls_ledger *ledger = &timeline->ledger;
+    struct ls_counts counts = counts_of(timeline);
+    return (struct ls_moment){
+        .time_ns = ls_monotonic_ns(),
+        .stretch_ns = LS_ACQUIRE(ledger->stretch_ns),
+        .phase = LS_LOAD(ledger->phase),
+        .queue = LS_LOAD(ledger->queue),
+        .job = LS_LOAD(ledger->spans) + counts.callbacks + counts.microtasks,
+    };
+}
+
+struct ls_stall ls_timeline_describe(const struct ls_timeline *timeline, uint64_t start_ns,
+                                     uint64_t now, enum ls_stall_state state) {
+    const struct ls_seen *seen = &timeline->seen;
+    struct ls_stall stall = {.state = state, .start_ns = start_ns, .duration_ns = now - start_ns};
+    ls_stall_describe(&timeline->ledger, counts_of(timeline), &stall);
+    ls_cpu_describe(&seen->cpu, timeline->ledger.threshold_ns, &stall);
+    /* Pairs with the sampler, as it begins on a stretch. */
+    if (LS_ACQUIRE(seen->stretch_ns) == start_ns) {
+        stall.job = ls_piece_load(&seen->top_job);
+        stall.sampled_ns = LS_MAX(LS_LOAD(seen->sampled_ns), stall.job.ns);
+    }
+    return stall;
+}
+
+void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state state) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    const struct ls_runtime *runtime = &timeline->runtime;
+    if (ledger->phase == LS_PHASE_OUTSIDE && !runtime->watch_outside)
+        return;
+    int saved_errno = errno;
+    /* Outside the loop there is nothing to come back to, and an exit is the usual end. */
+    if (ledger->phase == LS_PHASE_OUTSIDE)
+        state = LS_STALL_ENDED;
+    else if (state == LS_STALL_ENDED && runtime->is_ending && runtime->is_ending(runtime->data))
+        state = LS_STALL_CUT;
+
+    struct ls_stall stall =
+        ls_timeline_describe(timeline, ledger->stretch_ns, ledger->since_ns, state);
+    stall.timer_late_ns = timeline->timer_late_ns(timeline, state == LS_STALL_ENDED);
+    ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
+    /* Pairs with the sampler, which holds samples back until their stretch proves a stall. */
+    LS_RELEASE(timeline->last_stall_id, stall.id);
+    timeline->victims_of = ledger->phase < LS_PHASE_OUTSIDE ? stall.id : 0;
+    ls_ledger_keep_spans(ledger);
+    if (ledger->phase < LS_PHASE_OUTSIDE)
+        ls_ledger_measure(ledger, LS_METRIC_BUSY, stall.duration_ns - stall.suspended_ns);
+    errno = saved_errno;
+}
+
+void ls_timeline_cross(struct ls_timeline *timeline, unsigned phase, uint64_t now) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    if (ledger->phase == LS_PHASE_WAIT && ls_minus(now, ledger->since_ns) > STARTUP_LONGEST_WAIT_NS)
+        timeline->starting = false;
+    if (timeline->starting)
+        phase = LS_PHASE_STARTUP;
+    if (phase == ledger->phase)
+        return;
+    if (ledger->phase != LS_PHASE_WAIT)
+        ls_timeline_end_stretch(timeline, now, LS_STALL_ENDED);
+    ls_ledger_begin_stretch(ledger, now);
+    ls_ledger_begin_span(ledger, phase);
+    ls_alarm_ring_if_parked();
+}
+
+void ls_timeline_end_startup(struct ls_timeline *timeline) {
+    if (!timeline->starting)
+        return;
+    unsigned queue = timeline->ledger.queue;
+    timeline->starting = false;
+    ls_timeline_cross(timeline, timeline->loop_phase, ls_timeline_now(timeline));
+    ls_ledger_set_queue(&timeline->ledger, queue);
+}
+
+static uint64_t end_callback(struct ls_timeline *timeline) {
+    struct ls_counts counts = counts_of(timeline);
+    return ls_timeline_end_callback(timeline, counts.ticks, counts.microtasks);
+}
+
+uint64_t ls_timeline_finish(struct ls_timeline *timeline) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    if (ledger->phase == LS_PHASE_WAIT) {
+        ls_ledger_advance(ledger, ls_timeline_now(timeline));
+    } else {
+        uint64_t now =
+            ledger->queue == LS_QUEUE_CALLBACK ? ls_timeline_now(timeline) : end_callback(timeline);
+        ls_timeline_end_stretch(timeline, now, LS_STALL_CUT);
+        ls_ledger_begin_wait(ledger);
+    }
+    if (ledger->flush_at != UINT64_MAX)
+        ls_ledger_flush_spans(ledger);
+    return ledger->since_ns;
+}
+
+void ls_timeline_overslept(struct ls_timeline *timeline, uint64_t now, uint64_t late_ns) {
+    const struct ls_segment *segment = timeline->ledger.segment;
+    struct ls_stall stall = {
+        .id = ls_stall_id(segment, LS_STALL_OVERSLEPT, now - late_ns),
+        .cause = LS_STALL_OVERSLEPT,
+        .state = LS_STALL_ENDED,
+        .start_ns = now - late_ns,
+        .duration_ns = late_ns,
+        .counts.iterations = segment->activity.counts.iterations,
+        .suspended_ns = late_ns,
+        .timer_late_ns = late_ns,
+    };
+    ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
+}
+
+void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events) {
+    struct ls_victims victims = {.stall_id = timeline->victims_of, .io_events = events};
+    timeline->victims_of = 0;
+    if (events)
+        ls_ring_write(&timeline->stall_ring, LS_RECORD_VICTIMS, &victims, sizeof(victims));
+}
+
+void ls_timeline_child_died(struct ls_timeline *timeline, uint32_t pid, uint32_t signal) {
+    struct ls_death death = {ls_monotonic_ns(), pid, signal};
+    ls_ring_write(&timeline->stall_ring, LS_RECORD_DEATH, &death, sizeof(death));
+}
+
+unsigned ls_timeline_begin_gc(struct ls_timeline *timeline) {
+    unsigned queue = timeline->ledger.queue;
+    if (timeline->ledger.phase != LS_PHASE_WAIT)
+        ls_timeline_switch_queue(timeline, LS_QUEUE_GC);
+    return queue;
+}
+
+uint64_t ls_timeline_end_gc(struct ls_timeline *timeline, unsigned queue) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    if (ledger->queue != LS_QUEUE_GC)
+        return 0;
+    uint64_t began_ns = ledger->since_ns;
+    ls_timeline_switch_queue(timeline, queue);
+    ls_ledger_note_gc(ledger, ledger->since_ns - began_ns);
+    return ledger->since_ns - began_ns;
+}
+
+unsigned ls_timeline_begin_sleep(struct ls_timeline *timeline) {
+    unsigned queue = timeline->ledger.queue;
+    if (timeline->ledger.phase != LS_PHASE_WAIT) {
+        ls_timeline_wait(timeline, end_callback(timeline));
+        timeline->victims_of = 0;
+    }
+    return queue;
+}
+
+void ls_timeline_end_sleep(struct ls_timeline *timeline, unsigned queue) {
+    if (timeline->ledger.phase != LS_PHASE_WAIT)
+        return;
+    ls_timeline_enter(timeline, timeline->loop_phase, ls_timeline_now(timeline));
+    ls_ledger_set_queue(&timeline->ledger, queue);
+}

@@ -1,0 +1,170 @@
+/* One loop's life as a run of stretches and waits: the ledger, with start-up kept apart and each
+ * long stretch written out as a stall. It knows nothing of libuv or V8. Those who do tell it what
+ * happens, through these functions, and leave its fields alone.
+ *
+ * Unless noted, functions are called on the loop's thread. They all keep errno. */
+#ifndef LS_TIMELINE_H
+#define LS_TIMELINE_H
+
+#include "core/gap.h"
+#include "probe/ledger/alarm.h"
+#include "probe/ledger/cpu.h"
+#include "probe/ledger/ledger.h"
+#include "probe/ledger/stopwatch.h"
+
+/* What a timeline asks of the runtime that feeds it. Both functions may be NULL. */
+struct ls_runtime {
+    /* Sets the totals of ticks, microtasks and yields as of now. Runs on any thread. */
+    void (*count)(const void *data, struct ls_counts *counts);
+    /* Whether the loop is being torn down, so that it has not really come back. */
+    bool (*is_ending)(const void *data);
+    const void *data;
+    bool watch_outside; /* Time outside the loop can be a stall. */
+};
+
+/* What samples have shown of the stretch that began at `stretch_ns`. The watchdog writes it. */
+struct ls_seen {
+    uint64_t stretch_ns, sampled_ns;
+    struct ls_stretch top_job;
+    struct ls_cpu_use cpu;
+};
+
+struct ls_timeline {
+    struct ls_stopwatch stopwatch;
+    bool starting;       /* Until the runtime says so, every phase is booked as startup. */
+    uint32_t loop_phase; /* Where the loop is, startup or not. */
+    uint64_t last_stall_id;
+    uint64_t victims_of; /* A stall that ended at the latest poll, or 0. */
+    struct ls_ledger ledger;
+
+    struct ls_runtime runtime;
+    /* How late the stretch that just ended made a timer. Unless the loop `came_back`, it may have
+     * been freed. */
+    uint64_t (*timer_late_ns)(const struct ls_timeline *timeline, bool came_back);
+    struct ls_ring_writer stall_ring;
+    struct ls_seen seen;
+};
+
+/* Where a loop was at one instant. */
+struct ls_moment {
+    uint64_t time_ns, stretch_ns;
+    uint32_t phase, queue;
+    uint64_t job; /* Equal for two moments in the same callback, tick or microtask. */
+};
+
+/* For a zeroed timeline. It begins in startup. */
+void ls_timeline_init(struct ls_timeline *timeline, const struct ls_runtime *runtime);
+
+/* Starts to write to a new segment, from wherever the loop is. */
+void ls_timeline_begin(struct ls_timeline *timeline, struct ls_segment *segment);
+
+/* Ends the stretch in progress, as cut if it is a stall. Returns the time. */
+uint64_t ls_timeline_finish(struct ls_timeline *timeline);
+
+void ls_timeline_end_startup(struct ls_timeline *timeline);
+
+/* Poll came back `late_ns` after its timeout, at `now`. */
+void ls_timeline_overslept(struct ls_timeline *timeline, uint64_t now, uint64_t late_ns);
+
+/* The poll after a stall found `events` waiting. */
+void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events);
+
+void ls_timeline_child_died(struct ls_timeline *timeline, uint32_t pid, uint32_t signal);
+
+/* Around a GC pause, and around a wait in the middle of a callback. The first of each pair returns
+ * what the second needs. The pause's length is returned. */
+unsigned ls_timeline_begin_gc(struct ls_timeline *timeline);
+uint64_t ls_timeline_end_gc(struct ls_timeline *timeline, unsigned queue);
+unsigned ls_timeline_begin_sleep(struct ls_timeline *timeline);
+void ls_timeline_end_sleep(struct ls_timeline *timeline, unsigned queue);
+
+/* The next three may be called on any thread. */
+
+/* Withdraws `measures`, and says why. */
+void ls_timeline_give_up(struct ls_timeline *timeline, unsigned measures, enum ls_gap gap);
+
+/* Safe in a signal handler. */
+struct ls_moment ls_timeline_moment(const struct ls_timeline *timeline);
+
+/* The stretch that began at `start_ns`, as of `now`: see ls_stall_describe. */
+struct ls_stall ls_timeline_describe(const struct ls_timeline *timeline, uint64_t start_ns,
+                                     uint64_t now, enum ls_stall_state state);
+
+/* The rare parts of the functions below. */
+void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state state);
+void ls_timeline_cross(struct ls_timeline *timeline, unsigned phase, uint64_t now);
+
+static inline uint64_t ls_timeline_now(struct ls_timeline *timeline) {
+    return ls_stopwatch_now(&timeline->stopwatch);
+}
+
+static inline bool ls_timeline_is_starting(const struct ls_timeline *timeline) {
+    return timeline->starting;
+}
+
+/* Even during startup. */
+static inline bool ls_timeline_is_outside(const struct ls_timeline *timeline) {
+    return timeline->loop_phase == LS_PHASE_OUTSIDE;
+}
+
+/* Where time is being booked. */
+static inline unsigned ls_timeline_phase(const struct ls_timeline *timeline) {
+    return timeline->ledger.phase;
+}
+
+static inline unsigned ls_timeline_queue(const struct ls_timeline *timeline) {
+    return timeline->ledger.queue;
+}
+
+static inline void ls_timeline_switch_queue(struct ls_timeline *timeline, enum ls_queue queue) {
+    ls_ledger_switch_queue(&timeline->ledger, queue, ls_timeline_now(timeline));
+}
+
+/* A macrotask and its drains have ended. The counts are the loop's totals. Returns the time. */
+static inline uint64_t ls_timeline_end_callback(struct ls_timeline *timeline, uint64_t ticks,
+                                                uint64_t microtasks) {
+    ls_ledger_end_callback(&timeline->ledger, ls_timeline_now(timeline), ticks, microtasks);
+    return timeline->ledger.since_ns;
+}
+
+/* The same for the last of its phase, with no drain: the phase's end will do for the time. */
+static inline void ls_timeline_end_last_callback(struct ls_timeline *timeline) {
+    timeline->ledger.job_ends_with_span = true;
+}
+
+/* Ends the current span and its stretch. */
+static inline void ls_timeline_end_stretch(struct ls_timeline *timeline, uint64_t now,
+                                           enum ls_stall_state state) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    ls_ledger_end_span(ledger, now);
+    uint64_t ns = ledger->since_ns - ledger->stretch_ns;
+    if (LS_UNLIKELY(ns >= ledger->threshold_ns))
+        ls_timeline_end_stall(timeline, state);
+    else if (LS_LIKELY(ledger->phase < LS_PHASE_OUTSIDE))
+        ls_ledger_measure(ledger, LS_METRIC_BUSY, ns);
+}
+
+static inline void ls_timeline_wait(struct ls_timeline *timeline, uint64_t now) {
+    ls_timeline_end_stretch(timeline, now, LS_STALL_ENDED);
+    ls_ledger_begin_wait(&timeline->ledger);
+}
+
+/* The loop is in `phase` from `now` on. */
+static inline void ls_timeline_enter(struct ls_timeline *timeline, unsigned phase, uint64_t now) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    timeline->loop_phase = phase;
+    if (LS_UNLIKELY(timeline->starting || phase == LS_PHASE_OUTSIDE ||
+                    ledger->phase == LS_PHASE_OUTSIDE)) {
+        ls_timeline_cross(timeline, phase, now);
+        return;
+    }
+    if (ledger->phase == LS_PHASE_WAIT) {
+        ls_ledger_begin_stretch(ledger, now);
+        ls_alarm_ring_if_parked();
+    } else {
+        ls_ledger_end_span(ledger, now);
+    }
+    ls_ledger_begin_span(ledger, phase);
+}
+
+#endif

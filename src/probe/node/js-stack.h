@@ -1,0 +1,46 @@
+/* A JavaScript stack as it is gathered, innermost frame first. A deep one is cut, but never before
+ * it has reached the application's own code. */
+#ifndef LS_JS_STACK_H
+#define LS_JS_STACK_H
+
+#include "probe/spool/frames.h"
+
+enum { LS_JS_STACK_DEPTH = 100 };
+
+struct ls_js_stack {
+    bool has_application; /* A frame that is neither Node's nor a dependency's. */
+    bool has_script;      /* A frame that is not Node's. */
+    bool skipping, full;
+    size_t limit;
+    struct ls_frames frames;
+};
+
+/* The name that install.cjs gives itself. Its frames are left out. */
+#define LS_OWN_SCRIPT "node:loopscope"
+
+void ls_js_stack_clear(struct ls_js_stack *stack);
+
+/* Offers the next frame by its file. If this returns true, add it. Stop once the stack is `full`.
+ */
+bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file);
+
+/* Where in a script a frame is: its line, or else what lets a collector find that. */
+struct ls_js_place {
+    uint64_t source; /* The script's text in V8's heap, or 0 if the place is of no interest. */
+    uint32_t line, column;
+    struct ls_raw_script script;
+    char callee[LS_FRAME_MOST_NAME];
+};
+
+_Static_assert(offsetof(struct ls_js_place, callee) ==
+                   offsetof(struct ls_js_place, script) + sizeof(struct ls_raw_script),
+               "laid out as a frame's extra bytes");
+
+/* The frame's address is `source`, until ls_scripts_publish. */
+void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
+                     const struct ls_js_place *place);
+
+/* Positions in Node's own scripts are not looked up: they cost time and explain nothing. */
+bool ls_js_file_is_nodes(const char *file);
+
+#endif

@@ -1,0 +1,72 @@
+#include "probe/node/outside.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "core/clock.h"
+#include "probe/host/peek.h"
+#include "probe/node/api.h"
+#include "target/arch.h"
+
+struct ls_outside ls_outside;
+
+static size_t calibrate(void *isolate, const char *caller) {
+    struct ls_heap *heap = &ls_outside.heap;
+    struct ls_walk walk;
+    struct ls_heap_function own;
+    size_t field = ls_heap_open(heap, ls_peek_target(&ls_v8.node))
+                       ? ls_walk_find_exit_field(heap, (uintptr_t)isolate, LS_FRAME_ADDRESS, caller)
+                       : 0;
+    bool works = field && ls_walk_start(&walk, heap, ls_peek_word((uintptr_t)isolate + field)) &&
+                 ls_walk_exit_caller(&walk, &own) &&
+                 ls_heap_find_source_url(heap, own.script, LS_OWN_SCRIPT);
+    return works ? field : 0;
+}
+
+bool ls_outside_calibrate(void *isolate, const char *caller) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool tried;
+    pthread_mutex_lock(&lock);
+    if (!tried)
+        ls_outside.exit_field = calibrate(isolate, caller);
+    tried = true;
+    pthread_mutex_unlock(&lock);
+    return ls_outside.exit_field;
+}
+
+bool ls_outside_start_in_call(const void *isolate, struct ls_walk *walk) {
+    uintptr_t frame = ls_outside.exit_field ? ls_outside_exit_frame(isolate) : 0;
+    return frame && ls_walk_start(walk, &ls_outside.heap, frame) &&
+           ls_outside_exit_frame(isolate) == frame;
+}
+
+bool ls_outside_start_in_copy(const struct ls_stack_copy *copy, struct ls_walk *walk) {
+    return ls_outside.exit_field &&
+           ls_walk_start_in_copy(walk, &ls_outside.heap,
+                                 copy->snapshot.registers[LS_ARCH_FRAME_POINTER], copy->snapshot.sp,
+                                 copy->bytes, copy->size);
+}
+
+static bool add_frame(void *context, const struct ls_walk_frame *frame) {
+    struct ls_js_stack *stack = context;
+    const struct ls_heap_function *function = frame->function;
+    if (ls_js_stack_wants(stack, function->file)) {
+        struct ls_js_place place = {.source = function->source,
+                                    .script = {.start = function->start,
+                                               .end = function->end,
+                                               .line_offset = function->line_offset,
+                                               .column_offset = function->column_offset,
+                                               .callee_size = (uint16_t)strlen(frame->callee),
+                                               .inferred = frame->inferred}};
+        memcpy(place.callee, frame->callee, place.script.callee_size);
+        ls_js_stack_add(stack, function->name, function->file, &place);
+    }
+    return !stack->full;
+}
+
+void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack) {
+    static struct ls_inlining_cache inlining;
+    inlining.epoch = ls_monotonic_ns() / LS_SECOND;
+    ls_js_stack_clear(stack);
+    ls_walk_frames(walk, &inlining, add_frame, stack);
+}

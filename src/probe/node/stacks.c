@@ -1,0 +1,386 @@
+/* V8 serves an interrupt at the next function entry or loop iteration, and there it can be asked
+ * for an exact stack. From native code the answer comes late, in whatever runs next, and would
+ * blame a bystander. So whenever the thread is seen in native code its stack is read from outside,
+ * and the late answer serves only to sharpen the lines of the callers that are still there. */
+#include "probe/node/stacks.h"
+
+#include "core/clock.h"
+#include "probe/host/peek.h"
+#include "probe/host/process.h"
+#include "probe/node/outside.h"
+#include "probe/node/trace.h"
+
+enum { IDLE, ASKED, ANSWERING, ANSWERED };
+
+/* A native call that ends within this time is too short for its answer to land far away. */
+#define SHORT_CALL_NS (15 * LS_US)
+/* An answer within this time is a sample wherever it lands. */
+#define PROMPT_NS LS_MS
+/* One that comes after this much work outside GC is never a sample. */
+#define LATE_NS (4 * LS_MS)
+#define MOST_PAUSES 3
+/* Between the jobs of a drain there is often no frame, so the watchdog asks again. */
+#define MOST_RETRIES 40
+#define RETRY_WAIT_NS (300 * LS_US)
+#define SNAPSHOT_EVERY_NS (25 * LS_MS)
+
+/* V8 asks for an interrupt by setting its stack limit, near the start of the isolate, to this. */
+#define INTERRUPT_LIMIT (UINT64_MAX - 1)
+#define LIMIT_SEARCH_WORDS 16
+
+/* From this version of V8, optimized loops may serve no interrupts. */
+#define UNCHECKED_LOOPS_V8 12
+
+/* This thread's, or NULL: V8 can serve an interrupt after the Environment has ended. */
+static LS_THREAD_LOCAL struct ls_stacks *current;
+
+/* Used under the watchdog's lock. */
+static struct ls_walk walk_start;
+static struct ls_stack_copy stack_copy;
+
+static struct ls_moment moment_of(const struct ls_stacks *stacks) {
+    struct ls_moment moment = ls_timeline_moment(stacks->sampler->timeline);
+    if (moment.queue == LS_QUEUE_TICK)
+        moment.job ^= LS_LOAD(stacks->async_id) << 32;
+    return moment;
+}
+
+static struct ls_effort effort_of(const struct ls_stacks *stacks) {
+    return (struct ls_effort){ls_clock_ns(stacks->sampler->thread->cpu_clock),
+                              LS_LOAD(stacks->queues->gc_ns), ls_queues_gc_count(stacks->queues)};
+}
+
+/* V8 serves our interrupt at the next function entry or loop edge. If the thread was inside
+ * JSON.parse, that is after the call has returned, and the stack shows whatever ran next. So a
+ * stack that arrives after more than LATE_NS of work is dropped. GC also delays the interrupt but
+ * leaves the stack as it was, so its time does not count, nor does the sweeping that follows a
+ * pause that we saw. Many pauses, though, mean that native code went on allocating in between. */
+static bool came_late(const struct ls_stacks *stacks) {
+    const struct ls_effort *before = &stacks->at_ask, *after = &stacks->at_answer;
+    uint64_t work_ns =
+        ls_minus(ls_minus(after->cpu_ns, before->cpu_ns), ls_minus(after->gc_ns, before->gc_ns));
+    return (work_ns > LATE_NS && !stacks->has_pause) ||
+           ls_minus(after->gc_count, before->gc_count) / 2 > MOST_PAUSES;
+}
+
+static ls_tagged serving_function(const void *isolate) {
+    struct ls_walk walk;
+    bool needed = ls_v8.major >= UNCHECKED_LOOPS_V8;
+    return needed && ls_outside_start_in_call(isolate, &walk) ? ls_walk_innermost(&walk) : 0;
+}
+
+static void answer(void *isolate, void *data LS_UNUSED) {
+    struct ls_stacks *stacks = current;
+    if (!stacks || isolate != stacks->node.isolate || LS_ACQUIRE(stacks->request) != ASKED)
+        return;
+    LS_STORE(stacks->request, ANSWERING);
+    if (ls_timeline_queue(stacks->sampler->timeline) == LS_QUEUE_TICK)
+        LS_STORE(stacks->async_id, (uint64_t)(int64_t)ls_v8.execution_async_id(isolate));
+    stacks->answered = moment_of(stacks);
+    stacks->at_answer = effort_of(stacks);
+    stacks->served_in = serving_function(isolate);
+    ls_trace_take(&stacks->node, &stacks->answer);
+    stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
+    /* Pairs with the watchdog's load in collect_answer. */
+    LS_RELEASE(stacks->request, ANSWERED);
+}
+
+static void ask(struct ls_stacks *stacks) {
+    stacks->asked = moment_of(stacks);
+
+    stacks->was_native = stacks->has_pause = stacks->in_doubt = false;
+    stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
+    /* Pairs with the first load in answer. */
+    LS_RELEASE(stacks->request, ASKED);
+    ls_v8.request_interrupt(stacks->node.isolate, answer, NULL);
+    stacks->at_ask = effort_of(stacks);
+}
+
+/* A GC pause has no readable stack of its own, and takes the next one that is found. */
+static void submit(struct ls_stacks *stacks, struct ls_observation observation) {
+    if (stacks->has_pause) {
+        stacks->has_pause = false;
+        ls_sampler_submit(stacks->sampler, &(struct ls_observation){.moment = stacks->pause,
+                                                                    .syscall = -1,
+                                                                    .frames = observation.frames,
+                                                                    .snapshot = LS_NO_RECORD});
+    }
+    ls_sighting_tell(&stacks->sighting, &observation);
+    ls_sampler_submit(stacks->sampler, &observation);
+}
+
+static void submit_frames(struct ls_stacks *stacks, struct ls_moment moment, uint64_t frames) {
+    submit(stacks,
+           (struct ls_observation){
+               .moment = moment, .syscall = -1, .frames = frames, .snapshot = LS_NO_RECORD});
+}
+
+static bool is_draining(const struct ls_moment *moment) {
+    return moment->queue == LS_QUEUE_TICK || moment->queue == LS_QUEUE_MICROTASK;
+}
+
+static void refine(struct ls_stacks *stacks) {
+    if (stacks->rough_position != LS_NO_RECORD &&
+        stacks->answered.stretch_ns == stacks->asked.stretch_ns)
+        ls_sampler_return(stacks->sampler, stacks->rough_position,
+                          ls_sample_ring_frames(&stacks->sampler->ring, &stacks->answer.frames));
+}
+
+static void submit_answer(struct ls_stacks *stacks) {
+    struct ls_sample_ring *ring = &stacks->sampler->ring;
+    const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
+    /* A slow answer that comes in the same job was only held up, by GC or by the scheduler, and one
+     * job of a drain is as good a sample as the next. In any other callback it would blame a
+     * bystander. */
+    bool same_job = (uint32_t)answered->job == (uint32_t)asked->job;
+    if (answered->time_ns - asked->time_ns >= PROMPT_NS &&
+        (answered->stretch_ns != asked->stretch_ns || !(same_job || is_draining(answered)))) {
+        submit_frames(stacks, *asked, LS_NO_RECORD);
+        return;
+    }
+    submit(stacks, (struct ls_observation){
+                       .moment = *answered,
+                       .syscall = -1,
+                       .frames = ls_sample_ring_frames(ring, &stacks->answer.frames),
+                       .snapshot = LS_NO_RECORD,
+                       .answered = stacks->answer.frames.count > 0,
+                       .served_by = stacks->served_in,
+                   });
+}
+
+/* Returns true if the answer was no good and is worth asking for again at once. */
+static bool collect_answer(struct ls_stacks *stacks, bool may_retry) {
+    struct ls_sampler *sampler = stacks->sampler;
+    if (LS_ACQUIRE(stacks->request) != ANSWERED)
+        return false;
+    LS_STORE(stacks->request, IDLE);
+    ls_signal_cancel_stack(&stacks->sampler->request);
+    sampler->cost_ns = stacks->answer_cost_ns + (stacks->retries ? sampler->cost_ns : 0);
+    ls_scripts_publish(&stacks->scripts, &sampler->ring, &stacks->answer.frames);
+
+    if (stacks->in_doubt && !stacks->was_native &&
+        stacks->at_answer.cpu_ns > stacks->at_ask.cpu_ns + SHORT_CALL_NS) {
+        stacks->was_native = true;
+        submit_frames(stacks, stacks->asked, stacks->rough_position);
+    }
+    if (stacks->was_native || came_late(stacks)) {
+        refine(stacks);
+        return false;
+    }
+
+    if (may_retry && is_draining(&stacks->answered) && !stacks->answer.has_script &&
+        !stacks->has_pause && stacks->retries++ < MOST_RETRIES)
+        return true;
+    submit_answer(stacks);
+    return false;
+}
+
+/* Decodes `walk_start`, which was copied while the GC count was `gc_before`. */
+static bool read_rough(struct ls_stacks *stacks, uint64_t gc_before) {
+    static struct ls_js_stack stack;
+    ls_outside_read(&walk_start, &stack);
+    if (gc_before % 2 || ls_queues_gc_count(stacks->queues) != gc_before)
+        return false;
+    ls_scripts_publish(&stacks->scripts, &stacks->sampler->ring, &stack.frames);
+    stacks->rough_position = ls_sample_ring_frames(&stacks->sampler->ring, &stack.frames);
+    return true;
+}
+
+static void submit_rough(struct ls_stacks *stacks, struct ls_moment moment,
+                         const struct ls_thread_status *status) {
+    bool has_snapshot =
+        stacks->snapshot_frames == stacks->rough_position && moment.queue != LS_QUEUE_GC;
+    stacks->was_native = true;
+    submit(stacks, (struct ls_observation){
+                       .moment = moment,
+                       .state = status->state,
+                       .syscall = status->syscall,
+                       .frames = stacks->rough_position,
+                       .snapshot = has_snapshot ? stacks->snapshot_position : LS_NO_RECORD,
+                   });
+}
+
+/* The native frames end where the JavaScript ones begin, at `frame` if that is known. */
+static void keep_snapshot(struct ls_stacks *stacks, uintptr_t frame) {
+    if (frame)
+        stack_copy.size =
+            LS_MIN(stack_copy.size, frame - stack_copy.snapshot.sp + 4 * sizeof(void *));
+    stacks->snapshot_position = ls_sample_ring_snapshot(&stacks->sampler->ring, &stack_copy);
+    stacks->snapshot_frames = stacks->rough_position;
+    stacks->snapshot_ns = ls_monotonic_ns();
+}
+
+static void on_snapshot(void *data) {
+    struct ls_stacks *stacks = data;
+    stacks->signalled.moment = moment_of(stacks);
+    stacks->signalled.gc_count = ls_queues_gc_count(stacks->queues);
+    stacks->signalled.unanswered = LS_LOAD(stacks->request) == ASKED;
+}
+
+static bool collect_snapshot(struct ls_stacks *stacks) {
+    return ls_signal_collect_stack(&stacks->sampler->request, &stack_copy) &&
+           stacks->signalled.unanswered && stacks->signalled.gc_count % 2 == 0;
+}
+
+static void request_snapshot(struct ls_stacks *stacks) {
+    ls_sampler_request(stacks->sampler, &stacks->sampler->request, on_snapshot, stacks);
+}
+
+/* The thread is in C++, and `walk_start` holds its stack. */
+static void sample_call(struct ls_stacks *stacks, const struct ls_thread_status *status,
+                        struct ls_moment moment, uint64_t gc_before) {
+    uintptr_t exit_frame = walk_start.frame;
+    stacks->was_native = true;
+    if (!read_rough(stacks, gc_before))
+        return;
+    if (status->state != LS_STATE_RUNNING) {
+        if (ls_thread_copy_blocked(stacks->sampler->thread, status, &stack_copy))
+            keep_snapshot(stacks, exit_frame);
+    } else {
+        if (collect_snapshot(stacks))
+            keep_snapshot(stacks, exit_frame);
+        if (stacks->snapshot_position == LS_NO_RECORD ||
+            moment.time_ns > stacks->snapshot_ns + SNAPSHOT_EVERY_NS)
+            request_snapshot(stacks);
+    }
+    submit_rough(stacks, moment, status);
+}
+
+/* No answer and no exit frame: the thread is in one of V8's generated built-ins, or in native code
+ * that JavaScript did not call, or it is not running at all. */
+static void sample_elsewhere(struct ls_stacks *stacks, const struct ls_thread_status *status,
+                             struct ls_moment moment) {
+    if (status->state != LS_STATE_RUNNING) {
+        stacks->rough_position = LS_NO_RECORD;
+        if (ls_thread_copy_blocked(stacks->sampler->thread, status, &stack_copy))
+            keep_snapshot(stacks, 0);
+        submit_rough(stacks, moment, status);
+        return;
+    }
+    if (collect_snapshot(stacks)) {
+        uint64_t gc_now = ls_queues_gc_count(stacks->queues);
+        stacks->rough_position = LS_NO_RECORD;
+        if (ls_outside_start_in_copy(&stack_copy, &walk_start) &&
+            (gc_now == stacks->signalled.gc_count || ls_walk_refresh(&walk_start)))
+            read_rough(stacks, gc_now);
+        keep_snapshot(stacks, stacks->rough_position == LS_NO_RECORD ? 0 : walk_start.frame);
+        submit_rough(stacks, stacks->signalled.moment, status);
+    }
+    request_snapshot(stacks);
+}
+
+static void sample_unanswered(struct ls_stacks *stacks, const struct ls_thread_status *status) {
+    uint64_t gc_before = ls_queues_gc_count(stacks->queues);
+    struct ls_moment moment = moment_of(stacks);
+    if (gc_before % 2 && stacks->rough_position != LS_NO_RECORD) {
+        submit_rough(stacks, moment, &(struct ls_thread_status){.syscall = -1});
+    } else if (gc_before % 2) {
+        stacks->pause = moment;
+        stacks->has_pause = true;
+    } else if (ls_outside_start_in_call(stacks->node.isolate, &walk_start)) {
+        if (LS_ACQUIRE(stacks->request) == ASKED)
+            sample_call(stacks, status, moment, gc_before);
+    } else {
+        sample_elsewhere(stacks, status, moment);
+    }
+}
+
+static bool answer_comes_soon(const struct ls_stacks *stacks) {
+    for (uint64_t deadline = ls_monotonic_ns() + SHORT_CALL_NS; ls_monotonic_ns() < deadline;) {
+        if (LS_ACQUIRE(stacks->request) != ASKED)
+            return true;
+    }
+    return false;
+}
+
+static bool begin_sample(struct ls_stacks *stacks, const struct ls_thread_status *status) {
+    if (status->state == LS_STATE_RUNNING && ls_v8.major >= UNCHECKED_LOOPS_V8)
+        ls_sighting_step(&stacks->sighting, stacks->sampler, &stack_copy, &walk_start);
+    uint64_t gc_before = ls_queues_gc_count(stacks->queues);
+    bool in_call =
+        gc_before % 2 == 0 && ls_outside_start_in_call(stacks->node.isolate, &walk_start);
+    stacks->retries = 0;
+
+    ask(stacks);
+
+    if (gc_before % 2) {
+        stacks->pause = stacks->asked;
+        stacks->has_pause = true;
+        return false;
+    }
+    if (in_call && status->state != LS_STATE_RUNNING) {
+        sample_call(stacks, status, stacks->asked, gc_before);
+        return false;
+    }
+    /* No answer from a thread in a native call can mean a long call, or a short one on a thread
+     * that has just lost its CPU. So the stack is read now, and the CPU time until the answer
+     * decides. */
+    if (in_call && !answer_comes_soon(stacks))
+        stacks->in_doubt = read_rough(stacks, gc_before);
+    return is_draining(&stacks->asked);
+}
+
+static bool sample(void *data, const struct ls_thread_status *status) {
+    struct ls_stacks *stacks = data;
+    if (collect_answer(stacks, !status)) {
+        ask(stacks);
+        return true;
+    }
+    uint32_t request = LS_ACQUIRE(stacks->request);
+    if (!status)
+        return request != IDLE && ls_monotonic_ns() - stacks->asked.time_ns < RETRY_WAIT_NS;
+    if (request == IDLE)
+        return begin_sample(stacks, status);
+    if (request == ASKED)
+        sample_unanswered(stacks, status);
+    return false;
+}
+
+static void settle(void *data) {
+    struct ls_stacks *stacks = data;
+    collect_answer(stacks, false);
+    if (stacks->in_doubt && !stacks->was_native && LS_LOAD(stacks->request) != IDLE)
+        submit_frames(stacks, stacks->asked, stacks->rough_position);
+    stacks->in_doubt = false;
+    ls_sighting_reset(&stacks->sighting);
+    if (stacks->has_pause)
+        submit_frames(stacks, stacks->pause, LS_NO_RECORD);
+    stacks->rough_position = LS_NO_RECORD;
+}
+
+/* While a debugger holds the thread, V8 puts interrupts off and leaves the stack limit alone. */
+static bool is_paused(void *data) {
+    const struct ls_stacks *stacks = data;
+    const uint64_t *words = stacks->node.isolate;
+    size_t index = LS_LOAD(stacks->limit_index);
+    return index && LS_ACQUIRE(stacks->request) == ASKED &&
+           ls_queues_gc_count(stacks->queues) % 2 == 0 &&
+           LS_LOAD(words[index - 1]) != INTERRUPT_LIMIT;
+}
+
+const struct ls_engine ls_stacks_engine = {sample, settle, is_paused};
+
+void ls_stacks_stop(const struct ls_stacks *stacks) {
+    if (current == stacks)
+        current = NULL;
+}
+
+void ls_stacks_init(struct ls_stacks *stacks, struct ls_environment environment,
+                    struct ls_sampler *sampler, const struct ls_queues *queues,
+                    const char *caller) {
+    current = stacks;
+    stacks->node = environment;
+    stacks->sampler = sampler;
+    stacks->queues = stacks->sighting.queues = queues;
+    stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
+    if (!ls_process_wants(LS_PART_STACKS))
+        return;
+    if (!ls_outside_calibrate(stacks->node.isolate, caller) && ls_peek_works())
+        ls_timeline_give_up(sampler->timeline, 0, LS_GAP_HEAP_FAILED);
+    const uint64_t *words = stacks->node.isolate;
+    ls_v8.request_interrupt(stacks->node.isolate, answer, NULL);
+    for (size_t i = LIMIT_SEARCH_WORDS; i-- > 0;) {
+        if (LS_LOAD(words[i]) == INTERRUPT_LIMIT)
+            LS_STORE(stacks->limit_index, i + 1);
+    }
+}

@@ -1,0 +1,13 @@
+/* Asks V8 for the current stack. Runs on the loop's thread, where V8 may allocate: in an interrupt
+ * or a call, never in a GC callback. */
+#ifndef LS_TRACE_H
+#define LS_TRACE_H
+
+#include "probe/node/api.h"
+#include "probe/node/js-stack.h"
+
+void ls_trace_take(const struct ls_environment *node, struct ls_js_stack *stack);
+
+bool ls_trace_top_is(const struct ls_environment *node, const char *function, const char *file);
+
+#endif

@@ -1,0 +1,255 @@
+#include "probe/sampler/sampler.h"
+
+#include "core/clock.h"
+#include "probe/host/process.h"
+#include "probe/ledger/stall.h"
+
+/* Fractions of the threshold. A stretch that ends within the first is never sampled, so ordinary
+ * iterations cost nothing; and the second gives a stall that just reaches it about eight samples.
+ */
+#define PATIENCE_PARTS 4
+#define PERIOD_PARTS 10
+/* A long stall is sampled at this fraction of its age, so its samples grow only as its logarithm.
+ */
+#define AGE_PARTS 50
+/* If the process is killed, the stall's length is that of its last open record: at most this
+ * fraction short. */
+#define PUBLISH_AGE_PARTS 8
+#define LONGEST_PERIOD_NS (200 * LS_MS)
+#define SHORTEST_PERIOD_NS (500 * LS_US)
+#define REVISIT_NS (50 * LS_US)
+/* Samples are this many times their cost apart, so they take 0.5% of a stall. */
+#define COST_FACTOR 200
+
+void ls_sampler_init(struct ls_sampler *sampler, struct ls_timeline *timeline,
+                     const struct ls_thread_handle *thread, const struct ls_engine *engine,
+                     void *data) {
+    *sampler =
+        (struct ls_sampler){.timeline = timeline, .thread = thread, .engine = engine, .data = data};
+    ls_sample_ring_init(&sampler->ring, timeline->ledger.segment);
+}
+
+bool ls_sampler_request(struct ls_sampler *sampler, struct ls_stack_request *request,
+                        void (*observe)(void *), void *data) {
+    enum ls_gap gap = ls_signal_request_stack(sampler->thread, request, observe, data);
+    if (gap != LS_GAP_NONE)
+        ls_timeline_give_up(sampler->timeline, 0, gap);
+    return gap == LS_GAP_NONE;
+}
+
+static uint64_t stall_id(const struct ls_sampler *sampler) {
+    return ls_stall_id(sampler->timeline->ledger.segment, LS_STALL_BUSY, sampler->stretch_ns);
+}
+
+static void write_held(struct ls_sampler *sampler) {
+    for (size_t i = 0; i < sampler->held_count; i++)
+        ls_ring_write(&sampler->ring.writer, LS_RECORD_SAMPLE, &sampler->held[i],
+                      sizeof(*sampler->held));
+    sampler->held_count = 0;
+}
+
+static void hold(struct ls_sampler *sampler, const struct ls_sample *sample) {
+    if (sampler->held_count == LS_COUNTOF(sampler->held) && sampler->published_ns)
+        write_held(sampler);
+    if (sampler->held_count < LS_COUNTOF(sampler->held))
+        sampler->held[sampler->held_count++] = *sample;
+}
+
+/* A GC pause belongs to no job. */
+static void weigh_job(struct ls_sampler *sampler, const struct ls_moment *moment,
+                      uint64_t weight_ns) {
+    LS_ADD(sampler->timeline->seen.sampled_ns, weight_ns);
+    if (moment->queue == LS_QUEUE_GC)
+        return;
+    struct ls_stretch *job = &sampler->this_job;
+    if (moment->job != sampler->job || moment->queue != job->queue || !job->ns)
+        *job = (struct ls_stretch){0, moment->phase, moment->queue};
+    sampler->job = moment->job;
+    /* A job that only one sample saw may have been short, so the first one counts for little. */
+    job->ns += job->ns ? weight_ns : LS_MIN(weight_ns, sampler->period_ns) / 2 + 1;
+    if (job->ns > sampler->timeline->seen.top_job.ns) {
+        LS_STORE(sampler->timeline->seen.top_job.ns, job->ns);
+        LS_STORE(sampler->timeline->seen.top_job.phase, job->phase);
+        LS_STORE(sampler->timeline->seen.top_job.queue, job->queue);
+    }
+}
+
+void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *observation) {
+    const struct ls_moment *moment = &observation->moment;
+    if (moment->phase == LS_PHASE_WAIT)
+        return;
+    bool native = observation->has_addresses || observation->snapshot != LS_NO_RECORD;
+    struct ls_sample sample = {
+        .time_ns = moment->time_ns,
+        .frames = observation->frames,
+        .snapshot = observation->snapshot,
+        .maps = native ? ls_sample_ring_maps(&sampler->ring) : LS_NO_RECORD,
+        .phase = moment->phase,
+        .queue = moment->queue,
+        .state = observation->state,
+        .syscall = observation->syscall,
+        .later = LS_NO_RECORD,
+        .served_by = observation->served_by,
+        .running = observation->running,
+        .running_name = observation->running_name,
+        .answered = observation->answered,
+        .witnessed = observation->witnessed,
+    };
+    if (sampler->profile_ns) {
+        sample.weight_ns = sampler->profile_ns;
+        sampler->profile_ns = 0;
+        ls_ring_write(&sampler->ring.writer, LS_RECORD_SAMPLE, &sample, sizeof(sample));
+    }
+    if (moment->stretch_ns != sampler->stretch_ns || moment->time_ns <= sampler->covered_ns)
+        return;
+
+    /* Time in which the process stood still is no code's. */
+    uint64_t frozen_ns = sampler->timeline->seen.cpu.frozen_ns - sampler->frozen_covered_ns;
+    sampler->frozen_covered_ns = sampler->timeline->seen.cpu.frozen_ns;
+    sample.stall_id = stall_id(sampler);
+    sample.weight_ns = ls_minus(moment->time_ns - sampler->covered_ns, frozen_ns);
+    sampler->covered_ns = moment->time_ns;
+    if (sample.weight_ns) {
+        weigh_job(sampler, moment, sample.weight_ns);
+        hold(sampler, &sample);
+    }
+}
+
+void ls_sampler_return(struct ls_sampler *sampler, uint64_t frames, uint64_t later) {
+    if (frames == LS_NO_RECORD || later == LS_NO_RECORD)
+        return;
+    for (size_t i = 0; i < sampler->held_count; i++) {
+        if (sampler->held[i].frames == frames && sampler->held[i].later == LS_NO_RECORD)
+            sampler->held[i].later = later;
+    }
+    struct ls_return record = {stall_id(sampler), frames, later};
+    if (sampler->published_ns)
+        ls_ring_write(&sampler->ring.writer, LS_RECORD_RETURN, &record, sizeof(record));
+}
+
+static void settle(struct ls_sampler *sampler) {
+    if (!sampler->stretch_ns)
+        return;
+    sampler->engine->settle(sampler->data);
+    /* Pairs with ls_timeline_end_stall. */
+    if (sampler->published_ns || LS_ACQUIRE(sampler->timeline->last_stall_id) == stall_id(sampler))
+        write_held(sampler);
+    sampler->stretch_ns = 0;
+}
+
+void ls_sampler_stop(struct ls_sampler *sampler) {
+    settle(sampler);
+    ls_signal_cancel_stack(&sampler->request);
+}
+
+static void begin(struct ls_sampler *sampler, uint64_t stretch_ns) {
+    sampler->stretch_ns = sampler->covered_ns = stretch_ns;
+    sampler->frozen_covered_ns = sampler->published_ns = sampler->due_ns = sampler->cost_ns = 0;
+    sampler->held_count = sampler->this_job.ns = 0;
+    sampler->revisit = false;
+    LS_STORE(sampler->timeline->seen.sampled_ns, 0);
+    LS_STORE(sampler->timeline->seen.top_job.ns, 0);
+    /* Pairs with ls_timeline_describe. */
+    LS_RELEASE(sampler->timeline->seen.stretch_ns, stretch_ns);
+}
+
+static void publish(struct ls_sampler *sampler, uint64_t now) {
+    uint64_t age_ns = now - sampler->stretch_ns,
+             threshold_ns = sampler->timeline->ledger.threshold_ns;
+    if (age_ns < threshold_ns ||
+        now - sampler->published_ns <
+            LS_MIN(LS_MAX(threshold_ns / 2, age_ns / PUBLISH_AGE_PARTS), LONGEST_PERIOD_NS))
+        return;
+    struct ls_stall stall =
+        ls_timeline_describe(sampler->timeline, sampler->stretch_ns, now, LS_STALL_OPEN);
+    if (LS_ACQUIRE(sampler->timeline->ledger.stretch_ns) != sampler->stretch_ns)
+        return;
+    ls_ring_write(&sampler->ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
+    write_held(sampler);
+    sampler->published_ns = now;
+}
+
+/* Varied by a quarter either way, so as not to keep step with the program's own rhythm. */
+static uint64_t jittered(uint64_t period_ns, uint64_t now) {
+    return period_ns * 3 / 4 + now * UINT64_C(0x9e3779b97f4a7c15) % (period_ns / 2 + 1);
+}
+
+/* A long stall needs fewer samples a second, and an expensive sample is repeated less often. */
+static uint64_t stall_period_ns(const struct ls_sampler *sampler, uint64_t now) {
+    uint64_t period_ns = LS_MAX(sampler->timeline->ledger.threshold_ns / PERIOD_PARTS,
+                                (now - sampler->stretch_ns) / AGE_PARTS);
+    /* The first sample also pays for the engine's one-off work, so its cost alone cannot leave a
+     * stall with no others. */
+    period_ns =
+        LS_MAX(period_ns, LS_MIN(sampler->cost_ns * COST_FACTOR, (now - sampler->stretch_ns) / 2));
+    return LS_MIN(LS_MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
+}
+
+static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profile_period_ns) {
+    if (now >= sampler->due_ns) {
+        struct ls_thread_status status;
+        ls_thread_examine(sampler->thread, sampler->timeline->seen.cpu.seen_cpu_ns, &status);
+        if (status.state == LS_STATE_BLOCKED && sampler->engine->is_paused &&
+            sampler->engine->is_paused(sampler->data))
+            status.state = LS_STATE_PAUSED;
+        /* If the stretch is over, the thread may be blocked in its wait. */
+        if (LS_ACQUIRE(sampler->timeline->ledger.stretch_ns) != sampler->stretch_ns &&
+            !profile_period_ns)
+            return now;
+        ls_cpu_observe(&sampler->timeline->seen.cpu, sampler->stretch_ns, now, &status);
+        sampler->revisit =
+            ls_process_wants(LS_PART_STACKS) && sampler->engine->sample(sampler->data, &status);
+        sampler->period_ns = stall_period_ns(sampler, now);
+        if (profile_period_ns)
+            sampler->period_ns = LS_MIN(sampler->period_ns, profile_period_ns);
+        sampler->due_ns = now + jittered(sampler->period_ns, now);
+    } else if (sampler->revisit) {
+        sampler->revisit = sampler->engine->sample(sampler->data, NULL);
+    }
+    publish(sampler, now);
+    return sampler->revisit ? LS_MIN(ls_monotonic_ns() + REVISIT_NS, sampler->due_ns)
+                            : sampler->due_ns;
+}
+
+static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
+    const struct ls_ledger *ledger = &sampler->timeline->ledger;
+    uint64_t stretch_ns = LS_ACQUIRE(ledger->stretch_ns), spans = LS_LOAD(ledger->spans);
+    bool busy = stretch_ns && (sampler->timeline->runtime.watch_outside ||
+                               LS_LOAD(ledger->phase) != LS_PHASE_OUTSIDE);
+    *active |= busy || spans != sampler->spans_seen;
+    sampler->spans_seen = spans;
+    if (sampler->stretch_ns != stretch_ns)
+        settle(sampler);
+
+    uint64_t patience_ns = ledger->threshold_ns / PATIENCE_PARTS;
+    uint32_t hz = ledger->segment->identity.sample_hz;
+    uint64_t profile_period_ns = hz ? LS_SECOND / hz : 0;
+    uint64_t next_ns = (busy ? stretch_ns : now) + patience_ns;
+    bool due = busy && now >= next_ns;
+    if (hz) {
+        bool profile_due = now >= sampler->profile_due_ns;
+        if (profile_due)
+            sampler->profile_due_ns = now + jittered(profile_period_ns, now);
+        if (profile_due && busy)
+            sampler->profile_ns += LS_MIN(now - sampler->profiled_ns, 2 * profile_period_ns);
+        if (profile_due)
+            sampler->profiled_ns = now;
+        due |= busy && now >= stretch_ns && (profile_due || sampler->stretch_ns);
+        next_ns = LS_MIN(next_ns, sampler->profile_due_ns);
+    }
+    if (!due) {
+        ls_cpu_baseline(&sampler->timeline->seen.cpu, now, ls_clock_ns(sampler->thread->cpu_clock));
+        return LS_MIN(next_ns, now + LONGEST_PERIOD_NS);
+    }
+    if (!sampler->stretch_ns)
+        begin(sampler, stretch_ns);
+    next_ns = sample(sampler, now, profile_period_ns);
+    return hz ? LS_MIN(next_ns, sampler->profile_due_ns) : next_ns;
+}
+
+uint64_t ls_sampler_step(struct ls_sampler *sampler, uint64_t now, bool *active) {
+    uint64_t next_ns = look(sampler, now, active);
+    LS_STORE(sampler->timeline->seen.cpu.due_ns, next_ns);
+    LS_STORE(sampler->timeline->ledger.segment->status.seen_ns, now);
+    return next_ns;
+}

@@ -1,0 +1,91 @@
+/* The watchdog's work on one loop: it decides when to sample, weighs the samples and publishes the
+ * open stall. How a stack is taken is the engine's business.
+ *
+ * Unless noted, functions run under the watchdog's lock. */
+#ifndef LS_SAMPLER_H
+#define LS_SAMPLER_H
+
+#include "probe/host/signal.h"
+#include "probe/ledger/timeline.h"
+#include "probe/spool/sample-ring.h"
+
+/* What takes a loop's stacks. Its functions get the `data` that it was given with. */
+struct ls_engine {
+    /* Submits any sample that is ready and starts the next, without waiting. Runs while the loop is
+     * busy. Returns true to be called again in a moment, with a NULL status. */
+    bool (*sample)(void *data, const struct ls_thread_status *status);
+
+    /* The stretch has ended: submits or drops what is under way. */
+    void (*settle)(void *data);
+
+    /* Whether a debugger holds the blocked thread. May be NULL. */
+    bool (*is_paused)(void *data);
+};
+
+struct ls_observation {
+    struct ls_moment moment;
+    enum ls_thread_state state;
+    int syscall;
+    uint64_t frames, snapshot; /* Positions in the sample ring. */
+    bool has_addresses;        /* The frames need the maps. */
+    bool answered, witnessed;  /* These are as in `struct ls_sample`. */
+    uint64_t served_by, running, running_name;
+};
+
+struct ls_sampler {
+    /* For the engine. */
+    struct ls_timeline *timeline;
+    const struct ls_thread_handle *thread;
+    struct ls_sample_ring ring;
+    struct ls_stack_request request; /* Cancelled when the loop is no longer watched. */
+    uint64_t cost_ns;                /* What the last sample cost the loop. */
+
+    const struct ls_engine *engine;
+    void *data;
+    uint64_t stretch_ns;        /* The stretch being sampled, or 0. */
+    uint64_t covered_ns;        /* Its samples so far stand for the time up to here. */
+    uint64_t published_ns;      /* When it was last written as an open stall, or 0. */
+    uint64_t frozen_covered_ns; /* How much of its frozen time lies before that. */
+    uint64_t due_ns, period_ns; /* Of the next sample. */
+    uint64_t spans_seen;
+    bool revisit;
+
+    /* For `sample_hz`: busy time that no sample stands for yet, and the last and next look. */
+    uint64_t profile_ns, profiled_ns, profile_due_ns;
+
+    uint64_t job;
+    struct ls_stretch this_job;
+
+    /* Samples wait here until their stretch proves a stall. */
+    size_t held_count;
+    struct ls_sample held[64];
+};
+
+/* Before the watchdog knows the loop, and after its timeline has begun. */
+void ls_sampler_init(struct ls_sampler *sampler, struct ls_timeline *timeline,
+                     const struct ls_thread_handle *thread, const struct ls_engine *engine,
+                     void *data);
+
+/* Looks at the loop. Returns when to look again, and sets `*active` unless the loop has been at
+ * rest since the last look. */
+uint64_t ls_sampler_step(struct ls_sampler *sampler, uint64_t now, bool *active);
+
+/* The loop is no longer watched: writes out what is held, if its stretch became a stall. */
+void ls_sampler_stop(struct ls_sampler *sampler);
+
+/* Asks the running thread for its stack, as ls_signal_request_stack does. If it cannot be asked,
+ * says why and returns false. */
+bool ls_sampler_request(struct ls_sampler *sampler, struct ls_stack_request *request,
+                        void (*observe)(void *), void *data);
+
+/* An observation stands for the time since the one before it. */
+void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *observation);
+
+/* The native call of this stall's samples that used `frames` has returned, to `later`. */
+void ls_sampler_return(struct ls_sampler *sampler, uint64_t frames, uint64_t later);
+
+static inline bool ls_sampler_is_profiling(const struct ls_sampler *sampler) {
+    return sampler->timeline->ledger.segment->identity.sample_hz;
+}
+
+#endif

@@ -1,0 +1,218 @@
+#include "probe/sampler/watchdog.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "probe/host/peek.h"
+#include "probe/host/process.h"
+#include "probe/host/signal.h"
+#include "probe/ledger/alarm.h"
+#include "probe/spool/prune.h"
+
+/* Waking the watchdog costs a loop a system call, so it parks only after this much rest. */
+#define PARK_AFTER_NS (100 * LS_MS)
+#define PRUNE_EVERY 64 /* Loops added. */
+#define STACK_BYTES (512 * 1024)
+#define UNSHARE_DESCRIPTORS 2 /* CLOSE_RANGE_UNSHARE */
+
+/* Guards the list and every sampler. A loop's thread takes it only to start or end recording. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Serialises starting and joining the thread, which cannot be done under `lock`. */
+static pthread_mutex_t lifecycle = PTHREAD_MUTEX_INITIALIZER;
+
+/* Changed by single stores, so that a forked child can always walk it. */
+static struct ls_watch *watches;
+static pthread_t thread;
+static bool started;
+static unsigned added;
+static uint64_t
+    orphaned_fds; /* A bit for each of the watchdog's descriptors that it should close. */
+static pthread_key_t exit_key;
+/* A signal handler may call exit while this thread holds the locks. */
+static LS_THREAD_LOCAL volatile bool is_inside;
+
+/* Returns the thread's cancel state: joining and reading /proc are cancellation points. */
+static int enter(void) {
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    is_inside = true;
+    pthread_mutex_lock(&lifecycle);
+    return cancel_state;
+}
+
+static void leave(int cancel_state) {
+    pthread_mutex_unlock(&lifecycle);
+    is_inside = false;
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* Descriptors are kept only in a private table: in the program's they could be closed and reused.
+ */
+static void tend_descriptors(void) {
+    for (; orphaned_fds; orphaned_fds &= orphaned_fds - 1)
+        close(__builtin_ctzll(orphaned_fds));
+    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+        int fd = watch->thread.syscall_fd < 0 ? ls_thread_open(&watch->thread) : -1;
+        if (fd >= 64)
+            close(fd);
+        else if (fd >= 0)
+            watch->thread.syscall_fd = fd;
+    }
+}
+
+static uint64_t look_at_all(bool *active) {
+    uint64_t next_ns = UINT64_MAX;
+    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+        uint64_t due_ns = watch->calls->look(watch, ls_monotonic_ns(), active);
+        next_ns = LS_MIN(next_ns, due_ns);
+    }
+    return next_ns;
+}
+
+static void *run(void *unused LS_UNUSED) {
+    prctl(PR_SET_NAME, "loopscope");
+    bool own_descriptors = syscall(SYS_close_range, 0, ~0U, UNSHARE_DESCRIPTORS) == 0;
+    if (own_descriptors)
+        ls_peek_may_keep_descriptors();
+    unsigned tended = 0, prune_at = 0;
+    uint64_t active_ns = ls_monotonic_ns();
+
+    for (;;) {
+        uint32_t wakeups_seen = ls_alarm_count();
+        bool was_parked = LS_LOAD(ls_alarm_is_parked), active = false;
+        pthread_mutex_lock(&lock);
+        bool done = !watches;
+        if (own_descriptors && tended != added)
+            tend_descriptors();
+        tended = added;
+        uint64_t next_ns = look_at_all(&active);
+        pthread_mutex_unlock(&lock);
+        if (done)
+            return NULL;
+        if (tended > prune_at) {
+            prune_at = tended + PRUNE_EVERY;
+            ls_prune_spool();
+        }
+
+        uint64_t now = ls_monotonic_ns();
+        if (active)
+            active_ns = now;
+        bool at_rest = now - active_ns >= PARK_AFTER_NS;
+        if (at_rest != was_parked)
+            LS_STORE(ls_alarm_is_parked, at_rest);
+        ls_alarm_sleep(wakeups_seen, at_rest && was_parked ? UINT64_MAX : next_ns);
+    }
+}
+
+static bool start_thread(void) {
+    pthread_attr_t attributes;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    /* The thread inherits this mask. Without it, it would take signals meant for the program. */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    /* A program with a lot of thread-local data needs the default stack. */
+    int rc = pthread_create(&thread, &attributes, run, NULL);
+    if (rc == EINVAL)
+        rc = pthread_create(&thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return rc == 0;
+}
+
+static void unlist(struct ls_watch **link) {
+    struct ls_watch *watch = *link;
+    watch->calls->settle(watch);
+    if (watch->thread.syscall_fd >= 0)
+        orphaned_fds |= UINT64_C(1) << watch->thread.syscall_fd;
+    watch->thread.syscall_fd = -1;
+    LS_RELEASE(*link, watch->next);
+}
+
+/* Removes `only`, or if that is NULL every loop of the calling thread. */
+static void remove_loops(struct ls_watch *only) {
+    int cancel_state = enter();
+    pthread_mutex_lock(&lock);
+    for (struct ls_watch **link = &watches; *link;) {
+        if (only ? *link == only : (*link)->thread.tid == gettid())
+            unlist(link);
+        else
+            link = &(*link)->next;
+    }
+    bool last = started && !watches;
+    pthread_mutex_unlock(&lock);
+    if (last) {
+        ls_alarm_ring();
+        pthread_join(thread, NULL);
+        started = false;
+        orphaned_fds = 0;
+    }
+    leave(cancel_state);
+}
+
+static void on_thread_exit(void *unused LS_UNUSED) {
+    if (!ls_process_is_clone())
+        remove_loops(NULL);
+    ls_signal_release_thread();
+}
+
+static void in_forked_child(void) {
+    int saved_errno = errno;
+    for (struct ls_watch *watch = watches; watch; watch = watch->next)
+        watch->calls->disown(watch);
+    watches = NULL;
+    lock = lifecycle = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    started = false;
+    ls_alarm_is_parked = 0;
+    orphaned_fds = 0;
+    errno = saved_errno;
+}
+
+/* A process that ends in the middle of a loop's life still ends that loop's series. Loops on other
+ * threads may be running, so they are left for the collector to find dead. */
+static __attribute__((destructor)) void at_exit(void) {
+    while (!is_inside && !ls_process_is_clone()) {
+        pthread_mutex_lock(&lock);
+        struct ls_watch *watch = watches;
+        while (watch && watch->thread.tid != gettid())
+            watch = watch->next;
+        pthread_mutex_unlock(&lock);
+        if (!watch)
+            return;
+        watch->calls->finish(watch);
+    }
+}
+
+static void set_up(void) {
+    pthread_key_create(&exit_key, on_thread_exit);
+    pthread_atfork(NULL, NULL, in_forked_child);
+}
+
+bool ls_watchdog_add(struct ls_watch *watch) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    pthread_setspecific(exit_key, &exit_key);
+    int cancel_state = enter();
+    pthread_mutex_lock(&lock);
+    watch->next = watches;
+    LS_RELEASE(watches, watch);
+    added++;
+    pthread_mutex_unlock(&lock);
+    if (started)
+        ls_alarm_ring();
+    else if (ls_process_wants(LS_PART_THREAD))
+        started = start_thread();
+    bool running = started;
+    leave(cancel_state);
+    return running;
+}
+
+void ls_watchdog_remove(struct ls_watch *watch) {
+    remove_loops(watch);
+}

@@ -1,0 +1,36 @@
+/* The one thread that the probe adds to a process. It looks at each loop a few times per threshold,
+ * samples those that stay busy, and sleeps without a timeout while all of them are at rest.
+ *
+ * It takes no signals, has its own table of descriptors, and ends with the last loop or that loop's
+ * thread, so it never keeps a process alive. */
+#ifndef LS_WATCHDOG_H
+#define LS_WATCHDOG_H
+
+#include "probe/host/thread.h"
+
+struct ls_watch;
+
+struct ls_watch_calls {
+    /* Under the watchdog's lock. The first is as ls_sampler_step; the second ends the watch. */
+    uint64_t (*look)(struct ls_watch *watch, uint64_t now, bool *active);
+    void (*settle)(struct ls_watch *watch);
+    /* The process is exiting on the loop's thread. It must call ls_watchdog_remove. */
+    void (*finish)(struct ls_watch *watch);
+    /* In a forked child, where it is no longer watched. */
+    void (*disown)(struct ls_watch *watch);
+};
+
+struct ls_watch {
+    const struct ls_watch_calls *calls;
+    struct ls_thread_handle thread;
+    struct ls_watch *next;
+};
+
+/* Starts watching, on the thread that `watch` describes. Returns false if the watchdog's own thread
+ * is not running. */
+bool ls_watchdog_add(struct ls_watch *watch);
+
+/* Waits for a look in progress. Safe to repeat. A thread's watches also end with the thread. */
+void ls_watchdog_remove(struct ls_watch *watch);
+
+#endif

@@ -1,0 +1,225 @@
+/* V8's frames are chained by the frame pointer. Below the saved pointer, a JavaScript frame has its
+ * context and then its function, and any other frame a small number for its type. A call to C++
+ * builds an exit frame and stores its address in the isolate until the call returns. */
+#include "v8/walk.h"
+
+#include <string.h>
+
+#include "core/hash.h"
+
+/* In words from the frame pointer. */
+enum {
+    FUNCTION_SLOT = -2,
+    CONTEXT_OR_TYPE_SLOT = -1,
+    CALLER_SLOT = 0,
+    RETURN_SLOT = 1,
+    FIRST_ARGUMENT_SLOT = 2
+};
+/* A frame's type, as it is stored. */
+enum {
+    ENTRY_FRAME = 1 << 1,
+    CONSTRUCT_ENTRY_FRAME = 2 << 1,
+    RUNTIME_EXIT_FRAME = 3 << 1,
+    LARGEST_TYPE = 63 << 1
+};
+/* A built-in's or an addon's function is among this many words above its exit frame. */
+enum { CALLEE_REACH = 8 };
+/* Inlined functions are looked for only among this many of the innermost frames. */
+enum { INLINING_DEPTH = 8 };
+/* V8's whole stack is under a megabyte by default, which holds about 12,000 small frames. */
+enum { MOST_FRAMES = 40000, LARGEST_FRAME_BYTES = 1 << 20 };
+/* The exit frame's field is among the isolate's first few dozen words in recent versions, and past
+ * a long table of roots in older ones. */
+enum { ISOLATE_SEARCH_BYTES = 64 * 1024 };
+
+static uint64_t address_of(uint64_t frame, int index) {
+    return frame + (uint64_t)((int64_t)index * 8);
+}
+
+static bool holds(const struct ls_walk *walk, uint64_t address) {
+    return walk->size >= 8 && address - walk->base <= walk->size - 8;
+}
+
+static uint64_t slot(struct ls_walk *walk, uint64_t frame, int index) {
+    uint64_t address = address_of(frame, index), word = 0;
+    if (!holds(walk, address)) {
+        walk->base = address_of(frame, FUNCTION_SLOT);
+        walk->size =
+            ls_target_read(&walk->heap->target, walk->base, walk->bytes, sizeof(walk->bytes));
+    }
+    if (holds(walk, address))
+        memcpy(&word, walk->bytes + (address - walk->base), sizeof(word));
+    return word;
+}
+
+bool ls_walk_start(struct ls_walk *walk, const struct ls_heap *heap, uint64_t frame) {
+    walk->heap = heap;
+    walk->frame = frame;
+    walk->base = walk->size = 0;
+    slot(walk, frame, CALLER_SLOT);
+    return walk->size;
+}
+
+bool ls_walk_start_in_copy(struct ls_walk *walk, const struct ls_heap *heap, uint64_t frame,
+                           uint64_t base, const char *bytes, size_t size) {
+    size_t skipped = address_of(frame, FUNCTION_SLOT) - base;
+    if (skipped >= size || frame % 8)
+        return false;
+    walk->heap = heap;
+    walk->frame = frame;
+    walk->base = base + skipped;
+    walk->size = LS_MIN(size - skipped, sizeof(walk->bytes));
+    memcpy(walk->bytes, bytes + skipped, walk->size);
+    return true;
+}
+
+static bool is_type(uint64_t word) {
+    return word && word <= LARGEST_TYPE && word % 2 == 0;
+}
+
+/* Returns 0 at the end, which is where C++ called JavaScript: C++ need not keep frame pointers. */
+static uint64_t caller_of(struct ls_walk *walk, uint64_t frame) {
+    uint64_t type = slot(walk, frame, CONTEXT_OR_TYPE_SLOT),
+             caller = slot(walk, frame, CALLER_SLOT);
+    bool ends = type == ENTRY_FRAME || type == CONSTRUCT_ENTRY_FRAME || caller <= frame ||
+                caller - frame > LARGEST_FRAME_BYTES || caller % 8;
+    return ends ? 0 : caller;
+}
+
+static ls_tagged function_of(struct ls_walk *walk, uint64_t frame) {
+    return frame && ls_tagged_is_object(slot(walk, frame, CONTEXT_OR_TYPE_SLOT))
+               ? slot(walk, frame, FUNCTION_SLOT)
+               : 0;
+}
+
+static ls_tagged shared_of(struct ls_walk *walk, uint64_t frame) {
+    return ls_heap_callee_of(walk->heap, function_of(walk, frame)).shared;
+}
+
+static uint64_t innermost_frame(struct ls_walk *walk) {
+    uint64_t frame = walk->frame;
+    for (int depth = 0; frame && !function_of(walk, frame); depth++)
+        frame = depth < MOST_FRAMES ? caller_of(walk, frame) : 0;
+    return frame;
+}
+
+ls_tagged ls_walk_running(struct ls_walk *walk) {
+    struct ls_heap_function function;
+    ls_tagged shared = shared_of(walk, walk->frame);
+    return ls_heap_read_function(walk->heap, shared, &function) && function.source ? shared : 0;
+}
+
+ls_tagged ls_walk_innermost(struct ls_walk *walk) {
+    return shared_of(walk, innermost_frame(walk));
+}
+
+bool ls_walk_refresh(struct ls_walk *walk) {
+    uint64_t frame = innermost_frame(walk);
+    if (!frame)
+        return false;
+    uint64_t caller = slot(walk, frame, CALLER_SLOT),
+             return_address = slot(walk, frame, RETURN_SLOT);
+    return ls_walk_start(walk, walk->heap, frame) && slot(walk, frame, CALLER_SLOT) == caller &&
+           slot(walk, frame, RETURN_SLOT) == return_address;
+}
+
+bool ls_walk_exit_caller(struct ls_walk *walk, struct ls_heap_function *caller) {
+    return is_type(slot(walk, walk->frame, CONTEXT_OR_TYPE_SLOT)) &&
+           ls_heap_read_function(walk->heap, shared_of(walk, caller_of(walk, walk->frame)),
+                                 caller) &&
+           caller->start < caller->end &&
+           caller->end <= ls_heap_string_length(walk->heap, caller->source);
+}
+
+size_t ls_walk_find_exit_field(const struct ls_heap *heap, uint64_t isolate, uint64_t sp,
+                               const char *caller) {
+    uint64_t words[512];
+    struct ls_walk walk;
+    struct ls_heap_function function;
+    for (size_t from = 0; from < ISOLATE_SEARCH_BYTES; from += sizeof(words)) {
+        size_t size = ls_target_read(&heap->target, isolate + from, words, sizeof(words));
+        for (size_t i = 0; i < size / sizeof(*words); i++) {
+            if (words[i] - sp < LARGEST_FRAME_BYTES && ls_walk_start(&walk, heap, words[i]) &&
+                ls_walk_exit_caller(&walk, &function) && strcmp(function.name, caller) == 0)
+                return from + i * sizeof(*words);
+        }
+    }
+    return 0;
+}
+
+struct visitor {
+    bool (*visit)(void *context, const struct ls_walk_frame *frame);
+    void *context;
+    unsigned visited;
+    bool is_done;
+    /* What the frame just read is running, which the next one has called. */
+    ls_tagged callee; /* 0 if unknown. */
+    char callee_name[LS_FRAME_MOST_NAME];
+};
+
+static void pass(struct visitor *visitor, ls_tagged shared, const struct ls_heap_function *function,
+                 bool inferred) {
+    if (function->source && !visitor->is_done) {
+        visitor->visited++;
+        visitor->is_done = !visitor->visit(
+            visitor->context, &(struct ls_walk_frame){function, visitor->callee_name, inferred});
+    }
+    visitor->callee = shared;
+    memcpy(visitor->callee_name, function->name, strlen(function->name) + 1);
+}
+
+static void pass_native_callee(struct ls_walk *walk, struct visitor *visitor) {
+    struct ls_heap_function function;
+    uint64_t type = slot(walk, walk->frame, CONTEXT_OR_TYPE_SLOT);
+    for (int i = 0;
+         is_type(type) && type != RUNTIME_EXIT_FRAME && i < CALLEE_REACH && !visitor->callee; i++) {
+        ls_tagged value = slot(walk, walk->frame, FIRST_ARGUMENT_SLOT + i);
+        ls_tagged shared = ls_heap_callee_of(walk->heap, value).shared;
+        if (ls_heap_read_function(walk->heap, shared, &function) && !function.source)
+            pass(visitor, shared, &function, false);
+    }
+}
+
+static void pass_inlined(const struct ls_heap *heap, struct ls_inlining_cache *inlining,
+                         struct ls_heap_callee caller, struct visitor *visitor) {
+    struct ls_inlined inlined = ls_inlined_between(heap, inlining, caller, visitor->callee);
+    struct ls_heap_function inner;
+    while (inlined.count > 0 &&
+           ls_heap_read_function(heap, inlined.shared[--inlined.count], &inner))
+        pass(visitor, inlined.shared[inlined.count], &inner, true);
+}
+
+void ls_walk_frames(struct ls_walk *walk, struct ls_inlining_cache *inlining,
+                    bool (*visit)(void *context, const struct ls_walk_frame *frame),
+                    void *context) {
+    /* A deep stack is a few functions many times over. */
+    struct seen {
+        ls_tagged value;
+        bool valid;
+        struct ls_heap_callee parts;
+        struct ls_heap_function function;
+    } seen[16];
+    for (size_t i = 0; i < LS_COUNTOF(seen); i++)
+        seen[i].value = seen[i].valid = 0;
+
+    struct visitor visitor = {.visit = visit, .context = context};
+    pass_native_callee(walk, &visitor);
+    uint64_t frame = walk->frame;
+    for (int depth = 0; frame && depth < MOST_FRAMES && !visitor.is_done;
+         depth++, frame = caller_of(walk, frame)) {
+        ls_tagged value = function_of(walk, frame);
+        if (!value)
+            continue;
+        struct seen *entry = &seen[ls_hash_slot(ls_hash_word(0, value), LS_COUNTOF(seen))];
+        if (entry->value != value) {
+            entry->value = value;
+            entry->parts = ls_heap_callee_of(walk->heap, value);
+            entry->valid = ls_heap_read_function(walk->heap, entry->parts.shared, &entry->function);
+        }
+        if (!entry->valid)
+            continue;
+        if (visitor.visited < INLINING_DEPTH && visitor.callee && entry->parts.feedback)
+            pass_inlined(walk->heap, inlining, entry->parts, &visitor);
+        pass(&visitor, entry->parts.shared, &entry->function, false);
+    }
+}
