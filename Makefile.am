@@ -33,6 +33,8 @@ node_sources = \
 	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
 	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
 	src/probe/node/startup.c src/probe/node/trace.c
+target_sources = \
+	src/target/cache.c
 v8_sources = \
 	src/v8/heap.c src/v8/inlining.c src/v8/walk.c
 loop_sources = \
@@ -51,7 +53,8 @@ bin_loopscope_SOURCES = src/cli/main.c
 bin_loopscope_LDADD = libapp.a $(app_libs)
 
 noinst_LIBRARIES = libapp.a
-libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(loop_sources) \
+libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(target_sources) \
+	$(loop_sources) \
 	src/core/format.c src/core/number.c src/core/size.c src/core/utf8.c
 
 libapp_a_SOURCES += $(launch_sources)
@@ -160,7 +163,7 @@ napi_cflags = -DNAPI_VERSION=8 -isystem $(srcdir)/node_modules/node-api-headers/
 probe_PROGRAMS = lib/loopscope/preload.so
 lib_loopscope_preload_so_SOURCES = $(core_sources) $(recorder_sources) $(preload_sources)
 if NODE_PROBE
-lib_loopscope_preload_so_SOURCES += $(node_sources) $(v8_sources)
+lib_loopscope_preload_so_SOURCES += $(node_sources) $(v8_sources) $(target_sources)
 endif
 lib_loopscope_preload_so_CFLAGS = $(probe_cflags) $(napi_cflags)
 lib_loopscope_preload_so_LDADD =
@@ -266,7 +269,7 @@ unit_tests = \
 	tests/unit/test-loop-tasks tests/unit/test-native-stacks tests/unit/test-selector \
 	tests/unit/test-size tests/unit/test-source-maps tests/unit/test-store \
 	tests/unit/test-stress tests/unit/test-symbol-cache tests/unit/test-terminal \
-	tests/unit/test-tiers
+	tests/unit/test-tiers tests/unit/test-v8
 TESTS = $(unit_tests)
 check_PROGRAMS = $(unit_tests)
 tests_unit_test_loop_memory_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
@@ -276,7 +279,8 @@ tests_programs_libuv_cases_CFLAGS = $(AM_CFLAGS) -g
 
 # What the end-to-end tests profile.
 check_PROGRAMS += tests/e2e/hosted tests/e2e/order/play tests/programs/libuv-cases \
-	tests/programs/libuv-fuzz tests/programs/no-eventfd.so
+	tests/programs/libuv-fuzz tests/programs/libuv-legal tests/programs/host \
+	tests/programs/deny tests/programs/no-eventfd.so
 tests_e2e_hosted_CPPFLAGS = $(public_cppflags)
 tests_e2e_hosted_LDADD = $(public_libs)
 tests_e2e_hosted_LDFLAGS = -no-install
@@ -285,6 +289,9 @@ tests_e2e_order_play_LDADD = $(public_libs)
 tests_e2e_order_play_LDFLAGS = -no-install
 tests_programs_libuv_cases_LDADD = $(UV_LIBS)
 tests_programs_libuv_fuzz_LDADD = $(UV_LIBS)
+tests_programs_libuv_legal_LDADD = $(UV_LIBS)
+tests_programs_host_LDADD =
+tests_programs_deny_LDADD =
 tests_programs_no_eventfd_so_SOURCES = tests/programs/no-eventfd.c
 tests_programs_no_eventfd_so_CFLAGS = $(probe_cflags)
 tests_programs_no_eventfd_so_LDADD =
@@ -308,14 +315,18 @@ tools_benchmarks_loop_jobs_LDADD = $(public_libs)
 tools_benchmarks_loop_jobs_LDFLAGS = -no-install
 tools_benchmarks_sleepers_LDADD = $(UV_LIBS)
 
-# For tools/test. `unit-check` leaves out the probes, which cannot be built with sanitizers.
-.PHONY: test-programs unit-check fuzzers
+# For tools/test. The last three are what its builds with sanitizers need.
+.PHONY: test-programs unit-check probe-check fuzzers
 test-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
 unit-check: $(BUILT_SOURCES)
 	$(MAKE) $(AM_MAKEFLAGS) $(unit_tests)
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS="$(unit_tests)"
+
+probe-check: $(BUILT_SOURCES)
+	$(MAKE) $(AM_MAKEFLAGS) $(probe_PROGRAMS) tests/programs/libuv-cases tests/programs/libuv-fuzz \
+		tests/programs/libuv-legal
 
 fuzzers: $(BUILT_SOURCES)
 	$(MAKE) $(AM_MAKEFLAGS) libapp.a

@@ -5,6 +5,7 @@ const { spawn, spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
+const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const root = path.resolve(__dirname, '..');
@@ -84,16 +85,27 @@ function near(actual, expected, tolerance, what = 'value') {
   assert.ok(Math.abs(actual - expected) <= tolerance, `${what} is ${actual}, not within ${tolerance} of ${expected}`);
 }
 
-/** The path of a Node major version that tools/setup installed, or undefined. */
+const missed = new Set();
+
+/** The path of a Node major version that tools/setup installed. Without it, a test is skipped. */
 function nodeVersion(major) {
   const node = path.join(cache, `node-${major}`, 'bin', 'node');
-  return fs.existsSync(node) ? node : undefined;
+  if (fs.existsSync(node)) return node;
+  if (!missed.has(node)) test(`everything on Node ${major}`, { skip: `${node} is missing` });
+  missed.add(node);
+  return undefined;
 }
 
-/** The oldest, this and the newest Node, as [name, path]; LOOPSCOPE_TEST_NODES="18 22" picks others. */
-function nodes() {
-  const majors = (process.env.LOOPSCOPE_TEST_NODES ?? '18 26').split(' ').filter(nodeVersion);
+/** This Node and some others, as [name, path]; LOOPSCOPE_TEST_NODES="18 22" picks those. */
+function nodes(others = '18 26') {
+  const majors = (process.env.LOOPSCOPE_TEST_NODES ?? others).split(' ').filter(Boolean).filter(nodeVersion);
   return [['this Node', process.execPath], ...majors.map((major) => [`Node ${major}`, nodeVersion(major)])];
+}
+
+/** The system's libuv and a recent one, as [name, the words that start a program on it]. */
+function libuvs() {
+  const recent = nodeVersion(26) && ['a recent libuv', ['env', `LD_LIBRARY_PATH=${path.resolve(nodeVersion(26), '../../lib')}`]];
+  return [["the system's libuv", []], recent].filter(Boolean);
 }
 
 /** `record` for tests that run side by side. */
@@ -112,5 +124,5 @@ function faults(report) {
 
 module.exports = {
   root, build, bin, scratch, write, run, start, loopscope, json, record, recordAsync, faults, until, near,
-  nodeVersion, nodes,
+  nodeVersion, nodes, libuvs,
 };

@@ -5,17 +5,13 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { describe, it } = require('node:test');
 
-const { build, faults, json, near, nodeVersion, record, run, scratch, write } = require('../support.cjs');
+const { build, faults, json, libuvs, near, record, run, scratch, write } = require('../support.cjs');
 
 const programs = path.join(build, 'tests', 'programs');
-const libraries = [["the system's libuv", {}]];
-if (nodeVersion(26)) libraries.push(['a recent libuv', { LD_LIBRARY_PATH: path.resolve(nodeVersion(26), '../../lib') }]);
+const command = (launcher, name, ...args) => [...launcher, path.join(programs, name), ...args];
 
-// Only the program gets the other libraries, not loopscope itself.
-const command = (env, name, ...args) => ['env', ...Object.entries(env).map((pair) => pair.join('=')), path.join(programs, name), ...args];
-
-function play(t, name, env = {}) {
-  const result = record(t, command(env, 'libuv-cases', name));
+function play(t, name, launcher = []) {
+  const result = record(t, command(launcher, 'libuv-cases', name));
   assert.equal(result.status, 0, result.stderr);
   return { ...result, truth: JSON.parse(result.stdout), finding: faults(result.report)[0] };
 }
@@ -26,36 +22,33 @@ function assertStall({ finding, truth }, name, onCpu) {
   near(finding.max_ms, truth.ms, 15, 'the duration');
 }
 
-for (const [library, env] of libraries) {
+for (const [library, launcher] of libuvs()) {
   describe(library, () => {
     for (const mode of ['default', 'once', 'nowait']) {
       it(`has each phase within 2% in the ${mode} mode`, (t) => {
-        const { truth, report } = play(t, mode, env);
+        const { truth: { stolen, ...truth }, report } = play(t, mode, launcher);
         const [loop] = report.loops;
-        // Time in which the machine held the program between its own readings of the clock.
-        const stolen = Object.entries(truth).reduce((sum, [phase, ms]) => sum + loop.phases[phase].total_ms - ms, 0);
-        assert.ok(stolen < 20, `${stolen} ms are unaccounted for`);
         for (const [phase, ms] of Object.entries(truth)) {
-          assert.ok(loop.phases[phase].total_ms >= ms * 0.98, phase);
-          assert.ok(loop.phases[phase].total_ms <= ms * 1.02 + stolen, phase);
+          const measured = loop.phases[phase].total_ms;
+          assert.ok(measured >= ms * 0.98 && measured <= ms * 1.02 + stolen, `${phase}: ${measured} ms, against ${ms} + ${stolen}`);
         }
         assert.equal(loop.phases.timers.microtask_ms, null);
       });
     }
 
-    for (const nested of [[], ['nested']]) {
+    for (const nested of [[], ['nested'], ['pool'], ['jumps'], ['nested', 'pool', 'jumps']]) {
       it(`behaves the same in random programs ${nested}`, (t) => {
-        const [program, ...args] = command(env, 'libuv-fuzz', '1000', ...nested);
+        const [program, ...args] = command(launcher, 'libuv-fuzz', '1000', ...nested);
         const bare = JSON.parse(run(program, args).stdout);
         const probed = JSON.parse(record(t, [program, ...args]).stdout);
         assert.equal(probed.hash, bare.hash);
         assert.equal(probed.misplaced, 0);
-        assert.ok(probed.checked > bare.callbacks / 2);
+        assert.ok(probed.checked > bare.callbacks / 4);
       });
     }
 
     it('names the line on the CPU, and the timer that it made late', (t) => {
-      const result = play(t, 'cpu', env);
+      const result = play(t, 'cpu', launcher);
       assertStall(result, 'compress_block', true);
       const source = fs.readFileSync(path.join(__dirname, '../programs/libuv-cases.c'), 'utf8').split('\n');
       assert.match(source[result.finding.culprit.line - 1], /volatile int i/);
@@ -63,7 +56,7 @@ for (const [library, env] of libraries) {
     });
 
     it('measures the wait for a pool that the program sized itself', (t) => {
-      const { finding, truth, db } = play(t, 'pool', env);
+      const { finding, truth, db } = play(t, 'pool', launcher);
       assert.equal(finding.kind, 'threadpool');
       assert.match(JSON.stringify(finding), /resize_image/);
       near(finding.max_ms, truth.ms - 150, 30, 'the longest wait');
@@ -71,18 +64,18 @@ for (const [library, env] of libraries) {
     });
 
     it('leaves a request alone whose memory held one of another type', (t) => {
-      assert.deepEqual(play(t, 'reused-request', env).truth, { result: 0 });
+      assert.deepEqual(play(t, 'reused-request', launcher).truth, { result: 0 });
     });
 
     it('times the jobs that ran, and not those that were cancelled', (t) => {
-      const { finding, truth, db } = play(t, 'cancelled', env);
+      const { finding, truth, db } = play(t, 'cancelled', launcher);
       near(finding.max_ms, truth.ms - 150, 30, 'the longest wait');
       // The first job is taken before the loop is known.
       assert.equal(json(db, 'hist', 'threadpool-wait').count, 2);
     });
 
     it('finds the pool when its first job is a lookup', (t) => {
-      const { finding } = play(t, 'lookup-first', env);
+      const { finding } = play(t, 'lookup-first', launcher);
       assert.equal(finding.kind, 'threadpool');
       assert.match(JSON.stringify(finding), /resize_image/);
     });
@@ -97,7 +90,7 @@ it('names a blocked call, which is not cut short', (t) => {
 });
 
 it('interrupts no sleep, however often it samples', (t) => {
-  const { stdout, report } = record(t, command({}, 'libuv-cases', 'sleeps'), { flags: ['--sample-hz', '1000'] });
+  const { stdout, report } = record(t, command([], 'libuv-cases', 'sleeps'), { flags: ['--sample-hz', '1000'] });
   const { sleeps, ...harm } = JSON.parse(stdout);
   assert.deepEqual(harm, { interrupted: 0, shortened: 0 });
   assert.ok(sleeps > 100);

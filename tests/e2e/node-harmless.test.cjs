@@ -133,16 +133,6 @@ for (const [version, node] of nodes()) {
     it('beside --inspect', async (t) => {
       blamesWork(await compare(t, [node, '--inspect=127.0.0.1:0', '--inspect-publish-uid=http', program(t, STALL)]));
     });
-
-    it('under the permission model, with phases and a reason', async (t) => {
-      const flag = ['--permission', '--experimental-permission'].find((known) => run(node, [known, '-e', '0']).status === 0);
-      if (!flag) return t.skip('this version has none');
-      const file = program(t, STALL.replace('});', '}, 20);'));
-      const { report } = await compare(t, [node, '--no-warnings', flag, `--allow-fs-read=${file}`, file]);
-      assert.equal(faults(report)[0].phase, 'timers');
-      assert.equal(report.loops[0].phases.timers.microtask_ms, null);
-      assert.match(JSON.stringify(report), /permission model/);
-    });
   });
 }
 
@@ -150,18 +140,12 @@ describe('harmless when it cannot measure', { concurrency: 2 }, () => {
   const probed = (spool) => ({
     LOOPSCOPE_SPOOL: spool,
     LD_PRELOAD: path.join(probes, 'preload.so'),
-    NODE_OPTIONS: `--require ${path.join(probes, 'register.cjs')}`,
   });
   const WORKED = { status: 0, signal: null, stdout: 'worked\n', stderr: '' };
 
   it('on an unsupported Node, which the report names', { skip: !nodeVersion(10) }, async (t) => {
     const { report } = await compare(t, [nodeVersion(10), '-e', 'setTimeout(() => console.log("old"), 5)']);
     assert.match(JSON.stringify(report), /older than 18/);
-  });
-
-  it('with --no-addons', async (t) => {
-    const { report } = await compare(t, [process.execPath, '--no-addons', program(t, STALL)]);
-    assert.match(JSON.stringify(report), /--no-addons/);
   });
 
   it('when the self-test fails, with what can still be measured', async (t) => {

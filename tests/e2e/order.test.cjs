@@ -13,7 +13,9 @@ const { asNumbers, schedule } = require('./order/schedules.cjs');
 const COUNT = 1000;
 // The players mostly sleep, so several run at once. Each begins with a real entry script.
 const BATCH = 100;
-const MOST_REPLAYS = 10;
+// A busy machine makes a few schedules differ. More than this, or the same one often, is a fault.
+const MOST_DIFFERING = COUNT / 25;
+const MOST_REPLAYS = 3;
 
 /** A player takes schedules and gives their traces. This one is a process for each batch. */
 function processPlayer(t, [program, ...args], serialize, env) {
@@ -73,6 +75,7 @@ async function prove(t, runtime, policy, real) {
     const actual = results[index];
     const differing = () => [...schedules.keys()].filter((seed) => actual[seed] !== expected[seed]);
     t.diagnostic(`${name}: ${differing().length} of ${COUNT} replayed`);
+    assert.ok(differing().length <= MOST_DIFFERING, `${name}: seeds ${differing()} differ`);
     for (let round = 0; round < MOST_REPLAYS && differing().length; round++) {
       const seeds = differing();
       const again = seeds.map((seed) => schedules[seed]);

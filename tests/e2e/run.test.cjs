@@ -178,7 +178,7 @@ test('an existing NODE_OPTIONS and LD_PRELOAD are kept, and a nested run adds no
   const env = { NODE_OPTIONS: '--title=kept', LD_PRELOAD: 'libm.so.6' };
   const program = `${STALL} console.log(process.title, process.env.LD_PRELOAD, process.env.NODE_OPTIONS)`;
   const { stdout } = record(t, [bin, ...quietly(inner, node, '-e', program)], { env });
-  assert.match(stdout, /^kept libm\.so\.6:[^ :]+\/preload\.so --require \S+ --title=kept\n$/);
+  assert.match(stdout, /^kept libm\.so\.6:[^ :]+\/preload\.so --title=kept\n$/);
   assert.ok(hasStall(inner));
 });
 

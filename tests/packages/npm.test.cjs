@@ -26,8 +26,8 @@ test('the npm package', async (t) => {
 
   await t.test('takes only glibc from the system, and has a licence for the rest', () => {
     const notices = fs.readFileSync(path.join(installed, 'dist/licenses/README.md'), 'utf8');
-    const probes = ['preload.so', 'probe.node'].map((name) => path.join(installed, 'dist/lib/loopscope', name));
-    const libraries = [...must('ldd', [bin, ...probes]).matchAll(/(\S+) => (\S+)/g)]
+    const probe = path.join(installed, 'dist/lib/loopscope/preload.so');
+    const libraries = [...must('ldd', [bin, probe]).matchAll(/(\S+) => (\S+)/g)]
       .filter(([, name]) => !/^lib(c|m|dl|rt|pthread)\.so/.test(name));
     assert.ok(libraries.some(([, name]) => name.startsWith('libsqlite3')));
     for (const [, name, file] of libraries) {

@@ -3,6 +3,7 @@
  *
  *     libuv-cases CASE */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -41,6 +42,8 @@ static void after(uint64_t timeout_ms, uv_timer_cb callback) {
 /* One callback in each phase, a different time in each, for some rounds. */
 static struct {
     double timers, pending, idle, prepare, poll, check, close;
+    /* How long the kernel kept the thread from a CPU between those callbacks. */
+    double stolen;
     int rounds;
     uv_idle_t idle_handle;
     uv_prepare_t prepare_handle;
@@ -50,35 +53,62 @@ static struct {
     uv_write_t write;
 } phases;
 
+static double waited_for_cpu_ms(void) {
+    static int fd;
+    char text[128] = "", *second;
+    fd = fd ? fd : open("/proc/thread-self/schedstat", O_RDONLY);
+    if (pread(fd, text, sizeof(text) - 1, 0) <= 0)
+        return 0;
+    strtoull(text, &second, 10);
+    return strtod(second, NULL) / 1e6;
+}
+
+static uint64_t begin_work(void) {
+    uint64_t start_ns = uv_hrtime();
+    phases.stolen += waited_for_cpu_ms();
+    return start_ns;
+}
+
+static double end_work(uint64_t start_ns) {
+    phases.stolen -= waited_for_cpu_ms();
+    return since_ms(start_ns);
+}
+
+static double work(double ms) {
+    uint64_t start_ns = begin_work();
+    spin(ms);
+    return end_work(start_ns);
+}
+
 static void in_idle(uv_idle_t *handle) {
-    phases.idle += spin(6);
+    phases.idle += work(6);
     uv_idle_stop(handle);
 }
 
 static void in_prepare(uv_prepare_t *handle) {
-    phases.prepare += spin(5);
+    phases.prepare += work(5);
     uv_prepare_stop(handle);
 }
 
 static void in_check(uv_check_t *handle) {
-    phases.check += spin(3);
+    phases.check += work(3);
     uv_check_stop(handle);
 }
 
 static void in_poll(uv_async_t *handle LS_UNUSED) {
-    phases.poll += spin(4);
+    phases.poll += work(4);
 }
 
 static void in_pending(uv_write_t *request LS_UNUSED, int status LS_UNUSED) {
-    phases.pending += spin(7);
+    phases.pending += work(7);
 }
 
 static void in_close(uv_handle_t *handle LS_UNUSED) {
-    phases.close += spin(2);
+    phases.close += work(2);
 }
 
 static void in_timers(uv_timer_t *handle) {
-    uint64_t start_ns = uv_hrtime();
+    uint64_t start_ns = begin_work();
     spin(8);
     uv_buf_t byte = uv_buf_init("x", 1);
     uv_write(&phases.write, (uv_stream_t *)&phases.pipe, &byte, 1, in_pending);
@@ -91,7 +121,7 @@ static void in_timers(uv_timer_t *handle) {
     uv_update_time(loop);
     if (++phases.rounds < 10)
         uv_timer_start(handle, in_timers, 50, 0);
-    phases.timers += since_ms(start_ns);
+    phases.timers += end_work(start_ns);
 }
 
 static void run_phases(uv_run_mode mode) {
@@ -105,12 +135,13 @@ static void run_phases(uv_run_mode mode) {
     uv_async_init(loop, &phases.async, in_poll);
     uv_unref((uv_handle_t *)&phases.async);
     after(1, in_timers);
+    phases.stolen = -waited_for_cpu_ms();
     while (uv_run(loop, mode))
         usleep(mode == UV_RUN_NOWAIT ? 1000 : 0);
     printf("{\"timers\":%f,\"pending\":%f,\"idle\":%f,\"prepare\":%f,\"poll\":%f,\"check\":%f,"
-           "\"close\":%f}\n",
+           "\"close\":%f,\"stolen\":%f}\n",
            phases.timers, phases.pending, phases.idle, phases.prepare, phases.poll, phases.check,
-           phases.close);
+           phases.close, phases.stolen + waited_for_cpu_ms());
 }
 
 static void case_default(void) {
@@ -180,7 +211,7 @@ static void case_sleeps(void) {
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
-static KEEP void resize_image(uv_work_t *work LS_UNUSED) {
+static KEEP void resize_image(uv_work_t *job LS_UNUSED) {
     uv_sleep(150);
 }
 
@@ -203,7 +234,7 @@ static void after_access(uv_fs_t *request) {
 
 static uv_fs_t reused;
 
-static void reuse_request(uv_work_t *work LS_UNUSED, int status LS_UNUSED) {
+static void reuse_request(uv_work_t *job LS_UNUSED, int status LS_UNUSED) {
     uv_fs_access(loop, &reused, "/", 0, after_access);
 }
 
@@ -275,6 +306,28 @@ static void case_threads(void) {
     pthread_exit(NULL);
 }
 
+static KEEP void compress_for_long(uv_timer_t *handle LS_UNUSED) {
+    struct timespec used = {0};
+    while (used.tv_sec == 0 && used.tv_nsec < (long)(150 * LS_MS)) {
+        for (volatile int i = 0; i < 1000000; i++)
+            continue;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    }
+}
+
+static void *in_crowd(void *unused LS_UNUSED) {
+    run_own_loop(compress_for_long);
+    return NULL;
+}
+
+static void case_crowd(void) {
+    pthread_t threads[12];
+    for (size_t i = 0; i < LS_COUNTOF(threads); i++)
+        pthread_create(&threads[i], NULL, in_crowd, NULL);
+    for (size_t i = 0; i < LS_COUNTOF(threads); i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void case_many_loops(void) {
     for (int i = 0; i < 200; i++)
         run_own_loop(do_nothing);
@@ -323,13 +376,21 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"default", case_default},     {"once", case_once},
-        {"nowait", case_nowait},       {"cpu", case_cpu},
-        {"blocked", case_blocked},     {"sleeps", case_sleeps},
-        {"pool", case_pool},           {"reused-request", case_reused_request},
-        {"cancelled", case_cancelled}, {"lookup-first", case_lookup_first},
-        {"threads", case_threads},     {"many-loops", case_many_loops},
-        {"fork", case_fork},           {"fork-in-callback", case_fork_in_callback},
+        {"default", case_default},
+        {"once", case_once},
+        {"nowait", case_nowait},
+        {"cpu", case_cpu},
+        {"blocked", case_blocked},
+        {"sleeps", case_sleeps},
+        {"pool", case_pool},
+        {"reused-request", case_reused_request},
+        {"cancelled", case_cancelled},
+        {"lookup-first", case_lookup_first},
+        {"threads", case_threads},
+        {"many-loops", case_many_loops},
+        {"crowd", case_crowd},
+        {"fork", case_fork},
+        {"fork-in-callback", case_fork_in_callback},
         {"nested", case_nested},
     };
     loop = uv_default_loop();

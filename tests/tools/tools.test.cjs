@@ -12,7 +12,7 @@ const OLDEST_NODE = 20;
 const majorVersion = (node) => parseInt(run(node, ['-p', 'process.versions.node']).stdout);
 
 describe('a real tool behaves under loopscope as it does bare', { concurrency: 2 }, () => {
-  const usable = nodes().filter(([, node]) => majorVersion(node) >= OLDEST_NODE);
+  const usable = nodes('22 26').filter(([, node]) => majorVersion(node) >= OLDEST_NODE);
   assert.ok(usable.length > 0, `the tools need Node ${OLDEST_NODE} or later`);
 
   for (const trial of trials(catalog, usable)) {

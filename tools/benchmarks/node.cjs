@@ -160,7 +160,7 @@ async function countInstructions(name) {
 /** The cost of starting, and of a program at rest. */
 function start() {
   const probes = path.join(build, 'lib', 'loopscope');
-  const probed = [`LOOPSCOPE_SPOOL=${scratch}`, `LD_PRELOAD=${probes}/preload.so`, `NODE_OPTIONS=--require ${probes}/register.cjs`];
+  const probed = [`LOOPSCOPE_SPOOL=${scratch}`, `LD_PRELOAD=${probes}/preload.so`];
   const exec = [bin, 'exec', '--spool', scratch, '--'];
   const accumulated = recorded();
   const execute = (launcher, script) => {

@@ -7,6 +7,7 @@
 #include "probe/host/peek.h"
 #include "probe/node/api.h"
 #include "target/arch.h"
+#include "target/cache.h"
 
 struct ls_outside ls_outside;
 
@@ -66,6 +67,11 @@ static bool add_frame(void *context, const struct ls_walk_frame *frame) {
 
 void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack) {
     static struct ls_inlining_cache inlining;
+    static struct ls_target_cache cache;
+    static struct ls_heap cached_heap;
+    cached_heap = ls_outside.heap;
+    cached_heap.target = ls_target_cache_reset(&cache, ls_outside.heap.target);
+    walk->heap = &cached_heap;
     inlining.epoch = ls_monotonic_ns() / LS_SECOND;
     ls_js_stack_clear(stack);
     ls_walk_frames(walk, &inlining, add_frame, stack);

@@ -1,0 +1,37 @@
+/* The input is a copy of a process's memory, as test-v8 makes one. Whatever it holds, a walk ends
+ * and its names are strings. */
+#include <stdlib.h>
+
+#include "../unit/memory-image.h"
+#include "v8/walk.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static bool check(void *heap, const struct ls_walk_frame *frame) {
+    char text[256];
+    if (strlen(frame->function->name) >= LS_FRAME_MOST_NAME ||
+        strlen(frame->function->file) >= LS_FRAME_MOST_PATH ||
+        strlen(frame->callee) >= LS_FRAME_MOST_NAME ||
+        ls_heap_read_text(heap, frame->function->source, text, sizeof(text)) >= sizeof(text))
+        abort();
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static struct image image;
+    memset(&image, 0, sizeof(image));
+    memcpy(&image, data, LS_MIN(size, sizeof(image)));
+    struct imaging imaging = {.image = &image};
+    struct ls_heap heap;
+    struct ls_walk walk;
+    struct ls_heap_function caller;
+    if (!ls_heap_open(&heap, image_target(&imaging)) || !ls_walk_start(&walk, &heap, image.frame))
+        return 0;
+    if (ls_walk_exit_caller(&walk, &caller))
+        ls_heap_find_source_url(&heap, caller.script, caller.file);
+    ls_walk_running(&walk);
+    ls_walk_innermost(&walk);
+    ls_walk_frames(&walk, &(struct ls_inlining_cache){0}, check, &heap);
+    ls_walk_refresh(&walk);
+    return 0;
+}
