@@ -24,7 +24,7 @@ AC_SUBST([WARN_CFLAGS])
 
 AC_ARG_ENABLE([node-probe],
     [AS_HELP_STRING([--disable-node-probe],
-        [leave out the Node addon: Node's phases are still timed, but not its JavaScript])],
+        [leave out the probe's code for Node: Node's phases are still timed, but not its JavaScript])],
     [], [enable_node_probe=yes])
 AM_CONDITIONAL([NODE_PROBE], [test "$enable_node_probe" != no])
 AM_COND_IF([NODE_PROBE], [], [AC_DEFINE([LS_NO_NODE_PROBE])])
