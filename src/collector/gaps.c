@@ -27,6 +27,7 @@ static const char *const reasons[LS_GAP_COUNT] = {
     [LS_GAP_SIGNAL_TAKEN] = ON_CPU "the program has reset the C library's own signals",
     [LS_GAP_SIGNAL_STACK] = ON_CPU "the thread's alternate signal stack is too small",
     [LS_GAP_SIGNAL_SLOTS] = "some " ON_CPU "over 128 loops of the process stalled at once",
+    [LS_GAP_SANITIZER] = ON_CPU "ThreadSanitizer cannot be interrupted to take them",
     [LS_GAP_NO_TIMER] = ON_CPU "timer_create was refused",
     [LS_GAP_QUEUES_UNTESTED] = "this version of V8 is not tested" NO_QUEUES,
     [LS_GAP_QUEUES_FAILED] = "V8's microtask queue failed the probe's self-test" NO_QUEUES,

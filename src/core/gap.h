@@ -26,6 +26,7 @@ enum ls_gap {
     LS_GAP_NODE_SNAPSHOT,
     LS_GAP_NODE_NOT_BUILT,
     LS_GAP_NODE_FAILED,
+    LS_GAP_SANITIZER,
     LS_GAP_COUNT,
 };
 

@@ -14,7 +14,7 @@ async function probe(t, tree, launcher, command) {
   const [program, ...args] = [...launcher, 'env', ...variables, ...command];
   // The programs leave memory allocated and threads running on purpose.
   const env = { ASAN_OPTIONS: 'detect_leaks=0', TSAN_OPTIONS: 'die_after_fork=0 report_thread_leaks=0' };
-  const result = await start(t, program, args, { env, timeout: 300000 }).exited;
+  const result = await start(t, program, args, { env, timeout: 120000 }).exited;
   assert.ok(fs.readdirSync(spool).some((name) => name.endsWith('.loop')), result.stderr);
   return result;
 }

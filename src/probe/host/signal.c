@@ -60,8 +60,14 @@ static struct ls_signal_slot *slots;
 static void (*next_handler)(int, siginfo_t *, void *);
 static LS_THREAD_LOCAL char *own_stack;
 
+/* ThreadSanitizer stands in for memcpy and the clocks, and holds back the program's signals while
+ * it is inside itself. Ours would get past that, and could enter it again under its own lock. */
+extern void __tsan_init(void) __attribute__((weak));
+
 enum ls_gap ls_signal_prepare_thread(void) {
     stack_t stack;
+    if (__tsan_init)
+        return LS_GAP_SANITIZER;
     if (sigaltstack(NULL, &stack) < 0)
         return LS_GAP_SIGNAL_STACK;
     if (!(stack.ss_flags & SS_DISABLE)) {
