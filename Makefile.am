@@ -90,44 +90,62 @@ store_sources = \
 
 libapp_a_SOURCES += $(query_sources)
 query_sources = \
-	src/query/advice.c src/query/budget.c src/query/catalogue.c src/query/check.c \
-	src/query/classify.c src/query/culprit.c src/query/deaths.c src/query/describe.c \
-	src/query/diff.c src/query/distribution.c src/query/document.c src/query/explain.c \
-	src/query/fields.c src/query/findings.c src/query/flame.c src/query/instant.c \
-	src/query/judge.c src/query/kind.c src/query/lag.c src/query/loops.c src/query/overhang.c \
-	src/query/overview.c src/query/phrase.c src/query/report.c src/query/role.c \
-	src/query/samples.c src/query/saturation.c src/query/scope.c src/query/selector.c \
-	src/query/series.c src/query/source.c src/query/stalls.c src/query/sweep.c \
-	src/query/totals.c
+	src/query/budget.c src/query/fields.c src/query/instant.c \
+	src/query/intervals/distribution.c src/query/intervals/lag.c \
+	src/query/intervals/overhang.c src/query/intervals/overview.c src/query/intervals/series.c \
+	src/query/intervals/sweep.c src/query/kind.c src/query/scope.c src/query/selector.c \
+	src/query/source.c
+
+libapp_a_SOURCES += $(analysis_sources)
+analysis_sources = \
+	src/analysis/causes/advice.c src/analysis/causes/cause.c src/analysis/causes/classify.c \
+	src/analysis/causes/culprit.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
+	src/analysis/check.c src/analysis/diff.c src/analysis/findings/deaths.c \
+	src/analysis/findings/findings.c src/analysis/findings/saturation.c src/analysis/listing.c \
+	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/samples.c \
+	src/analysis/report.c src/analysis/stacks/catalogue.c src/analysis/stacks/role.c \
+	src/analysis/stalls.c src/analysis/totals.c
+
+libapp_a_SOURCES += $(render_sources)
+render_sources = \
+	src/render/json/values.c src/render/text/cause.c src/render/text/stress.c \
+	src/render/text/table.c src/render/text/terminal.c
 
 libapp_a_SOURCES += $(export_sources)
 export_sources = \
-	src/export/assets.c src/export/csv.c src/export/destination.c src/export/export.c \
-	src/export/folded.c src/export/hgrm.c src/export/html.c src/export/plain.c \
-	src/export/pprof.c src/export/protobuf.c src/export/sqlite.c src/export/tally.c \
-	src/export/trace.c
+	src/export/assets.c src/export/destination.c src/export/export.c src/export/formats/csv.c \
+	src/export/formats/folded.c src/export/formats/hgrm.c src/export/formats/pprof.c \
+	src/export/formats/sqlite.c src/export/formats/trace.c src/export/html.c \
+	src/export/plain.c src/export/protobuf.c src/export/tally.c
 
 libapp_a_SOURCES += $(http_sources)
 http_sources = \
-	src/http/access.c src/http/clients.c src/http/download.c src/http/exposition-protobuf.c \
-	src/http/exposition-text.c src/http/exposition.c src/http/files.c src/http/health.c \
-	src/http/listener.c src/http/metrics.c src/http/parameters.c src/http/readers.c \
-	src/http/request.c src/http/routes.c src/http/server.c
+	src/http/connections/access.c src/http/connections/clients.c \
+	src/http/connections/listener.c src/http/download.c src/http/files.c src/http/health.c \
+	src/http/metrics/exposition-protobuf.c src/http/metrics/exposition-text.c \
+	src/http/metrics/exposition.c src/http/metrics/metrics.c src/http/parameters.c \
+	src/http/readers.c src/http/request.c src/http/routes.c src/http/server.c src/http/start.c
 
 libapp_a_SOURCES += $(stress_sources)
 stress_sources = \
 	src/stress/driver.c src/stress/plan.c src/stress/sweep.c src/stress/victims.c \
 	src/stress/workload.c
 
+libapp_a_SOURCES += $(daemon_sources)
+daemon_sources = \
+	src/daemon/claim.c src/daemon/daemon.c src/daemon/log.c src/daemon/upkeep.c
+
+libapp_a_SOURCES += $(session_sources)
+session_sources = \
+	src/session/record.c src/session/session.c
+
 libapp_a_SOURCES += $(cli_sources)
 cli_sources = \
-	src/cli/check.c src/cli/command.c src/cli/daemon-claim.c src/cli/daemon-log.c \
-	src/cli/daemon-service.c src/cli/daemon-upkeep.c src/cli/daemon.c src/cli/diff.c \
-	src/cli/exec.c src/cli/export.c src/cli/hist.c src/cli/list.c src/cli/listen.c \
-	src/cli/reader.c src/cli/record.c src/cli/report.c src/cli/run-session.c src/cli/run.c \
-	src/cli/serve.c src/cli/stall.c src/cli/stress-into.c src/cli/stress-measure.c \
-	src/cli/stress-view.c src/cli/stress.c src/cli/suggest.c src/cli/table.c src/cli/tally.c \
-	src/cli/terminal.c src/cli/top.c src/cli/view.c
+	src/cli/check.c src/cli/daemon.c src/cli/diff.c src/cli/exec.c src/cli/export.c \
+	src/cli/hist.c src/cli/list.c src/cli/options/command.c src/cli/options/suggest.c \
+	src/cli/reader.c src/cli/report.c src/cli/run.c src/cli/serve.c src/cli/stall.c \
+	src/cli/stress/into.c src/cli/stress/measure.c src/cli/stress/stress.c src/cli/tally.c \
+	src/cli/top.c
 
 # Files are built in as lists of bytes, which unlike string literals have no limit on their length.
 as_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'

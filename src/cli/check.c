@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/record.h"
 #include "cli/report.h"
-#include "cli/view.h"
 #include "core/spool.h"
 #include "query/budget.h"
+#include "render/text/cause.h"
+#include "session/record.h"
 #include "store/store.h"
 
 enum { WITHIN_BUDGET, OVER_BUDGET, NO_VERDICT };

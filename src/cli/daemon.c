@@ -1,12 +1,12 @@
 #include <signal.h>
 #include <uv.h>
 
-#include "cli/command.h"
-#include "cli/daemon-service.h"
-#include "cli/listen.h"
-#include "cli/terminal.h"
+#include "cli/options/command.h"
+#include "cli/options/listen.h"
 #include "core/size.h"
+#include "daemon/daemon.h"
 #include "launch/files.h"
+#include "render/text/terminal.h"
 
 #define LEAST_SIZE_BYTES UINT64_C(1000000)
 

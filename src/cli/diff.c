@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/table.h"
-#include "cli/view.h"
+#include "render/text/cause.h"
+#include "render/text/table.h"
 #include "store/store.h"
 
 enum { SHOWN_FINDINGS = 20 };

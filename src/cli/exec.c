@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/daemon-claim.h"
-#include "cli/run-options.h"
-#include "cli/terminal.h"
+#include "cli/options/probe.h"
+#include "daemon/claim.h"
 #include "launch/environment.h"
 #include "launch/program.h"
+#include "render/text/terminal.h"
 
 enum { SPOOL = LS_PROBE_OPTION_COUNT };
 

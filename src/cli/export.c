@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/options/command.h"
 #include "export/destination.h"
 #include "export/export.h"
+#include "render/text/terminal.h"
 #include "store/store.h"
 
 #define FORMATS "trace, pprof, folded, hgrm, csv or sqlite"

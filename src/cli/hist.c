@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/view.h"
+#include "render/text/cause.h"
 
 enum { BAR_COLUMNS = 42, MOST_ROWS = 48 };
 

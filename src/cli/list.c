@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "cli/table.h"
-#include "cli/view.h"
+#include "render/text/cause.h"
+#include "render/text/table.h"
 #include "store/store.h"
 
 static const struct ls_option options[] = {

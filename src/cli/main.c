@@ -1,9 +1,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/command.h"
-#include "cli/suggest.h"
-#include "cli/terminal.h"
+#include "cli/options/command.h"
+#include "cli/options/suggest.h"
+#include "render/text/terminal.h"
 
 extern const struct ls_command ls_cmd_run, ls_cmd_report, ls_cmd_hist, ls_cmd_list, ls_cmd_stall,
     ls_cmd_top, ls_cmd_diff, ls_cmd_check, ls_cmd_export, ls_cmd_stress, ls_cmd_daemon, ls_cmd_exec,

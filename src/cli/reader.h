@@ -2,11 +2,11 @@
 #ifndef LS_READER_H
 #define LS_READER_H
 
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/options/command.h"
 #include "core/format.h"
 #include "query/fields.h"
-#include "query/query.h"
+#include "render/json/documents.h"
+#include "render/text/terminal.h"
 
 typedef void ls_render_fn(struct ls_terminal *out, const json_t *document);
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/view.h"
 #include "export/destination.h"
 #include "export/html.h"
+#include "render/text/cause.h"
 #include "store/store.h"
 
 enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };

@@ -1,6 +1,6 @@
-#include "cli/listen.h"
-#include "cli/record.h"
-#include "cli/run-options.h"
+#include "cli/options/listen.h"
+#include "cli/options/probe.h"
+#include "session/record.h"
 
 enum { DURATION = LS_PROBE_OPTION_COUNT, QUIET, LISTEN };
 

@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "cli/listen.h"
+#include "cli/options/listen.h"
 #include "store/store.h"
 
 static const struct ls_option options[] = {LS_LISTEN_OPTIONS(LS_DEFAULT_ADDRESS)};

@@ -1,5 +1,5 @@
-#include "cli/table.h"
-#include "cli/view.h"
+#include "render/text/cause.h"
+#include "render/text/table.h"
 
 static const struct ls_option options[] = {
     {"kind", "List only this kind, such as gc", LS_OPTION_SELECTOR, .value_name = "KIND"},

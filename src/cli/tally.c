@@ -1,7 +1,7 @@
 #include "cli/tally.h"
 
-#include "query/query.h"
-#include "query/totals.h"
+#include "analysis/totals.h"
+#include "render/json/documents.h"
 #include "store/write.h"
 
 json_t *ls_tally_stall(struct ls_store *store, int64_t stall) {

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/view.h"
 #include "core/clock.h"
+#include "render/text/cause.h"
 #include "store/store.h"
 
 enum { INTERVAL };

@@ -6,7 +6,7 @@
 
 #include "core/clock.h"
 #include "core/metric.h"
-#include "query/query.h"
+#include "render/json/documents.h"
 #include "store/store.h"
 
 enum {

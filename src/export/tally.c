@@ -1,6 +1,6 @@
 #include "export/tally.h"
 
-#include "query/samples.h"
+#include "analysis/profile/samples.h"
 
 enum { MOST_TALLIES = 32 * 1024 };
 

@@ -2,7 +2,7 @@
 #ifndef LS_EXPORT_TALLY_H
 #define LS_EXPORT_TALLY_H
 
-#include "query/catalogue.h"
+#include "analysis/stacks/catalogue.h"
 
 /* Samples that agree in all but their time. */
 struct ls_tally {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "http/bounds.h"
+#include "http/connections/bounds.h"
 
 struct parser {
     const char *path, *allowed;

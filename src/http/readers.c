@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "core/clock.h"
-#include "http/bounds.h"
+#include "http/connections/bounds.h"
 
 void ls_readers_init(struct ls_readers *readers, const char *db, const char *what, unsigned most,
                      uint64_t timeout_ns) {

@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "core/utf8.h"
-#include "query/query.h"
+#include "render/json/documents.h"
 
 #define JSON_TYPE "application/json"
 

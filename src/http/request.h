@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <microhttpd.h>
 
-#include "http/access.h"
+#include "http/connections/access.h"
 #include "http/health.h"
 #include "http/readers.h"
 

@@ -7,8 +7,8 @@
 #include "export/assets.h"
 #include "http/download.h"
 #include "http/files.h"
-#include "http/metrics.h"
-#include "query/query.h"
+#include "http/metrics/metrics.h"
+#include "render/json/documents.h"
 
 struct route;
 

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "http/bounds.h"
-#include "http/clients.h"
-#include "http/listener.h"
+#include "http/connections/bounds.h"
+#include "http/connections/clients.h"
+#include "http/connections/listener.h"
 #include "http/routes.h"
 
 #define SWEEP_NS (500 * LS_MS)

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/stacks/catalogue.h"
 #include "core/clock.h"
-#include "query/catalogue.h"
 
 #define DAEMON_WINDOW_NS (LS_SECOND * 60 * 15)
 

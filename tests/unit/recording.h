@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "query/query.h"
+#include "render/json/documents.h"
 #include "store/write.h"
 
 #define T0_NS (UINT64_C(1700000000) * LS_SECOND)

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "query/classify.h"
+#include "analysis/causes/classify.h"
 
 enum { EVERYTHING = 2 * LS_MEASURES_STACKS - 1 };
 

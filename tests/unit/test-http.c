@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "http/access.h"
-#include "http/exposition.h"
+#include "analysis/totals.h"
+#include "http/connections/access.h"
+#include "http/connections/listener.h"
 #include "http/health.h"
-#include "http/listener.h"
-#include "query/lag.h"
-#include "query/totals.h"
+#include "http/metrics/exposition.h"
+#include "query/intervals/lag.h"
 
 static void addresses_are_read_as_people_type_them(LS_UNUSED void **state) {
     static const struct {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "query/lag.h"
+#include "query/intervals/lag.h"
 
 enum { ITERATIONS = 300 };
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/terminal.h"
 #include "core/format.h"
+#include "render/text/terminal.h"
 
 static void durations_change_unit_without_rounding_past_it(LS_UNUSED void **state) {
     static const struct {

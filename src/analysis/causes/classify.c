@@ -1,0 +1,169 @@
+#include "analysis/causes/classify.h"
+
+/* This many slow jobs in a row are still blocked callbacks, not a flood. */
+enum { FEW = 3 };
+
+/* A stall's parts without suspended time. It is not known where that time fell, but wherever it
+ * did is likely to have become the longest part, so it is taken from each. */
+struct parts {
+    const struct ls_stall *stall;
+    const struct ls_circumstances *given;
+    uint64_t length_ns, work_ns; /* With and without GC. */
+    uint64_t gc_ns, pause_ns, callback_ns, drain_ns, job_ns;
+};
+
+static uint64_t queue_ns(const struct ls_stall *stall, unsigned queue) {
+    uint64_t total = 0;
+    for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++)
+        total += stall->time_ns[phase][queue];
+    return total;
+}
+
+unsigned ls_stall_phase(const struct ls_stall *stall) {
+    unsigned longest = LS_PHASE_POLL;
+    for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
+        if (ls_split_ns(stall->time_ns[phase]) > ls_split_ns(stall->time_ns[longest]))
+            longest = phase;
+    }
+    return longest;
+}
+
+static unsigned longest_queue(const struct ls_stall *stall) {
+    unsigned longest = LS_QUEUE_CALLBACK;
+    for (unsigned queue = LS_QUEUE_TICK; queue <= LS_QUEUE_MICROTASK; queue++) {
+        if (queue_ns(stall, queue) > queue_ns(stall, longest))
+            longest = queue;
+    }
+    return longest;
+}
+
+static struct parts take_apart(const struct ls_stall *stall, const struct ls_circumstances *given) {
+    uint64_t lost_ns = stall->suspended_ns, gc_ns = queue_ns(stall, LS_QUEUE_GC);
+    struct parts parts = {
+        .stall = stall,
+        .given = given,
+        .length_ns = ls_minus(stall->duration_ns, lost_ns),
+        .gc_ns = ls_minus(gc_ns, lost_ns),
+        .pause_ns = ls_minus(stall->gc.ns, lost_ns),
+        .drain_ns = ls_minus(stall->drain.tick_ns + stall->drain.microtask_ns, lost_ns),
+        .job_ns = ls_minus(stall->job.ns, lost_ns),
+    };
+    if (given->measures & LS_MEASURES_CALLBACKS)
+        parts.callback_ns = ls_minus(stall->callback.ns, lost_ns);
+    else if (stall->job.ns == 0)
+        parts.callback_ns = ls_minus(queue_ns(stall, LS_QUEUE_CALLBACK), lost_ns);
+    else if (stall->job.queue == LS_QUEUE_CALLBACK)
+        parts.callback_ns = parts.job_ns;
+    parts.work_ns = ls_minus(parts.length_ns, parts.gc_ns);
+    return parts;
+}
+
+static struct ls_class class_of(enum ls_kind kind, unsigned phase, unsigned queue, uint64_t jobs) {
+    return (struct ls_class){.kind = kind, .booked_phase = phase, .queue = queue, .jobs = jobs};
+}
+
+static struct ls_class classify_callback(const struct parts *parts) {
+    const struct ls_stall *stall = parts->stall;
+    bool timed = (parts->given->measures & LS_MEASURES_CALLBACKS) && stall->callback.ns > 0;
+    return class_of(LS_KIND_BLOCKED_CALLBACK, timed ? stall->callback.phase : ls_stall_phase(stall),
+                    LS_QUEUE_CALLBACK, 1);
+}
+
+static struct ls_class classify_drain(const struct parts *parts) {
+    const struct ls_stall *stall = parts->stall;
+    const struct ls_drain *drain = &stall->drain;
+    bool ticks = drain->tick_ns > drain->microtask_ns;
+    unsigned queue = ticks ? LS_QUEUE_TICK : LS_QUEUE_MICROTASK;
+    uint64_t jobs = ticks ? drain->ticks : drain->microtasks;
+
+    /* Samples begin late, so in a short stall one of them can be most of `sampled_ns`: the job
+     * must also be a fair part of the drain. */
+    bool drained = stall->job.queue == LS_QUEUE_TICK || stall->job.queue == LS_QUEUE_MICROTASK;
+    bool most_sampled =
+        stall->job.ns > stall->sampled_ns / 2 && parts->job_ns > parts->drain_ns / 5;
+    bool one_of_few =
+        parts->job_ns > parts->drain_ns / (FEW + 1) && parts->job_ns >= parts->given->threshold_ns;
+    if (drained && (most_sampled || one_of_few))
+        return class_of(LS_KIND_BLOCKED_CALLBACK, drain->phase, stall->job.queue, 1);
+    if (jobs <= FEW)
+        return class_of(LS_KIND_BLOCKED_CALLBACK, drain->phase, queue, 1);
+    return class_of(ticks ? LS_KIND_TICK_STARVATION : LS_KIND_MICROTASK_STARVATION, drain->phase,
+                    queue, jobs);
+}
+
+static struct ls_class classify_work(const struct parts *parts) {
+    const struct ls_stall *stall = parts->stall;
+    bool counted = parts->given->measures & LS_MEASURES_CALLBACKS;
+    uint64_t longest_ns = LS_MAX(parts->callback_ns, parts->drain_ns);
+    uint64_t threshold_ns = parts->given->threshold_ns, callbacks = stall->counts.callbacks;
+
+    bool few = longest_ns > parts->work_ns / (FEW + 1) || (counted && callbacks <= FEW);
+    bool each_slow = counted && longest_ns >= threshold_ns &&
+                     parts->work_ns / (threshold_ns / 2 + 1) >= callbacks;
+    if (!few && !each_slow)
+        return class_of(LS_KIND_CALLBACK_FLOOD, ls_stall_phase(stall), longest_queue(stall),
+                        counted ? callbacks : LS_UNKNOWN);
+    return parts->drain_ns > parts->callback_ns ? classify_drain(parts) : classify_callback(parts);
+}
+
+static struct ls_class classify_busy(const struct parts *parts) {
+    const struct ls_stall *stall = parts->stall;
+    struct ls_class work = classify_work(parts);
+    uint64_t own_ns = work.queue == LS_QUEUE_CALLBACK ? parts->callback_ns : parts->drain_ns;
+    /* A job that builds a large result, as JSON.parse does, spends much of its time in GC. */
+    bool one_job = work.kind == LS_KIND_BLOCKED_CALLBACK &&
+                   (own_ns >= parts->given->threshold_ns || own_ns > parts->length_ns / 5);
+    if (parts->pause_ns > parts->length_ns / 2 || (parts->gc_ns > parts->length_ns / 2 && !one_job))
+        return class_of(LS_KIND_GC, stall->gc.ns ? stall->gc.phase : ls_stall_phase(stall),
+                        LS_QUEUE_GC, LS_UNKNOWN);
+    return work;
+}
+
+/* Work before the first iteration is start-up, and work outside the loop after that is the way
+ * out. Neither is a fault unless it starved the loop or had to be stopped. */
+static void place_beyond_loop(struct ls_class *class, const struct ls_stall *stall,
+                              const struct ls_circumstances *given) {
+    bool outside = class->phase == LS_PHASE_OUTSIDE, first = stall->counts.iterations == 0;
+    bool starved =
+        class->kind == LS_KIND_TICK_STARVATION || class->kind == LS_KIND_MICROTASK_STARVATION;
+    /* A main thread that ends in its entry script called process.exit(); a worker was terminated.
+     */
+    bool cut_short = stall->state == LS_STALL_CUT && (outside ? first : given->worker);
+    if (starved || cut_short || class->open || given->killed)
+        return;
+    class->standing = outside && !first ? LS_STANDING_NONE : LS_STANDING_NOTE;
+    if (first)
+        class->phase = LS_PHASE_STARTUP;
+}
+
+struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circumstances *given) {
+    struct parts parts = take_apart(stall, given);
+    bool stopped = stall->suspended_ns > 0 && parts.length_ns < given->threshold_ns;
+    struct ls_class class;
+    if (stall->cause == LS_STALL_POOL)
+        class = class_of(LS_KIND_THREADPOOL, LS_NO_PHASE, LS_NO_QUEUE, stall->counts.callbacks);
+    else if (stall->cause == LS_STALL_OVERSLEPT)
+        class = class_of(LS_KIND_SUSPENDED, LS_NO_PHASE, LS_NO_QUEUE, LS_UNKNOWN);
+    else if (stopped)
+        class = class_of(LS_KIND_SUSPENDED, ls_stall_phase(stall), LS_NO_QUEUE, LS_UNKNOWN);
+    else
+        class = classify_busy(&parts);
+
+    bool note = ls_kinds[class.kind].note;
+    class.standing = note ? LS_STANDING_NOTE : LS_STANDING_FAULT;
+    class.length_ns = note ? stall->duration_ns : parts.length_ns;
+    class.open = stall->state == LS_STALL_OPEN && !given->killed;
+    class.ended = stall->state == LS_STALL_ENDED && !given->killed;
+    class.phase = class.booked_phase < LS_PHASE_COUNT ? class.booked_phase : LS_NO_PHASE;
+
+    bool beyond_loop = class.phase == LS_PHASE_OUTSIDE || class.phase == LS_PHASE_STARTUP;
+    if (beyond_loop && !note)
+        place_beyond_loop(&class, stall, given);
+    if (!beyond_loop && !(given->measures & LS_MEASURES_PHASES))
+        class.phase = LS_NO_PHASE;
+    return class;
+}
+
+bool ls_stall_is_busy(const struct ls_stall *stall) {
+    return stall->cause == LS_STALL_BUSY && ls_stall_phase(stall) < LS_PHASE_OUTSIDE;
+}

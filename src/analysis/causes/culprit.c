@@ -1,0 +1,242 @@
+#include "analysis/causes/culprit.h"
+
+/* The samples under consideration are those marked `chosen`. */
+struct inquiry {
+    struct ls_scope *scope;
+    struct ls_evidence *samples, *end;
+    enum ls_role role;
+    uint64_t round;
+};
+
+#define EACH_CHOSEN_SAMPLE(inquiry)                                                                \
+    for (struct ls_evidence *sample = (inquiry)->samples; sample < (inquiry)->end; sample++)       \
+        if (sample->chosen)
+
+enum { ANY_QUEUE = (1 << LS_QUEUE_COUNT) - 1, ANY_PHASE = LS_NO_PHASE };
+
+static bool is_suspect(const struct ls_site *site, enum ls_role role) {
+    return site->role == role && site->frame.kind != LS_FRAME_QUEUED_BY;
+}
+
+static enum ls_role best_role(const struct ls_trace *trace) {
+    enum ls_role best = LS_ROLE_RUNTIME;
+    for (size_t i = 0; i < trace->in_loop && best < LS_ROLE_APPLICATION; i++) {
+        if (trace->sites[i]->frame.kind != LS_FRAME_QUEUED_BY)
+            best = LS_MAX(best, trace->sites[i]->role);
+    }
+    return best;
+}
+
+/* The innermost of the function's frames, or `in_loop` if it has none. */
+static size_t index_of(const struct ls_trace *trace, const struct ls_function *function) {
+    size_t index = 0;
+    while (index < trace->in_loop && trace->sites[index]->function != function)
+        index++;
+    return index;
+}
+
+/* Sets each function's `shared_ns`, counting a recursive one once a sample, and returns the
+ * largest; of equals, the innermost. */
+static struct ls_function *weigh_functions(struct inquiry *inquiry) {
+    struct ls_function *heaviest = NULL;
+    inquiry->round = ls_catalogue_stamp(inquiry->scope);
+    EACH_CHOSEN_SAMPLE(inquiry) {
+        uint64_t stamp = ls_catalogue_stamp(inquiry->scope);
+        for (size_t i = 0; i < sample->trace->in_loop; i++) {
+            struct ls_function *function = sample->trace->sites[i]->function;
+            if (!is_suspect(sample->trace->sites[i], inquiry->role) || function->sample == stamp)
+                continue;
+            if (function->round != inquiry->round)
+                function->shared_ns = function->innermost_ns = 0;
+            function->round = inquiry->round;
+            function->sample = stamp;
+            function->shared_ns += sample->weight_ns;
+            if (!heaviest || function->shared_ns > heaviest->shared_ns)
+                heaviest = function;
+        }
+    }
+    return heaviest;
+}
+
+/* Of the functions that are in more than half of `whole_ns`, the one most often innermost. */
+static struct ls_function *innermost_shared(const struct inquiry *inquiry, uint64_t whole_ns) {
+    struct ls_function *best = NULL;
+    EACH_CHOSEN_SAMPLE(inquiry) {
+        for (size_t i = 0; i < sample->trace->in_loop; i++) {
+            struct ls_function *function = sample->trace->sites[i]->function;
+            if (!is_suspect(sample->trace->sites[i], inquiry->role) ||
+                function->shared_ns <= whole_ns / 2)
+                continue;
+            function->innermost_ns += sample->weight_ns;
+            if (!best || function->innermost_ns > best->innermost_ns)
+                best = function;
+            break;
+        }
+    }
+    return best;
+}
+
+static void keep_those_with(const struct inquiry *inquiry, const struct ls_function *function) {
+    EACH_CHOSEN_SAMPLE(inquiry) {
+        sample->chosen = index_of(sample->trace, function) < sample->trace->in_loop;
+    }
+}
+
+/* Where no function has a majority, as with three slow callbacks, the heaviest is taken if it has
+ * a fair part, and its own samples are searched. */
+static struct ls_function *choose_function(struct inquiry *inquiry, uint64_t whole_ns) {
+    struct ls_function *heaviest = weigh_functions(inquiry);
+    if (!heaviest || heaviest->shared_ns < whole_ns / 4)
+        return NULL;
+    if (heaviest->shared_ns <= whole_ns / 2) {
+        whole_ns = heaviest->shared_ns;
+        keep_those_with(inquiry, heaviest);
+        weigh_functions(inquiry);
+    }
+    return innermost_shared(inquiry, whole_ns);
+}
+
+static bool same_line(const struct ls_frame *a, const struct ls_frame *b) {
+    return a->line == b->line && a->approximate == b->approximate;
+}
+
+/* A position that is only the function's start gives way to any that is exact. */
+static uint64_t line_weight(const struct ls_site *site, const UT_array *sites) {
+    uint64_t weight_ns = 0;
+    for (struct ls_site **other = NULL; (other = utarray_next(sites, other));)
+        weight_ns += same_line(&(*other)->frame, &site->frame) ? (*other)->weight_ns : 0;
+    bool exact = site->frame.line && !site->frame.approximate;
+    return exact ? weight_ns | UINT64_C(1) << 63 : weight_ns;
+}
+
+static const struct ls_site *hottest_site(const struct inquiry *inquiry,
+                                          const struct ls_function *function) {
+    UT_array sites;
+    utarray_init(&sites, LS_ARRAY_OF(struct ls_site *));
+    EACH_CHOSEN_SAMPLE(inquiry) {
+        struct ls_site *site = sample->trace->sites[index_of(sample->trace, function)];
+        if (site->round != inquiry->round) {
+            site->round = inquiry->round;
+            site->weight_ns = 0;
+            utarray_push_back(&sites, &site);
+        }
+        site->weight_ns += sample->weight_ns;
+    }
+
+    const struct ls_site *hottest = NULL;
+    uint64_t most = 0;
+    for (struct ls_site **site = NULL; (site = utarray_next(&sites, site));) {
+        uint64_t weight = line_weight(*site, &sites);
+        if (!hottest || weight > most ||
+            (weight == most && (*site)->weight_ns > hottest->weight_ns))
+            hottest = *site;
+        most = LS_MAX(most, weight);
+    }
+    utarray_done(&sites);
+    return hottest;
+}
+
+/* With a `site`, among the traces in which it is its function's innermost frame. */
+static const struct ls_trace *heaviest_trace(const struct inquiry *inquiry,
+                                             const struct ls_site *site) {
+    const struct ls_evidence *heaviest = NULL;
+    EACH_CHOSEN_SAMPLE(inquiry) {
+        const struct ls_trace *trace = sample->trace;
+        bool fits = site ? trace->sites[index_of(trace, site->function)] == site : trace->count > 0;
+        if (fits && (!heaviest || sample->weight_ns > heaviest->weight_ns))
+            heaviest = sample;
+    }
+    return heaviest ? heaviest->trace : NULL;
+}
+
+/* The weight of the chosen samples, by the most useful frame that each has. */
+struct weights {
+    uint64_t total_ns, role_ns[LS_ROLE_COUNT], role_count[LS_ROLE_COUNT];
+};
+
+static struct weights choose(const struct inquiry *inquiry, unsigned phase, unsigned queues) {
+    struct weights weights = {0};
+    for (struct ls_evidence *sample = inquiry->samples; sample < inquiry->end; sample++) {
+        sample->chosen = (phase == ANY_PHASE || sample->phase == phase) &&
+                         (queues >> sample->queue & 1) && sample->state != LS_STATE_PAUSED;
+        if (!sample->chosen)
+            continue;
+        enum ls_role role = best_role(sample->trace);
+        weights.total_ns += sample->weight_ns;
+        weights.role_ns[role] += sample->weight_ns;
+        weights.role_count[role] += sample->count;
+    }
+    return weights;
+}
+
+/* One long job is in most samples, so a frame that is not is a bystander's. Between many short
+ * jobs most samples may have no frame of theirs, and then those that do are enough, if they are
+ * more than a trace. */
+static bool has_evidence(const struct weights *weights, enum ls_role role, bool one_job) {
+    uint64_t own_ns = weights->role_ns[role];
+    uint64_t any_ns = weights->role_ns[LS_ROLE_APPLICATION] + weights->role_ns[LS_ROLE_DEPENDENCY];
+    if (one_job)
+        return own_ns >= any_ns / 2 && own_ns > weights->total_ns / 4;
+    return own_ns >= any_ns / 4 &&
+           own_ns > weights->total_ns / (weights->role_count[role] >= 3 ? 25 : 5);
+}
+
+/* A callback written within its caller's line, as in rows.sort((a, b) => a - b), has the caller's
+ * name for want of its own. */
+static void prefer_named_line(struct ls_culprit *culprit) {
+    enum { MOST_COLUMNS_APART = 120 };
+    const struct ls_frame *inner = &culprit->site->frame;
+    for (size_t i = culprit->index + 1; !*inner->function && i < culprit->trace->in_loop; i++) {
+        const struct ls_frame *outer = &culprit->trace->sites[i]->frame;
+        if (strcmp(outer->file, inner->file) != 0)
+            continue;
+        if (!inner->line || outer->line != inner->line || outer->column > inner->column ||
+            inner->column - outer->column > MOST_COLUMNS_APART)
+            return;
+        if (*outer->function) {
+            culprit->site = culprit->trace->sites[culprit->index = i];
+            return;
+        }
+    }
+}
+
+static struct ls_culprit search(struct inquiry *inquiry, unsigned phase, unsigned queues,
+                                bool one_job) {
+    struct weights weights = choose(inquiry, phase, queues);
+    struct ls_culprit culprit = {.trace = heaviest_trace(inquiry, NULL)};
+    bool application = has_evidence(&weights, LS_ROLE_APPLICATION, one_job);
+    inquiry->role = application ? LS_ROLE_APPLICATION : LS_ROLE_DEPENDENCY;
+    if (!has_evidence(&weights, inquiry->role, one_job))
+        return culprit;
+
+    const struct ls_function *function = choose_function(inquiry, weights.role_ns[inquiry->role]);
+    if (!function)
+        return culprit;
+    keep_those_with(inquiry, function);
+    culprit.site = hottest_site(inquiry, function);
+    culprit.trace = heaviest_trace(inquiry, culprit.site);
+    culprit.index = index_of(culprit.trace, function);
+    culprit.share = (double)function->shared_ns / (double)weights.total_ns;
+    prefer_named_line(&culprit);
+    return culprit;
+}
+
+struct ls_culprit ls_find_culprit(struct ls_scope *scope, const struct ls_class *class,
+                                  struct ls_evidence *samples, size_t count) {
+    if (count == 0 || ls_kinds[class->kind].note)
+        return (struct ls_culprit){0};
+    struct inquiry inquiry = {.scope = scope, .samples = samples, .end = samples + count};
+    bool one_job = class->kind == LS_KIND_BLOCKED_CALLBACK;
+    unsigned phase = class->booked_phase, gc = 1U << LS_QUEUE_GC;
+    if (class->kind == LS_KIND_CALLBACK_FLOOD || class->kind == LS_KIND_SATURATED)
+        return search(&inquiry, phase, ANY_QUEUE, false);
+
+    struct ls_culprit culprit = search(&inquiry, phase, 1U << class->queue, one_job);
+    if (culprit.site)
+        return culprit;
+    /* A pause stops the code that was allocating, and a drain's two queues feed each other. */
+    unsigned wider = one_job                     ? 1U << class->queue | gc
+                     : class->kind == LS_KIND_GC ? ANY_QUEUE
+                                                 : ANY_QUEUE & ~(1U << LS_QUEUE_CALLBACK);
+    return search(&inquiry, phase, wider, one_job);
+}

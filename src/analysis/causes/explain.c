@@ -1,0 +1,103 @@
+#include "analysis/causes/explain.h"
+
+#include "core/format.h"
+
+#define NS(value) ls_format_ns((double)(value)).text
+#define COUNT(value) ls_format_count(value).text
+
+static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
+    const struct ls_class *class = &judged->class;
+    const struct ls_stall *stall = &judged->row.stall;
+    bool node = judged->loop->source == LS_SOURCE_NODE;
+    if (class->phase == LS_PHASE_STARTUP)
+        ls_phrase_add(out, "The program was still loading");
+    else if (class->queue == LS_QUEUE_MICROTASK)
+        ls_phrase_add(out, "One microtask%s held the loop",
+                      node ? " (code after an await, or in .then)" : "");
+    else if (class->queue == LS_QUEUE_TICK)
+        ls_phrase_add(out, "One %s callback held the loop", node ? "nextTick" : "tick");
+    else if (!(judged->loop->measures & LS_MEASURES_CALLBACKS))
+        ls_phrase_add(out, "One callback, or a few in a row, held the loop");
+    else if (stall->callback.ns && stall->callback.ns < stall->duration_ns / 2 &&
+             stall->counts.callbacks > 1 &&
+             stall->time_ns[class->booked_phase][LS_QUEUE_GC] < stall->duration_ns / 4)
+        ls_phrase_add(out, "Slow callbacks ran in a row, the longest for %s",
+                      NS(stall->callback.ns));
+    else
+        ls_phrase_add(out, "One callback held the loop");
+}
+
+static void say_drain(struct ls_phrase *out, const struct ls_judged *judged) {
+    const struct ls_drain *drain = &judged->row.stall.drain;
+    bool ticks = judged->class.queue == LS_QUEUE_TICK;
+    uint64_t others = ticks ? drain->microtasks : drain->ticks;
+    ls_phrase_add(out, "%s %s", COUNT(judged->class.jobs), ticks ? "ticks" : "microtasks");
+    if (others > 1 && others > judged->class.jobs / 10)
+        ls_phrase_add(out, " and %s %s", COUNT(others), ticks ? "microtasks" : "ticks");
+    ls_phrase_add(out, " ran without the loop turning");
+}
+
+static void say_cause(struct ls_phrase *out, const struct ls_judged *judged) {
+    const struct ls_class *class = &judged->class;
+    const struct ls_stall *stall = &judged->row.stall;
+    switch (class->kind) {
+    case LS_KIND_TICK_STARVATION:
+    case LS_KIND_MICROTASK_STARVATION:
+        say_drain(out, judged);
+        break;
+    case LS_KIND_CALLBACK_FLOOD:
+        ls_phrase_add(out, "%s short callbacks ran in one turn of the loop",
+                      class->jobs == LS_UNKNOWN ? "Many" : COUNT(class->jobs));
+        break;
+    case LS_KIND_GC:
+        if (stall->gc.ns > stall->duration_ns / 2)
+            ls_phrase_add(out, "One pause took %s", NS(stall->gc.ns));
+        else
+            ls_phrase_add(out, "Pauses of up to %s took most of the time", NS(stall->gc.ns));
+        break;
+    case LS_KIND_SATURATED:
+        ls_phrase_add(out, "No iteration was long, but the loop was over 90%% busy");
+        break;
+    case LS_KIND_THREADPOOL:
+        ls_phrase_add(out, "The loop kept turning, but %s job%s waited for a pool thread",
+                      COUNT(class->jobs), ls_plural(class->jobs));
+        break;
+    case LS_KIND_SUSPENDED:
+        ls_phrase_add(out, "The thread was stopped, throttled or not scheduled");
+        break;
+    default:
+        say_blocked(out, judged);
+    }
+}
+
+static void say_victims(struct ls_phrase *out, const struct ls_judged *judged) {
+    uint64_t late_ns = judged->row.stall.timer_late_ns, events = judged->row.io_events;
+    bool late = late_ns != LS_UNKNOWN && late_ns >= LS_MAX(LS_MS, judged->class.length_ns / 20);
+    bool exact = judged->loop->measures & LS_MEASURES_TIMERS_EXACTLY;
+    if (late)
+        ls_phrase_add(out, "; timers fired %s %s late", exact ? "up to" : "at least", NS(late_ns));
+    if (events != LS_UNKNOWN && events > 0)
+        ls_phrase_add(out, "%s %s I/O event%s had to wait", late ? ", and" : ";", COUNT(events),
+                      ls_plural(events));
+}
+
+struct ls_phrase ls_explain(const struct ls_judged *judged) {
+    const struct ls_class *class = &judged->class;
+    struct ls_phrase out = {""};
+    say_cause(&out, judged);
+    if (class->kind != LS_KIND_THREADPOOL)
+        say_victims(&out, judged);
+    ls_phrase_add(&out, ".");
+
+    if (judged->row.stall.suspended_ns && class->kind != LS_KIND_SUSPENDED)
+        ls_phrase_add(&out, " The thread was also suspended for %s, which is not counted.",
+                      NS(judged->row.stall.suspended_ns));
+    if (class->open)
+        ls_phrase_add(&out, " It was still going when last seen.");
+    else if (!class->ended && judged->loop->killed)
+        ls_phrase_add(&out, " It lasted until the process was killed.");
+    else if (!class->ended)
+        ls_phrase_add(&out, " It lasted until the %s.",
+                      judged->loop->thread == LS_THREAD_WORKER ? "worker ended" : "process exited");
+    return out;
+}

@@ -1,0 +1,76 @@
+#include "analysis/causes/judge.h"
+
+#include <string.h>
+
+void ls_judged_init(struct ls_judged *judged) {
+    *judged = (struct ls_judged){0};
+    utarray_init(&judged->samples, LS_ARRAY_OF(struct ls_evidence));
+}
+
+void ls_judged_done(struct ls_judged *judged) {
+    utarray_done(&judged->samples);
+}
+
+static bool classify(const struct ls_scope *scope, struct ls_judged *judged) {
+    const struct ls_loop_row *loop = judged->loop = ls_scope_loop(scope, judged->row.loop);
+    if (!loop)
+        return false;
+    struct ls_circumstances given = {
+        .threshold_ns = loop->threshold_ns,
+        .measures = loop->measures,
+        .worker = loop->thread == LS_THREAD_WORKER,
+        .killed = loop->killed && judged->row.stall.state == LS_STALL_CUT,
+    };
+    judged->class = ls_classify(&judged->row.stall, &given);
+    return true;
+}
+
+bool ls_judge_next(struct ls_scope *scope, struct ls_rows *rows, struct ls_judged *judged) {
+    while (ls_next_stall(rows, &judged->row)) {
+        if (classify(scope, judged) && judged->class.standing != LS_STANDING_NONE)
+            return true;
+    }
+    return false;
+}
+
+bool ls_judge_one(struct ls_scope *scope, int64_t id, struct ls_judged *judged) {
+    return ls_read_stall(scope->store, id, &judged->row) && classify(scope, judged);
+}
+
+static void read_samples(struct ls_scope *scope, struct ls_rows *samples,
+                         struct ls_judged *judged) {
+    utarray_clear(&judged->samples);
+    for (struct ls_sample_row row; ls_next_sample(samples, &row);) {
+        struct ls_evidence sample = {
+            .trace = ls_catalogue_trace(scope, judged->loop, row.stack),
+            .phase = row.phase,
+            .queue = row.queue,
+            .state = row.state,
+            .count = row.count,
+            .weight_ns = row.weight_ns,
+        };
+        memcpy(sample.syscall, row.syscall, strnlen(row.syscall, sizeof(sample.syscall) - 1));
+        utarray_push_back(&judged->samples, &sample);
+    }
+}
+
+static void blame(struct ls_scope *scope, struct ls_judged *judged) {
+    judged->culprit = ls_find_culprit(scope, &judged->class, utarray_front(&judged->samples),
+                                      utarray_len(&judged->samples));
+}
+
+void ls_judge_read_samples(struct ls_scope *scope, struct ls_judged *judged) {
+    struct ls_rows samples = ls_read_stall_samples(scope->store, (int64_t)judged->row.stall.id);
+    read_samples(scope, &samples, judged);
+}
+
+void ls_judge_blame(struct ls_scope *scope, struct ls_judged *judged) {
+    ls_judge_read_samples(scope, judged);
+    blame(scope, judged);
+}
+
+void ls_judge_blame_from(struct ls_scope *scope, struct ls_rows *samples,
+                         struct ls_judged *judged) {
+    read_samples(scope, samples, judged);
+    blame(scope, judged);
+}

@@ -1,0 +1,53 @@
+/* The stacks that a scope has met, each read once. They last until the scope is closed. */
+#ifndef LS_CATALOGUE_H
+#define LS_CATALOGUE_H
+
+#include <uthash.h>
+
+#include "analysis/stacks/role.h"
+#include "query/scope.h"
+
+/* Frames that differ only in their position. A file's anonymous functions count as one. */
+struct ls_function {
+    /* Working space for culprit.c. */
+    uint64_t round, sample;
+    uint64_t shared_ns, innermost_ns;
+
+    UT_hash_handle hh;
+};
+
+/* A frame, with what is known about it. */
+struct ls_site {
+    struct ls_frame frame;
+    enum ls_role role;
+    struct ls_function *function;
+
+    /* Working space for culprit.c. */
+    uint64_t round, weight_ns;
+
+    int64_t key;
+    UT_hash_handle hh;
+};
+
+struct ls_trace {
+    size_t count;
+    size_t in_loop; /* How many are inside the loop's run function, and so can be blamed. */
+    int64_t key;
+    UT_hash_handle hh;
+    struct ls_site *sites[]; /* Innermost first. */
+};
+
+/* Never NULL: a stack that is unknown has no frames. */
+const struct ls_trace *ls_catalogue_trace(struct ls_scope *scope, const struct ls_loop_row *loop,
+                                          int64_t stack);
+
+/* The name to show for one of a trace's frames, anonymous ones too. Never empty. */
+const char *ls_trace_name(const struct ls_trace *trace, size_t index);
+
+/* A number that no earlier call on this scope gave, for marking working space. */
+uint64_t ls_catalogue_stamp(struct ls_scope *scope);
+
+/* For ls_scope_close. */
+void ls_catalogue_forget(struct ls_scope *scope);
+
+#endif

@@ -1,0 +1,68 @@
+#include "analysis/stacks/role.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define MATCHES(text, patterns) matches(text, patterns, LS_COUNTOF(patterns))
+
+static const char *const runtime_scripts[] = {"", "node:*", "*]-wrapper",
+                                              "*/loopscope/register.cjs", "webpack://*/webpack/*"};
+static const char *const dependency_scripts[] = {"*/node_modules/*", "node_modules/*", "*/.yarn/*",
+                                                 "wasm:*"};
+
+static const char *const runtime_modules[] = {
+    "",         "\\[*",        "linux-vdso*", "ld-*",       "libc.so*",   "libc-*",
+    "libm.so*", "libpthread*", "libstdc++*",  "libgcc_s*",  "libuv.so*",  "libloopscope*",
+    "node",     "nodejs",      "libnode.*",   "probe.node", "preload.so",
+};
+/* For programs that link libuv or libloopscope statically. */
+static const char *const runtime_functions[] = {"uv_*", "_start", "__libc_*"};
+static const char *const dependency_modules[] = {
+    "/lib/*",           "/lib64/*", "/usr/lib/*.so*", "/usr/lib64/*", "/usr/local/lib/*.so*",
+    "*/site-packages/*"};
+/* Inlined from a library's header. */
+static const char *const dependency_sources[] = {"/usr/include/*", "/usr/lib/gcc/*", "/rustc/*",
+                                                 "*/.cargo/registry/*"};
+
+static bool matches(const char *text, const char *const *patterns, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static enum ls_role native_role(const struct ls_frame *frame, bool scripted) {
+    const char *module = basename(frame->module);
+    if (MATCHES(module, runtime_modules) || MATCHES(frame->function, runtime_functions))
+        return LS_ROLE_RUNTIME;
+    if (scripted)
+        return fnmatch("*.node", module, 0) == 0 ? LS_ROLE_DEPENDENCY : LS_ROLE_RUNTIME;
+    if (MATCHES(frame->module, dependency_modules) || MATCHES(frame->file, dependency_sources))
+        return LS_ROLE_DEPENDENCY;
+    return LS_ROLE_APPLICATION;
+}
+
+enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
+    switch (frame->kind) {
+    case LS_FRAME_JS:
+        if (MATCHES(frame->file, runtime_scripts))
+            return LS_ROLE_RUNTIME;
+        return MATCHES(frame->file, dependency_scripts) ? LS_ROLE_DEPENDENCY : LS_ROLE_APPLICATION;
+    case LS_FRAME_NATIVE:
+        return native_role(frame, scripted);
+    case LS_FRAME_TASK:
+    case LS_FRAME_QUEUED_BY:
+        return LS_ROLE_APPLICATION;
+    default:
+        return LS_ROLE_RUNTIME;
+    }
+}
+
+const char *ls_role_name(enum ls_role role) {
+    return (const char *[]){"runtime", "dependency", "application"}[role];
+}
+
+bool ls_frame_runs_loop(const struct ls_frame *frame) {
+    return frame->kind == LS_FRAME_NATIVE && strcmp(frame->function, "uv_run") == 0;
+}

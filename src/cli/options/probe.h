@@ -1,0 +1,32 @@
+/* The options that set up the probes, which `run` and `exec` share. They are the first rows of
+ * both tables. */
+#ifndef LS_CLI_RUN_OPTIONS_H
+#define LS_CLI_RUN_OPTIONS_H
+
+#include "cli/options/command.h"
+#include "core/spool.h"
+
+enum {
+    LS_PROBE_THRESHOLD,
+    LS_PROBE_TRACE,
+    LS_PROBE_SAMPLE_HZ,
+    LS_PROBE_SERVICE,
+    LS_PROBE_WITHOUT,
+    LS_PROBE_OPTION_COUNT
+};
+
+/* None has a fallback, which would override the environment's. */
+/* clang-format off */
+#define LS_PROBE_OPTIONS \
+    {"threshold", "Keep iterations this long as stalls (default 50ms)", LS_OPTION_DURATION, \
+     .value_name = "D", .least = LS_THRESHOLD_LEAST_NS, .most = 3600 * LS_SECOND}, \
+    {"trace", "Also keep every iteration", .type = LS_OPTION_FLAG}, \
+    {"sample-hz", "Also sample stacks outside stalls, N times a second", LS_OPTION_NUMBER, \
+     .value_name = "N", .most = LS_SAMPLE_HZ_MOST}, \
+    {"service", "Name the program (default: LOOPSCOPE_SERVICE, OTEL_SERVICE_NAME, its script)", \
+     LS_OPTION_TEXT, .value_name = "NAME"}, \
+    {"without", "Switch parts of the probes off: pool, signals, phases, queues, stacks, requests, " \
+     "node, thread", LS_OPTION_TEXT, .value_name = "LIST"}
+/* clang-format on */
+
+#endif
