@@ -90,26 +90,33 @@ store_sources = \
 
 libapp_a_SOURCES += $(query_sources)
 query_sources = \
-	src/query/budget.c src/query/fields.c src/query/instant.c \
-	src/query/intervals/distribution.c src/query/intervals/lag.c \
-	src/query/intervals/overhang.c src/query/intervals/overview.c src/query/intervals/series.c \
-	src/query/intervals/sweep.c src/query/kind.c src/query/scope.c src/query/selector.c \
+	src/query/budget.c src/query/instant.c src/query/intervals/distribution.c \
+	src/query/intervals/lag.c src/query/intervals/overhang.c src/query/intervals/overview.c \
+	src/query/intervals/series.c src/query/intervals/sweep.c src/query/intervals/usage.c \
+	src/query/kind.c src/query/runs.c src/query/scope.c src/query/selector.c \
 	src/query/source.c
 
 libapp_a_SOURCES += $(analysis_sources)
 analysis_sources = \
-	src/analysis/causes/advice.c src/analysis/causes/cause.c src/analysis/causes/classify.c \
-	src/analysis/causes/culprit.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
-	src/analysis/check.c src/analysis/diff.c src/analysis/findings/deaths.c \
-	src/analysis/findings/findings.c src/analysis/findings/saturation.c src/analysis/listing.c \
-	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/samples.c \
-	src/analysis/report.c src/analysis/stacks/catalogue.c src/analysis/stacks/role.c \
-	src/analysis/stalls.c src/analysis/totals.c
+	src/analysis/amount.c src/analysis/causes/advice.c src/analysis/causes/cause.c \
+	src/analysis/causes/classify.c src/analysis/causes/culprit.c \
+	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
+	src/analysis/causes/related.c src/analysis/check.c src/analysis/diff.c \
+	src/analysis/findings/deaths.c src/analysis/findings/findings.c \
+	src/analysis/findings/saturation.c src/analysis/listing.c src/analysis/phrase.c \
+	src/analysis/profile/flame.c src/analysis/profile/samples.c src/analysis/report.c \
+	src/analysis/stacks/catalogue.c src/analysis/stacks/role.c src/analysis/stalls.c \
+	src/analysis/totals.c
 
 libapp_a_SOURCES += $(render_sources)
 render_sources = \
-	src/render/json/values.c src/render/text/cause.c src/render/text/stress.c \
-	src/render/text/table.c src/render/text/terminal.c
+	src/render/json/cause.c src/render/json/charts.c src/render/json/documents.c \
+	src/render/json/lists.c src/render/json/report.c src/render/json/stalls.c \
+	src/render/json/stress.c src/render/json/values.c src/render/text/cause.c \
+	src/render/text/check.c src/render/text/diff.c src/render/text/histogram.c \
+	src/render/text/list.c src/render/text/parts.c src/render/text/report.c \
+	src/render/text/stalls.c src/render/text/stress.c src/render/text/table.c \
+	src/render/text/terminal.c src/render/text/top.c
 
 libapp_a_SOURCES += $(export_sources)
 export_sources = \
@@ -133,7 +140,8 @@ stress_sources = \
 
 libapp_a_SOURCES += $(daemon_sources)
 daemon_sources = \
-	src/daemon/claim.c src/daemon/daemon.c src/daemon/log.c src/daemon/upkeep.c
+	src/daemon/claim.c src/daemon/daemon.c src/daemon/log.c src/daemon/serve.c \
+	src/daemon/upkeep.c
 
 libapp_a_SOURCES += $(session_sources)
 session_sources = \
@@ -144,8 +152,7 @@ cli_sources = \
 	src/cli/check.c src/cli/daemon.c src/cli/diff.c src/cli/exec.c src/cli/export.c \
 	src/cli/hist.c src/cli/list.c src/cli/options/command.c src/cli/options/suggest.c \
 	src/cli/reader.c src/cli/report.c src/cli/run.c src/cli/serve.c src/cli/stall.c \
-	src/cli/stress/into.c src/cli/stress/measure.c src/cli/stress/stress.c src/cli/tally.c \
-	src/cli/top.c
+	src/cli/stress/into.c src/cli/stress/measure.c src/cli/stress/stress.c src/cli/top.c
 
 # Files are built in as lists of bytes, which unlike string literals have no limit on their length.
 as_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'

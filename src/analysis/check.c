@@ -1,8 +1,6 @@
-/* Holds a selection against budgets. */
-#include <math.h>
+#include "analysis/check.h"
 
 #include "analysis/findings/findings.h"
-#include "query/budget.h"
 #include "query/intervals/distribution.h"
 
 /* A budget's value so far. Counts and totals add up over loops. Any other figure is the worst
@@ -72,8 +70,7 @@ static bool covers(const struct ls_budget *budget, const struct ls_finding_key *
 }
 
 static bool could_see(const struct ls_budget *budget, unsigned measures) {
-    return budget->subject != LS_SUBJECT_KIND ||
-           (measures & ls_kinds[budget->which].needs) == ls_kinds[budget->which].needs;
+    return budget->subject != LS_SUBJECT_KIND || ls_kind_is_measured(budget->which, measures);
 }
 
 static void read_findings(struct ls_scope *scope, const struct ls_overview *overview,
@@ -85,36 +82,26 @@ static void read_findings(struct ls_scope *scope, const struct ls_overview *over
         if (budget->subject < LS_SUBJECT_STALLS || !could_see(budget, scope->measures))
             continue;
         audit->readings[i] = (struct reading){0, NULL, lost ? "records of stalls were lost" : NULL};
-        for (const struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
+        for (const struct ls_finding *finding = findings; finding; finding = finding->next) {
             uint64_t value = budget->subject == LS_SUBJECT_FINDINGS ? 1
-                             : budget->statistic == LS_STAT_COUNT   ? finding->count
-                             : budget->statistic == LS_STAT_TOTAL   ? finding->total_ns
-                                                                    : finding->max_ns;
+                             : budget->statistic == LS_STAT_COUNT   ? finding->toll.count
+                             : budget->statistic == LS_STAT_TOTAL   ? finding->toll.total_ns
+                                                                    : finding->toll.max_ns;
             if (covers(budget, &finding->key))
                 take(&audit->readings[i], budget, (double)value, finding->key.loop);
         }
     }
-    ls_findings_free(findings);
 }
 
-static json_t *amount_json(const struct ls_budget *budget, double amount) {
-    if (budget->statistic == LS_STAT_COUNT)
-        return ls_json_count(isnan(amount) ? LS_UNKNOWN : (uint64_t)amount);
-    return budget->statistic == LS_STAT_SHARE ? ls_json_share(amount) : ls_json_ms(amount);
-}
-
-/* In rising order of which decides the whole. */
-enum status { PASS, UNKNOWN, FAIL };
-
-static const char *const status_names[] = {"pass", "unknown", "fail"};
-
-static enum status judge(const struct ls_budget *budget, const struct reading *reading) {
+static enum ls_check_status judge(const struct ls_budget *budget, const struct reading *reading) {
     if (isnan(reading->value))
-        return UNKNOWN;
+        return LS_CHECK_UNKNOWN;
     enum ls_relation relation = reading->value < budget->limit   ? LS_LESS
                                 : reading->value > budget->limit ? LS_GREATER
                                                                  : LS_EQUAL;
-    return !(budget->allowed & relation) ? FAIL : reading->doubt ? UNKNOWN : PASS;
+    return !(budget->allowed & relation) ? LS_CHECK_FAIL
+           : reading->doubt              ? LS_CHECK_UNKNOWN
+                                         : LS_CHECK_PASS;
 }
 
 static const char *reason_for(const struct ls_budget *budget, const struct reading *reading,
@@ -128,36 +115,35 @@ static const char *reason_for(const struct ls_budget *budget, const struct readi
     return of_running ? "no loop got past start-up" : "no loop measures this";
 }
 
-static void put_results(json_t *document, const struct audit *audit, bool any_data) {
-    enum status overall = audit->budgets->count ? PASS : UNKNOWN;
-    json_t *results = json_array();
-    for (size_t i = 0; i < audit->budgets->count; i++) {
-        const struct ls_budget *budget = &audit->budgets->all[i];
-        const struct reading *reading = &audit->readings[i];
-        enum status status = judge(budget, reading);
-        overall = LS_MAX(overall, status);
-        json_t *result = json_object();
-        ls_put(result, "budget", ls_json_text(budget->text));
-        ls_put(result, "status", json_string(status_names[status]));
-        ls_put(result, "unit",
-               json_string(budget->statistic == LS_STAT_COUNT   ? "count"
-                           : budget->statistic == LS_STAT_SHARE ? "share"
-                                                                : "ms"));
-        ls_put(result, "value", amount_json(budget, reading->value));
-        ls_put(result, "limit", amount_json(budget, budget->limit));
-        ls_put(result, "loop", reading->loop ? ls_json_loop(reading->loop) : json_null());
-        ls_put(result, "reason",
-               ls_json_text(status == UNKNOWN ? reason_for(budget, reading, any_data) : NULL));
-        ls_append(results, result);
-    }
-    ls_put(document, "status", json_string(status_names[overall]));
-    ls_put(document, "budgets", results);
+static enum ls_unit unit_of(const struct ls_budget *budget) {
+    if (budget->statistic == LS_STAT_COUNT)
+        return LS_UNIT_COUNT;
+    return budget->statistic == LS_STAT_SHARE ? LS_UNIT_SHARE : LS_UNIT_NS;
 }
 
-int ls_query_check(struct ls_store *store, const struct ls_selector *selector,
-                   const struct ls_budgets *budgets, json_t **out, struct ls_error *err) {
-    struct ls_scope scope;
-    int rc = ls_scope_open(store, selector, &scope, err);
+static void conclude(struct ls_check *check, const struct audit *audit, bool any_data) {
+    check->count = audit->budgets->count;
+    check->status = check->count ? LS_CHECK_PASS : LS_CHECK_UNKNOWN;
+    for (size_t i = 0; i < check->count; i++) {
+        const struct ls_budget *budget = &audit->budgets->all[i];
+        const struct reading *reading = &audit->readings[i];
+        enum ls_check_status status = judge(budget, reading);
+        check->status = LS_MAX(check->status, status);
+        check->results[i] = (struct ls_budget_result){
+            .budget = budget,
+            .status = status,
+            .unit = unit_of(budget),
+            .value = reading->value,
+            .loop = reading->loop,
+            .reason = status == LS_CHECK_UNKNOWN ? reason_for(budget, reading, any_data) : NULL,
+        };
+    }
+}
+
+int ls_check_read(struct ls_store *store, const struct ls_selector *selector,
+                  const struct ls_budgets *budgets, struct ls_check *check, struct ls_error *err) {
+    struct ls_scope *scope = &check->scope;
+    int rc = ls_scope_open(store, selector, scope, err);
     if (rc < 0)
         return rc;
     struct audit audit = {.budgets = budgets};
@@ -170,12 +156,9 @@ int ls_query_check(struct ls_store *store, const struct ls_selector *selector,
         of_stalls |= budget->subject >= LS_SUBJECT_STALLS;
     }
 
-    bool any_data = ls_overview(&scope, 0, &overview) && ls_usage_wall_ns(&overview.usage) > 0;
+    bool any_data = ls_overview(scope, 0, &overview) && ls_usage_wall_ns(&overview.usage) > 0;
     if (any_data && of_stalls)
-        read_findings(&scope, &overview, &audit);
-
-    json_t *document = ls_document_begin(&scope);
-    ls_put(document, "loops", ls_json_count(ls_scope_loop_count(&scope)));
-    put_results(document, &audit, any_data);
-    return ls_document_finish(document, ls_scope_close(&scope, err), out, err);
+        read_findings(scope, &overview, &audit);
+    conclude(check, &audit, any_data);
+    return ls_scope_finish(scope, 0, err);
 }

@@ -1,194 +1,192 @@
-/* What changed between two reports. */
-#include <math.h>
+#include "analysis/diff.h"
 
-#include "core/stack.h"
-#include "query/fields.h"
-#include "render/json/values.h"
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
 
 enum { MOST_FINDINGS = 500 };
 
-/* A change counts if it is more than this part of the smaller figure, and more than a floor. */
+/* Two runs of the same code never give the same figures. A change counts only if it is more than
+ * this part of the smaller one; `diff --help` and docs/json.md quote it. */
 #define NOISE 0.2
-#define FLOOR_MS 1.0
+
+/* Small figures double by chance, as from 0.1 to 0.2 ms, and nobody would act on that. So a change
+ * must also pass a floor: libuv's resolution for one duration, and more for a sum of many. */
+#define FLOOR_NS ((double)LS_MS)
+#define FLOOR_SUM_NS (5 * FLOOR_NS)
 #define FLOOR_SHARE 0.02
 
-/* 1 if `b` is worse, -1 if it is better. Less is always better. */
-static int direction(double a, double b, double floor) {
-    return fabs(b - a) > LS_MAX(floor, NOISE * LS_MIN(a, b)) ? LS_COMPARE(b, a) : 0;
+const char *ls_change_name(enum ls_change change) {
+    static const char *const names[] = {"new", "worse", "mixed", "better", "vanished", "same", ""};
+    return names[change];
 }
 
-/* The two sides' `total` objects. */
-struct sides {
-    const json_t *a, *b;
-};
-
-/* The sides may differ in length, or do the same work at different speeds, so an amount has changed
- * only if it has both in itself and as a rate. */
-static int amount_direction(struct sides totals, double a, double b, double floor) {
-    int rate = direction(a / ls_get_number(totals.a, "wall_ms"),
-                         b / ls_get_number(totals.b, "wall_ms"), 0);
-    return direction(a, b, floor) == rate ? rate : 0;
+/* Less is always better. */
+static enum ls_change compare(double a, double b, double floor) {
+    if (isnan(a) || isnan(b))
+        return LS_CHANGE_UNKNOWN;
+    if (fabs(b - a) <= LS_MAX(floor, NOISE * LS_MIN(a, b)))
+        return LS_CHANGE_SAME;
+    return b > a ? LS_CHANGE_WORSE : LS_CHANGE_BETTER;
 }
 
-static json_t *change_json(int change) {
-    return json_string(change > 0 ? "worse" : change < 0 ? "better" : "same");
+/* A side that is twice as long has twice the stalls, and one that does the same work in half the
+ * time has twice the rate, though in neither is the code worse. So an amount has changed only if it
+ * has both in itself and as a rate. */
+static enum ls_change compare_amounts(const struct ls_diff *diff, double a, double b,
+                                      double floor) {
+    enum ls_change rate = compare(a / (double)ls_usage_wall_ns(&diff->a.total.usage),
+                                  b / (double)ls_usage_wall_ns(&diff->b.total.usage), 0);
+    return compare(a, b, floor) == rate ? rate : LS_CHANGE_SAME;
 }
 
-enum figure_type { DURATION, SHARE, TIME_SPENT, COUNT };
-
-static void add_figure(json_t *figures, struct sides totals, const char *group, const char *name,
-                       struct sides objects, const char *key, enum figure_type type) {
-    double a = ls_get_number(objects.a, key), b = ls_get_number(objects.b, key);
-    if (isnan(a) && isnan(b))
+static void add_figure(struct ls_diff *diff, const char *subject, const char *statistic,
+                       struct ls_diff_figure figure) {
+    if (isnan(figure.a) && isnan(figure.b))
         return;
-    int change = type == DURATION ? direction(a, b, FLOOR_MS)
-                 : type == SHARE  ? direction(a, b, FLOOR_SHARE)
-                 : type == COUNT  ? amount_direction(totals, a, b, 0)
-                                  : amount_direction(totals, a, b, 5 * FLOOR_MS);
-    ls_append(figures,
-              json_pack("{so ss sO? sO? so}", "name",
-                        ls_json_format("%s%s%s", group, *name ? "." : "", name), "unit",
-                        type == SHARE   ? "share"
-                        : type == COUNT ? "count"
-                                        : "ms",
-                        "a", json_object_get(objects.a, key), "b", json_object_get(objects.b, key),
-                        "change", isnan(a) || isnan(b) ? json_null() : change_json(change)));
+    snprintf(figure.name, sizeof(figure.name), "%s%s", subject, statistic);
+    diff->figures[diff->figure_count++] = figure;
 }
 
-static struct sides within(struct sides sides, const char *key) {
-    return (struct sides){json_object_get(sides.a, key), json_object_get(sides.b, key)};
+static struct ls_diff_figure level(enum ls_unit unit, double a, double b) {
+    double floor = unit == LS_UNIT_SHARE ? FLOOR_SHARE : FLOOR_NS;
+    return (struct ls_diff_figure){"", unit, a, b, compare(a, b, floor)};
 }
 
-static json_t *figures_json(struct sides totals) {
-    json_t *figures = json_array();
-    struct sides lag = within(totals, "lag");
-    add_figure(figures, totals, "lag", "p50", lag, "p50_ms", DURATION);
-    add_figure(figures, totals, "lag", "p90", lag, "p90_ms", DURATION);
-    add_figure(figures, totals, "lag", "p99", lag, "p99_ms", DURATION);
-    add_figure(figures, totals, "lag", "max", lag, "max_ms", DURATION);
-    add_figure(figures, totals, "busy", "", totals, "busy_share", SHARE);
-    add_figure(figures, totals, "stalls", "", totals, "stalls", COUNT);
-    for (unsigned i = 0; i <= LS_PHASE_MERGED; i++) {
-        const char *name = ls_usage_phase_name(i);
-        struct sides phase = within(within(totals, "phases"), name);
-        if (!(ls_get_number(phase.a, "total_ms") >= FLOOR_MS ||
-              ls_get_number(phase.b, "total_ms") >= FLOOR_MS))
+static struct ls_diff_figure sum(const struct ls_diff *diff, enum ls_unit unit, double a,
+                                 double b) {
+    double floor = unit == LS_UNIT_COUNT ? 0 : FLOOR_SUM_NS;
+    return (struct ls_diff_figure){"", unit, a, b, compare_amounts(diff, a, b, floor)};
+}
+
+static double phase_ns(const struct ls_total *total, unsigned phase) {
+    return ls_usage_has_phase(&total->usage, phase)
+               ? (double)ls_usage_phase_ns(&total->usage, phase)
+               : NAN;
+}
+
+static void add_phase(struct ls_diff *diff, unsigned phase) {
+    const struct ls_total *a = &diff->a.total, *b = &diff->b.total;
+    const char *name = ls_usage_phase_name(phase);
+    double a_ns = phase_ns(a, phase), b_ns = phase_ns(b, phase);
+    if (!(a_ns >= FLOOR_NS || b_ns >= FLOOR_NS))
+        return;
+    add_figure(diff, name, ".total", sum(diff, LS_UNIT_NS, a_ns, b_ns));
+    if (phase >= LS_PHASE_OUTSIDE)
+        return;
+    add_figure(diff, name, ".p99",
+               level(LS_UNIT_NS, a->passes[phase].p99_ns, b->passes[phase].p99_ns));
+    add_figure(diff, name, ".max",
+               level(LS_UNIT_NS, a->passes[phase].max_ns, b->passes[phase].max_ns));
+}
+
+static void compare_figures(struct ls_diff *diff) {
+    const struct ls_total *a = &diff->a.total, *b = &diff->b.total;
+    add_figure(diff, "lag", ".p50", level(LS_UNIT_NS, a->lag.p50_ns, b->lag.p50_ns));
+    add_figure(diff, "lag", ".p90", level(LS_UNIT_NS, a->lag.p90_ns, b->lag.p90_ns));
+    add_figure(diff, "lag", ".p99", level(LS_UNIT_NS, a->lag.p99_ns, b->lag.p99_ns));
+    add_figure(diff, "lag", ".max", level(LS_UNIT_NS, a->lag.max_ns, b->lag.max_ns));
+    add_figure(
+        diff, "busy", "",
+        level(LS_UNIT_SHARE, ls_usage_busy_share(&a->usage), ls_usage_busy_share(&b->usage)));
+    add_figure(diff, "stalls", "", sum(diff, LS_UNIT_COUNT, (double)a->stalls, (double)b->stalls));
+    for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)
+        add_phase(diff, phase);
+}
+
+/* Loops, directories and line numbers differ from one deployment to the next, so they are left out.
+ * So is the kind of a slow start, which turns on how much of it happened to be GC. */
+static bool is_same_fault(const struct ls_cause *a, const struct ls_cause *b) {
+    bool slow_start = ls_is_slow_start(&a->class);
+    if (slow_start != ls_is_slow_start(&b->class) ||
+        (!slow_start && a->class.kind != b->class.kind))
+        return false;
+    struct ls_named_site one = ls_cause_culprit(a), other = ls_cause_culprit(b);
+    if (!one.site || !other.site)
+        return !one.site && !other.site;
+    return strcmp(one.name, other.name) == 0 &&
+           strcmp(basename(one.site->frame.file), basename(other.site->frame.file)) == 0;
+}
+
+/* Returns the new count of `pairs`. */
+static size_t pair_up(const struct ls_diff *diff, const struct ls_report *side,
+                      struct ls_diff_finding *pairs, size_t count) {
+    for (const struct ls_finding *finding = side->findings; finding; finding = finding->next) {
+        if (finding->repeat)
             continue;
-        add_figure(figures, totals, name, "total", phase, "total_ms", TIME_SPENT);
-        if (i >= LS_PHASE_OUTSIDE)
-            continue;
-        add_figure(figures, totals, name, "p99", phase, "p99_ms", DURATION);
-        add_figure(figures, totals, name, "max", phase, "max_ms", DURATION);
+        size_t i = 0;
+        while (i < count && !is_same_fault(&pairs[i].example->cause, &finding->worst->cause))
+            i++;
+        if (i == count)
+            pairs[count++] = (struct ls_diff_finding){.example = finding->worst};
+        ls_toll_add(side == &diff->a ? &pairs[i].a : &pairs[i].b, &finding->family->toll);
     }
-    return figures;
+    return count;
 }
 
-/* Loops, directories and line numbers differ from one deployment to the next. */
-static json_t *entry_for(json_t *entries, const json_t *finding) {
-    static const char *const copied[] = {"kind", "title", "note", "phase", "service", "culprit"};
-    const json_t *culprit = json_object_get(finding, "culprit");
-    char key[LS_FRAME_MOST_NAME + LS_FRAME_MOST_PATH + 64];
-    snprintf(key, sizeof(key), "%s\n%s\n%s", ls_get_text(finding, "title"),
-             ls_get_text(culprit, "function"), basename(ls_get_text(culprit, "file")));
-    json_t *entry = json_object_get(entries, key);
-    if (entry)
-        return entry;
-    entry = json_pack("{sn sn sn}", "change", "a", "b");
-    for (size_t i = 0; i < LS_COUNTOF(copied); i++)
-        json_object_set(entry, copied[i], json_object_get(finding, copied[i]));
-    ls_put(entries, key, entry);
-    return json_object_get(entries, key);
-}
-
-static void add_findings(json_t *entries, const char *side, const json_t *report) {
-    size_t index;
-    json_t *finding;
-    json_array_foreach (json_object_get(report, "findings"), index, finding) {
-        if (ls_get_flag(finding, "repeat"))
-            continue;
-        const json_t *all = json_object_get(finding, "all_loops");
-        json_t *entry = entry_for(entries, finding), *sum = json_object_get(entry, side);
-        if (json_is_null(sum)) {
-            ls_put(entry, side,
-                   json_pack("{si si si sn}", "count", 0, "total_ms", 0, "max_ms", 0, "stall"));
-            sum = json_object_get(entry, side);
-        }
-        double total_ms = ls_get_number(sum, "total_ms") + ls_get_number(all, "total_ms");
-        ls_put(
-            sum, "count",
-            ls_json_count((uint64_t)(ls_get_number(sum, "count") + ls_get_number(all, "count"))));
-        ls_put(sum, "total_ms", ls_json_ms(total_ms * (double)LS_MS));
-        if (ls_get_number(all, "max_ms") >= ls_get_number(sum, "max_ms")) {
-            json_object_set(sum, "max_ms", json_object_get(all, "max_ms"));
-            json_object_set(sum, "stall", json_object_get(all, "stall"));
-        }
-    }
-}
-
-static json_t *finding_change(struct sides totals, const json_t *entry) {
-    const json_t *a = json_object_get(entry, "a"), *b = json_object_get(entry, "b");
-    if (json_is_null(a) || json_is_null(b))
-        return json_string(json_is_null(a) ? "new" : "vanished");
-    double a_ms = ls_get_number(a, "total_ms"), b_ms = ls_get_number(b, "total_ms");
-    int total = amount_direction(totals, a_ms, b_ms, FLOOR_MS);
-    int longest = direction(ls_get_number(a, "max_ms"), ls_get_number(b, "max_ms"), FLOOR_MS);
+static enum ls_change compare_tolls(const struct ls_diff *diff, struct ls_toll a,
+                                    struct ls_toll b) {
+    if (!a.count || !b.count)
+        return a.count ? LS_CHANGE_VANISHED : LS_CHANGE_NEW;
+    enum ls_change total = compare_amounts(diff, (double)a.total_ns, (double)b.total_ns, FLOOR_NS);
+    enum ls_change longest = compare((double)a.max_ns, (double)b.max_ns, FLOOR_NS);
     /* Shorter stalls that add up to more are no improvement, nor are fewer that last longer. */
-    if ((longest < 0 && b_ms > a_ms) || (longest > 0 && total < 0))
-        return json_string("mixed");
-    return change_json(total ? total : longest);
+    if ((longest == LS_CHANGE_BETTER && b.total_ns > a.total_ns) ||
+        (longest == LS_CHANGE_WORSE && total == LS_CHANGE_BETTER))
+        return LS_CHANGE_MIXED;
+    return total == LS_CHANGE_SAME ? longest : total;
 }
 
-static json_t *findings_json(struct sides reports) {
-    static const char *const order[] = {"new", "worse", "mixed", "better", "vanished", "same"};
-    json_t *entries = json_object(), *findings = json_array(), *entry;
-    const char *key;
-    add_findings(entries, "b", reports.b);
-    add_findings(entries, "a", reports.a);
-    json_object_foreach (entries, key, entry) {
-        ls_put(entry, "change", finding_change(within(reports, "total"), entry));
-    }
-    for (size_t i = 0; i < LS_COUNTOF(order); i++) {
-        json_object_foreach (entries, key, entry) {
-            if (ls_says(entry, "change", order[i]))
-                json_array_append(findings, entry);
+static size_t count_listed(const struct ls_report *report) {
+    size_t count = 0;
+    for (const struct ls_finding *finding = report->findings; finding; finding = finding->next)
+        count++;
+    return count;
+}
+
+static bool compare_findings(struct ls_diff *diff) {
+    size_t size = (count_listed(&diff->a) + count_listed(&diff->b)) * sizeof(*diff->findings);
+    struct ls_diff_finding *pairs = ls_scope_alloc(&diff->b.scope, size);
+    if (!pairs || !(diff->findings = ls_scope_alloc(&diff->b.scope, size)))
+        return false;
+    size_t count = pair_up(diff, &diff->b, pairs, 0);
+    count = pair_up(diff, &diff->a, pairs, count);
+    for (size_t i = 0; i < count; i++)
+        pairs[i].change = compare_tolls(diff, pairs[i].a, pairs[i].b);
+    for (enum ls_change change = LS_CHANGE_NEW; change <= LS_CHANGE_SAME; change++) {
+        for (size_t i = 0; i < count; i++) {
+            if (pairs[i].change == change)
+                diff->findings[diff->finding_count++] = pairs[i];
         }
     }
-    json_decref(entries);
-    return findings;
+    return true;
 }
 
-static json_t *side_json(const json_t *report) {
-    return json_pack("{sO sO sO sO}", "run", json_object_get(report, "run"), "window",
-                     json_object_get(report, "window"), "verdict",
-                     json_object_get(report, "verdict"), "total", json_object_get(report, "total"));
-}
-
-static int read_side(struct ls_store *store, struct ls_selector selector, json_t **report,
+static int read_side(struct ls_store *store, struct ls_selector selector, struct ls_report *report,
                      struct ls_error *err) {
     selector.limit = MOST_FINDINGS;
-    return ls_query_report(store, &selector, report, err);
+    return ls_report_read(store, &selector, report, err);
 }
 
-static bool has_data(const json_t *report) {
-    return ls_get_number(json_object_get(report, "total"), "wall_ms") > 0;
-}
-
-int ls_query_diff(struct ls_store *store_a, const struct ls_selector *a, struct ls_store *store_b,
-                  const struct ls_selector *b, json_t **out, struct ls_error *err) {
-    json_t *report_a = NULL, *report_b = NULL, *document = NULL;
-    int rc = read_side(store_a, *a, &report_a, err);
+int ls_diff_read(struct ls_store *store_a, const struct ls_selector *a, struct ls_store *store_b,
+                 const struct ls_selector *b, struct ls_diff *diff, struct ls_error *err) {
+    *diff = (struct ls_diff){0};
+    int rc = read_side(store_a, *a, &diff->a, err);
     if (rc == 0)
-        rc = read_side(store_b, *b, &report_b, err);
-    if (rc == 0) {
-        /* Against a side that saw nothing, every finding would look new or fixed. */
-        bool comparable = has_data(report_a) && has_data(report_b);
-        struct sides reports = {report_a, report_b};
-        document = json_pack("{so so sb so so}", "a", side_json(report_a), "b", side_json(report_b),
-                             "comparable", comparable, "figures",
-                             comparable ? figures_json(within(reports, "total")) : json_array(),
-                             "findings", comparable ? findings_json(reports) : json_array());
+        rc = read_side(store_b, *b, &diff->b, err);
+    /* Against a side that saw nothing, every finding would look new or fixed. */
+    diff->comparable = rc == 0 && ls_report_has_data(&diff->a) && ls_report_has_data(&diff->b);
+    if (diff->comparable) {
+        compare_figures(diff);
+        if (!compare_findings(diff))
+            rc = ls_fail(err, -ENOMEM, "out of memory");
     }
-    json_decref(report_a);
-    json_decref(report_b);
-    return ls_document_finish(document, rc, out, err);
+    if (rc < 0)
+        ls_diff_free(diff);
+    return rc;
+}
+
+void ls_diff_free(struct ls_diff *diff) {
+    ls_scope_free(&diff->a.scope);
+    ls_scope_free(&diff->b.scope);
 }

@@ -1,6 +1,6 @@
 /* A line of text, built up in pieces. What does not fit is cut off. */
-#ifndef LS_PHRASE_H
-#define LS_PHRASE_H
+#ifndef LS_ANALYSIS_PHRASE_H
+#define LS_ANALYSIS_PHRASE_H
 
 #include "core/base.h"
 

@@ -1,215 +1,198 @@
-/* The report: the verdict, findings, loops, phases and what was missed. */
-#include <math.h>
+#include "analysis/report.h"
 
-#include "analysis/findings/deaths.h"
-#include "analysis/findings/findings.h"
-#include "core/format.h"
-#include "query/fields.h"
+#include <math.h>
+#include <string.h>
 
 enum { DEFAULT_FINDINGS = 100, MOST_LOOPS = 1000, EVERY_PHASE = (1 << LS_PHASE_COUNT) - 1 };
 
-/* The arrays are by `enum ls_standing`. */
-struct tally {
-    uint64_t stalls, findings[LS_STANDING_NONE], distinct[LS_STANDING_NONE];
-    uint64_t suspended_ns, pool_wait_ns; /* The longest of each. */
-    bool crashed;
+/* A script that only loads and exits still turns its loop for some microseconds, all of them busy.
+ * "100% busy" would be true and mislead, so a loop counts as having run only from this long. */
+#define LEAST_RUN_NS LS_MS
+
+/* The longest of each. The code is not at fault in them, but the program's users waited. */
+struct delays {
+    uint64_t suspended_ns, pool_wait_ns;
 };
 
-static struct tally count_findings(const struct ls_finding *findings) {
-    struct tally tally = {0};
-    for (const struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
+static struct delays count_findings(const struct ls_finding *findings, struct ls_total *total) {
+    struct delays delays = {0};
+    for (const struct ls_finding *finding = findings; finding; finding = finding->next) {
         unsigned standing = finding->key.standing;
-        tally.findings[standing]++;
-        tally.distinct[standing] += !ls_finding_is_repeat(finding);
+        total->findings[standing]++;
+        total->distinct[standing] += !finding->repeat;
         if (standing == LS_STANDING_FAULT && finding->key.kind != LS_KIND_SATURATED)
-            tally.stalls += finding->count;
+            total->stalls += finding->toll.count;
         if (finding->key.kind == LS_KIND_SUSPENDED)
-            tally.suspended_ns = LS_MAX(tally.suspended_ns, finding->max_ns);
+            delays.suspended_ns = LS_MAX(delays.suspended_ns, finding->toll.max_ns);
         if (finding->key.kind == LS_KIND_THREADPOOL)
-            tally.pool_wait_ns = LS_MAX(tally.pool_wait_ns, finding->max_ns);
+            delays.pool_wait_ns = LS_MAX(delays.pool_wait_ns, finding->toll.max_ns);
     }
-    return tally;
+    return delays;
 }
 
-/* Faults cannot crowd out notes, nor one fault in many loops the others. Marks the loops named. */
-static json_t *findings_json(struct ls_scope *scope, uint64_t limit, bool *named,
-                             struct tally *tally) {
-    json_t *array = json_array();
-    struct ls_finding *findings = ls_findings(scope);
-    *tally = count_findings(findings);
+/* Faults cannot crowd out notes, nor one fault in many loops the others. */
+static void choose_findings(struct ls_report *report, uint64_t limit) {
     uint64_t seen[LS_STANDING_NONE][2] = {{0}};
-    for (const struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
+    for (struct ls_finding **link = &report->findings, *finding; (finding = *link);) {
         unsigned standing = finding->key.standing;
-        bool repeat = ls_finding_is_repeat(finding);
-        if (++seen[standing][repeat] >
-            (repeat ? ls_minus(limit, tally->distinct[standing]) : limit))
-            continue;
-        named[finding->key.loop - ls_scope_loops(scope)] = true;
-        ls_append(array, ls_finding_json(scope, finding));
+        uint64_t room = finding->repeat ? ls_minus(limit, report->total.distinct[standing]) : limit;
+        if (++seen[standing][finding->repeat] <= room &&
+            ls_finding_diagnose(&report->scope, finding))
+            link = &finding->next;
+        else
+            *link = finding->next;
     }
-    ls_findings_free(findings);
-    return array;
 }
 
-/* In order of id. Of very many, those that findings name and the worst of the rest. */
-static json_t *loops_json(struct ls_scope *scope, const struct ls_overview *overview, bool *named) {
+static void choose_loops(struct ls_report *report, const struct ls_overview *overview) {
+    struct ls_scope *scope = &report->scope;
+    report->loops = overview->loops;
+    report->loop_count = overview->count;
+    if (overview->count <= MOST_LOOPS)
+        return;
     size_t size = overview->count * sizeof(*overview->loops);
-    struct ls_loop_view *worst = overview->count > MOST_LOOPS ? ls_scope_alloc(scope, size) : NULL;
-    if (worst) {
-        qsort(memcpy(worst, overview->loops, size), overview->count, sizeof(*worst),
-              ls_compare_worst_loops);
-        for (size_t i = 0; i < MOST_LOOPS; i++)
-            named[worst[i].loop - ls_scope_loops(scope)] = true;
-    }
-    json_t *array = json_array();
+    struct ls_loop_view *views = ls_scope_alloc(scope, size);
+    bool *chosen = ls_scope_alloc(scope, overview->count * sizeof(*chosen));
+    if (!views || !chosen)
+        return;
+    qsort(memcpy(views, overview->loops, size), overview->count, sizeof(*views),
+          ls_compare_worst_loops);
+    for (size_t i = 0; i < MOST_LOOPS; i++)
+        chosen[views[i].loop - ls_scope_loops(scope)] = true;
+    for (const struct ls_finding *finding = report->findings; finding; finding = finding->next)
+        chosen[finding->key.loop - ls_scope_loops(scope)] = true;
+
+    report->loops = views;
+    report->loop_count = 0;
     for (size_t i = 0; i < overview->count; i++) {
-        if (!worst || named[i])
-            ls_append(array, ls_json_loop_view(&overview->loops[i]));
+        if (chosen[i])
+            views[report->loop_count++] = overview->loops[i];
     }
-    return array;
 }
 
-static json_t *total_json(const struct ls_overview *overview, const struct tally *tally) {
-    json_t *total = json_object();
-    ls_put(total, "loops", ls_json_count(overview->count));
-    ls_put(total, "stalls", ls_json_count(tally->stalls));
-    ls_put(total, "findings", ls_json_count(tally->findings[LS_STANDING_FAULT]));
-    ls_put(total, "notes", ls_json_count(tally->findings[LS_STANDING_NOTE]));
-    ls_put(total, "distinct",
-           json_pack("{so so}", "findings", ls_json_count(tally->distinct[LS_STANDING_FAULT]),
-                     "notes", ls_json_count(tally->distinct[LS_STANDING_NOTE])));
-    struct ls_lag_summary lag = ls_lag_summarize(&overview->lag);
-    ls_put_usage(total, &overview->usage, &lag);
-    for (unsigned i = 0; i < LS_PHASE_COUNT; i++) {
-        json_t *phase = json_object_get(json_object_get(total, "phases"), ls_phase_name(i));
-        const struct ls_histogram *histogram = &overview->metrics[i];
-        double known = histogram->count ? 1 : NAN;
-        ls_put(phase, "count", ls_json_count(histogram->count));
-        ls_put(phase, "p50_ms", ls_json_ms(known * ls_histogram_quantile_ns(histogram, 0.5)));
-        ls_put(phase, "p99_ms", ls_json_ms(known * ls_histogram_quantile_ns(histogram, 0.99)));
-        ls_put(phase, "max_ms", ls_json_ms(known * (double)histogram->max_ns));
+static void add_up(const struct ls_overview *overview, struct ls_total *total) {
+    total->loops = overview->count;
+    total->usage = overview->usage;
+    total->lag = ls_lag_summarize(&overview->lag);
+    total->ran = ls_usage_busy_ns(&total->usage) + total->usage.wait_ns >= LEAST_RUN_NS;
+    for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
+        const struct ls_histogram *passes = &overview->metrics[phase];
+        total->passes[phase] = (struct ls_passes){0, NAN, NAN, NAN};
+        if (passes->count)
+            total->passes[phase] =
+                (struct ls_passes){passes->count, ls_histogram_quantile_ns(passes, 0.5),
+                                   ls_histogram_quantile_ns(passes, 0.99), (double)passes->max_ns};
     }
-    return total;
 }
 
-static json_t *unprobed_json(struct ls_scope *scope) {
-    json_t *array = json_array();
+static struct ls_unprobed *find_unprobed(struct ls_scope *scope) {
+    struct ls_unprobed *first = NULL, **end = &first;
     struct ls_rows rows = ls_read_notes(scope->store, &scope->filter);
-    for (struct ls_note_row note; ls_next_note(&rows, &note);)
-        ls_append(array,
-                  json_pack("{so so so so}", "pid", ls_json_count(note.pid ? note.pid : LS_UNKNOWN),
-                            "program", ls_json_text(note.program), "reason",
-                            ls_json_text(note.reason), "count", ls_json_count(note.count)));
-    return array;
+    for (struct ls_note_row note; ls_next_note(&rows, &note); end = &(*end)->next) {
+        if (!(*end = ls_scope_alloc(scope, sizeof(**end))))
+            break;
+        note.program = ls_scope_copy(scope, note.program);
+        note.reason = ls_scope_copy(scope, note.reason);
+        (*end)->note = note;
+    }
+    return first;
 }
 
-/* An object of counts, by what was lost. */
-static json_t *drops_json(struct ls_scope *scope) {
-    json_t *drops = json_object();
+static struct ls_loss *find_losses(struct ls_scope *scope) {
+    struct ls_loss *first = NULL;
     struct ls_rows rows = ls_read_drops(scope->store, scope->run.id);
     for (struct ls_drop_row drop; ls_next_drop(&rows, &drop);) {
         if (drop.loop && !ls_scope_loop(scope, drop.loop))
             continue;
-        uint64_t before = (uint64_t)json_integer_value(json_object_get(drops, drop.what));
-        json_object_set_new(drops, drop.what, ls_json_count(before + drop.count));
+        struct ls_loss **loss = &first;
+        while (*loss && strcmp((*loss)->what, drop.what) != 0)
+            loss = &(*loss)->next;
+        if (!*loss && (*loss = ls_scope_alloc(scope, sizeof(**loss))))
+            (*loss)->what = ls_scope_copy(scope, drop.what);
+        if (*loss)
+            (*loss)->count += drop.count;
     }
-    return drops;
+    return first;
 }
 
-static json_t *metrics_json(const struct ls_scope *scope) {
-    json_t *array = json_array();
-    for (unsigned i = 0; i < LS_METRIC_COUNT; i++)
-        ls_append(array, json_pack("{ss ss sb}", "name", ls_metrics[i].name, "summary",
-                                   ls_metrics[i].summary, "measured",
-                                   ls_metric_is_measured(i, scope->measures)));
-    return array;
-}
-
-static json_t *verdict(const char *status, json_t *text) {
-    return json_pack("{ss so}", "status", status, "text", text);
-}
-
-static json_t *verdict_without_data(const struct ls_scope *scope) {
-    const char *text = "No event loop was seen.";
+static const char *explain_no_data(const struct ls_scope *scope) {
     if (scope->run.daemon)
-        text = "No event loop was running in this window. Start programs with `loopscope exec -- "
+        return "No event loop was running in this window. Start programs with `loopscope exec -- "
                "CMD`, or widen the window.";
-    else if (ls_read_loop_count(scope->store, scope->run.id) > 0)
-        text = "Nothing was recorded in this window.";
-    else if (!scope->run.end_ns)
-        text = "No event loop has been seen yet.";
-    return verdict("unknown", json_string(text));
+    if (ls_read_loop_count(scope->store, scope->run.id) > 0)
+        return "Nothing was recorded in this window.";
+    return scope->run.end_ns ? "No event loop was seen." : "No event loop has been seen yet.";
 }
 
-/* The code is not at fault in a suspension or a full pool, but the program's users waited. */
-static json_t *describe_health(const struct ls_overview *overview, const struct tally *tally) {
-    uint64_t threshold_ns = 0;
-    for (size_t i = 0; i < overview->count; i++)
-        threshold_ns = LS_MAX(threshold_ns, overview->loops[i].loop->threshold_ns);
-    const char *loop = overview->count > 1 ? "a loop" : "the loop";
-    struct ls_text threshold = ls_format_ns((double)threshold_ns);
-    uint64_t waited_ns = LS_MAX(tally->suspended_ns, tally->pool_wait_ns);
-    if (tally->crashed)
-        return ls_json_format("A process died, though no code held %s for %s or more.", loop,
-                              threshold.text);
-    if (!waited_ns)
-        return ls_json_format("Healthy: no code held %s for %s or more.", loop, threshold.text);
-    return ls_json_format("%s for up to %s, though no code held %s for %s or more.",
-                          waited_ns == tally->suspended_ns ? "The program was suspended"
-                                                           : "Jobs waited for the thread pool",
-                          ls_format_ns((double)waited_ns).text, loop, threshold.text);
+static void say_faults(struct ls_phrase *text, const struct ls_total *total) {
+    uint64_t faults = total->findings[LS_STANDING_FAULT];
+    if (total->stalls)
+        ls_phrase_add(text, "%s stall%s, in %s finding%s.", ls_format_count(total->stalls).text,
+                      ls_plural(total->stalls), ls_format_count(faults).text, ls_plural(faults));
+    else
+        ls_phrase_add(text, "No stalls, but a loop was saturated.");
 }
 
-static json_t *verdict_json(struct ls_scope *scope, const struct ls_overview *overview,
-                            const struct tally *tally) {
-    uint64_t faults = tally->findings[LS_STANDING_FAULT];
-    if (faults && !tally->stalls)
-        return verdict("unhealthy", json_string("No stalls, but a loop was saturated."));
-    if (faults)
-        return verdict("unhealthy",
-                       ls_json_format("%s stall%s, in %s finding%s.",
-                                      ls_format_count(tally->stalls).text, ls_plural(tally->stalls),
-                                      ls_format_count(faults).text, ls_plural(faults)));
-    if (ls_usage_wall_ns(&overview->usage) == 0)
-        return verdict_without_data(scope);
-    if (ls_stalls_were_lost(scope, overview))
-        return verdict("unknown", json_string("A loop stalled, but the record of it was lost."));
-    if (tally->crashed)
-        return verdict("unhealthy", describe_health(overview, tally));
-    if (ls_usage_busy_ns(&overview->usage) + overview->usage.wait_ns < LS_MS)
-        return verdict(
-            "healthy",
-            json_string(
-                "No stalls, but the loop hardly ran: the program only started up and ended."));
-    return verdict("healthy", describe_health(overview, tally));
+static void say_no_faults(struct ls_phrase *text, const struct ls_report *report,
+                          struct delays delays) {
+    uint64_t threshold_ns = 0, waited_ns = LS_MAX(delays.suspended_ns, delays.pool_wait_ns);
+    for (size_t i = 0; i < ls_scope_loop_count(&report->scope); i++)
+        threshold_ns = LS_MAX(threshold_ns, ls_scope_loops(&report->scope)[i].threshold_ns);
+    if (report->deaths.crashed)
+        ls_phrase_add(text, "A process died, though");
+    else if (waited_ns)
+        ls_phrase_add(text, "%s for up to %s, though",
+                      waited_ns == delays.suspended_ns ? "The program was suspended"
+                                                       : "Jobs waited for the thread pool",
+                      ls_format_ns((double)waited_ns).text);
+    else
+        ls_phrase_add(text, "Healthy:");
+    ls_phrase_add(text, " no code held %s for %s or more.",
+                  report->total.loops > 1 ? "a loop" : "the loop",
+                  ls_format_ns((double)threshold_ns).text);
 }
 
-static int build_report(struct ls_scope *scope, const struct ls_selector *selector,
-                        json_t *document, LS_UNUSED struct ls_error *err) {
+static struct ls_verdict judge(struct ls_report *report, const struct ls_overview *overview,
+                               struct delays delays) {
+    enum ls_health_status status = LS_HEALTH_UNKNOWN;
+    struct ls_phrase text = {""};
+    if (report->total.findings[LS_STANDING_FAULT]) {
+        status = LS_UNHEALTHY;
+        say_faults(&text, &report->total);
+    } else if (!ls_report_has_data(report)) {
+        ls_phrase_add(&text, "%s", explain_no_data(&report->scope));
+    } else if (ls_stalls_were_lost(&report->scope, overview)) {
+        ls_phrase_add(&text, "A loop stalled, but the record of it was lost.");
+    } else if (!report->total.ran && !report->deaths.crashed) {
+        status = LS_HEALTHY;
+        ls_phrase_add(&text,
+                      "No stalls, but the loop hardly ran: the program only started up and ended.");
+    } else {
+        status = report->deaths.crashed ? LS_UNHEALTHY : LS_HEALTHY;
+        say_no_faults(&text, report, delays);
+    }
+    return (struct ls_verdict){status, ls_scope_copy(&report->scope, text.text),
+                               delays.suspended_ns || delays.pool_wait_ns};
+}
+
+int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
+                   struct ls_report *report, struct ls_error *err) {
+    *report = (struct ls_report){0};
+    struct ls_scope *scope = &report->scope;
+    int rc = ls_scope_open(store, selector, scope, err);
+    if (rc < 0)
+        return rc;
     struct ls_overview overview = {0};
-    bool *named = ls_scope_alloc(scope, ls_scope_loop_count(scope) * sizeof(*named));
-    if (!named || !ls_overview(scope, EVERY_PHASE, &overview))
-        return 0;
-    struct tally tally = {0};
-    uint64_t limit = selector->limit ? selector->limit : DEFAULT_FINDINGS;
-    json_t *findings = findings_json(scope, limit, named, &tally);
-    json_t *deaths = ls_deaths_json(scope);
-    tally.crashed = ls_get_flag(deaths, "crashed");
-
-    ls_put(document, "deaths", deaths);
-    ls_put(document, "verdict", verdict_json(scope, &overview, &tally));
-    ls_put(json_object_get(document, "verdict"), "delayed",
-           json_boolean(tally.suspended_ns || tally.pool_wait_ns));
-    ls_put(document, "findings", findings);
-    ls_put(document, "total", total_json(&overview, &tally));
-    ls_put(document, "loops", loops_json(scope, &overview, named));
-    ls_put(document, "unprobed", unprobed_json(scope));
-    ls_put(document, "drops", drops_json(scope));
-    ls_put(document, "metrics", metrics_json(scope));
-    return 0;
-}
-
-int ls_query_report(struct ls_store *store, const struct ls_selector *selector, json_t **out,
-                    struct ls_error *err) {
-    return ls_document(store, selector, build_report, out, err);
+    if (ls_overview(scope, EVERY_PHASE, &overview)) {
+        add_up(&overview, &report->total);
+        report->findings = ls_findings(scope);
+        struct delays delays = count_findings(report->findings, &report->total);
+        choose_findings(report, selector->limit ? selector->limit : DEFAULT_FINDINGS);
+        choose_loops(report, &overview);
+        report->deaths = ls_find_casualties(scope);
+        report->verdict = judge(report, &overview, delays);
+        report->unprobed = find_unprobed(scope);
+        report->losses = find_losses(scope);
+    }
+    return ls_scope_finish(scope, 0, err);
 }

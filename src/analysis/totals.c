@@ -1,23 +1,14 @@
 #include "analysis/totals.h"
 
-#include <errno.h>
-#include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "analysis/causes/classify.h"
+#include "analysis/causes/judge.h"
 #include "query/intervals/lag.h"
 #include "store/service-totals.h"
 #include "store/write.h"
 
 bool ls_kind_is_counted(unsigned kind, unsigned measures) {
-    static const unsigned needs[LS_KIND_COUNT] = {
-        [LS_KIND_TICK_STARVATION] = LS_MEASURES_TICKS,
-        [LS_KIND_MICROTASK_STARVATION] = LS_MEASURES_MICROTASKS,
-        [LS_KIND_GC] = LS_MEASURES_GC,
-        [LS_KIND_THREADPOOL] = LS_MEASURES_THREADPOOL,
-    };
-    return kind != LS_KIND_SATURATED && (measures & needs[kind]) == needs[kind];
+    return kind != LS_KIND_SATURATED && ls_kind_is_measured(kind, measures);
 }
 
 /* Unlike ls_lag_to_histogram, nothing here is a difference, since a difference can fall: the time
@@ -42,23 +33,6 @@ void ls_totals_derive_lag(struct ls_service_totals *totals) {
     }
 }
 
-/* Numbers by service are kept in JSON objects, which copy their keys. */
-static uint64_t number_of(const json_t *numbers, const char *service) {
-    return (uint64_t)json_integer_value(json_object_get(numbers, service));
-}
-
-static void set_number(json_t *numbers, const char *service, uint64_t number) {
-    json_object_set_new_nocheck(numbers, service, json_integer((json_int_t)number));
-}
-
-static json_t *count_loops(struct ls_store *store) {
-    json_t *loops = json_object();
-    struct ls_rows rows = ls_read_live_loops(store);
-    for (struct ls_tally_row row; ls_next_tally(&rows, &row);)
-        set_number(loops, row.name, number_of(loops, row.name) + row.number);
-    return loops;
-}
-
 static bool read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *row,
                        struct ls_loop_row *loop) {
     if (!ls_read_stall(store, id, row))
@@ -68,20 +42,32 @@ static bool read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *
     return ls_next_loop(&loops, loop);
 }
 
-void ls_totals_settle(struct ls_store *store, int64_t stall) {
-    struct ls_stall_row row;
-    struct ls_loop_row loop;
-    if (!read_stall(store, stall, &row, &loop) || !ls_stall_is_busy(&row.stall))
-        return;
-    bool killed = loop.killed && row.stall.state == LS_STALL_CUT;
-    if (!killed && !row.stall.suspended_ns)
+/* What the probe's histograms leave out and lag needs: suspended time, and an iteration that was
+ * killed. */
+static void complete_lag(struct ls_store *store, const struct ls_stall *stall,
+                         const struct ls_loop_row *loop) {
+    bool killed = loop->killed && stall->state == LS_STALL_CUT;
+    if (!ls_stall_is_busy(stall) || (!killed && !stall->suspended_ns))
         return;
     struct ls_interval interval = {0};
     if (killed)
         ls_histogram_add(&interval.metrics[LS_METRIC_BUSY],
-                         ls_minus(row.stall.duration_ns, row.stall.suspended_ns));
-    ls_store_add_totals(store, loop.service, loop.measures, &interval);
-    ls_store_add_suspension(store, loop.id, row.stall.suspended_ns);
+                         ls_minus(stall->duration_ns, stall->suspended_ns));
+    ls_store_add_totals(store, loop->service, loop->measures, &interval);
+    ls_store_add_suspension(store, loop->id, stall->suspended_ns);
+}
+
+bool ls_totals_settle(struct ls_store *store, int64_t stall) {
+    struct ls_stall_row row;
+    struct ls_loop_row loop;
+    if (!read_stall(store, stall, &row, &loop))
+        return false;
+    complete_lag(store, &row.stall, &loop);
+    struct ls_class class = ls_judge_class(&row.stall, &loop);
+    if (class.standing == LS_STANDING_NONE)
+        return false;
+    ls_store_count_stall(store, stall, ls_kinds[class.kind].name);
+    return true;
 }
 
 /* 0 for a stall that is no fault. */
@@ -90,21 +76,38 @@ static uint64_t fault_ns(struct ls_store *store, int64_t id) {
     struct ls_loop_row loop;
     if (!read_stall(store, id, &row, &loop))
         return 0;
-    struct ls_circumstances given = {loop.threshold_ns, loop.measures,
-                                     .worker = loop.thread == LS_THREAD_WORKER};
-    struct ls_class class = ls_classify(&row.stall, &given);
+    struct ls_class class = ls_judge_class(&row.stall, &loop);
     return class.standing == LS_STANDING_FAULT ? class.length_ns : 0;
 }
 
-static json_t *find_oldest_stalls(struct ls_store *store) {
-    json_t *ages = json_object();
-    struct ls_rows rows = ls_read_live_stalls(store);
-    for (struct ls_tally_row row; ls_next_tally(&rows, &row);) {
-        uint64_t age_ns = fault_ns(store, (int64_t)row.number);
-        if (age_ns > number_of(ages, row.name))
-            set_number(ages, row.name, age_ns);
+/* What is going on in a service that has a loop running. */
+struct present {
+    uint64_t loops, open_stall_ns;
+    UT_hash_handle hh;
+};
+
+static struct present *present_of(struct ls_scope *scope, struct present **all, const char *name) {
+    struct present *present;
+    HASH_FIND_STR(*all, name, present);
+    if (!present && (present = ls_scope_alloc(scope, sizeof(*present)))) {
+        const char *key = ls_scope_copy(scope, name);
+        HASH_ADD_KEYPTR(hh, *all, key, strlen(key), present);
     }
-    return ages;
+    return present;
+}
+
+static struct present *read_present(struct ls_scope *scope) {
+    struct present *all = NULL, *present;
+    struct ls_tally_row row;
+    struct ls_rows rows = ls_read_live_loops(scope->store);
+    while (ls_next_tally(&rows, &row) && (present = present_of(scope, &all, row.name)))
+        present->loops += row.number;
+    rows = ls_read_live_stalls(scope->store);
+    while (ls_next_tally(&rows, &row) && (present = present_of(scope, &all, row.name))) {
+        uint64_t age_ns = fault_ns(scope->store, (int64_t)row.number);
+        present->open_stall_ns = LS_MAX(present->open_stall_ns, age_ns);
+    }
+    return all;
 }
 
 static void count_stalls(struct ls_store *store, struct ls_service_totals *totals) {
@@ -118,34 +121,33 @@ static void count_stalls(struct ls_store *store, struct ls_service_totals *total
     }
 }
 
-static void visit_services(struct ls_store *store, const struct ls_totals_visitor *visitor,
+static void visit_services(struct ls_scope *scope, const struct ls_totals_visitor *visitor,
                            struct ls_service_totals *totals) {
-    json_t *loops = count_loops(store), *ages = find_oldest_stalls(store);
-    struct ls_rows rows = ls_read_services(store);
+    struct present *all = read_present(scope), *present;
+    struct ls_rows rows = ls_read_services(scope->store);
     for (struct ls_service_row service; ls_next_service(&rows, &service, &totals->sum);) {
+        HASH_FIND_STR(all, service.name, present);
         totals->name = service.name;
         totals->measures = service.measures;
         totals->suspended_ns = service.suspended_ns;
-        totals->loops = number_of(loops, service.name);
-        totals->open_stall_ns = number_of(ages, service.name);
-        count_stalls(store, totals);
+        totals->loops = present ? present->loops : 0;
+        totals->open_stall_ns = present ? present->open_stall_ns : 0;
+        count_stalls(scope->store, totals);
         ls_totals_derive_lag(totals);
         visitor->service(totals, visitor->context);
     }
-    json_decref(loops);
-    json_decref(ages);
+    HASH_CLEAR(hh, all);
 }
 
-int ls_query_totals(struct ls_store *store, const struct ls_totals_visitor *visitor,
+int ls_totals_visit(struct ls_store *store, const struct ls_totals_visitor *visitor,
                     struct ls_error *err) {
-    struct ls_service_totals *totals = calloc(1, sizeof(*totals));
-    if (!totals)
-        return ls_fail(err, -ENOMEM, "out of memory");
-    ls_store_begin(store, LS_STORE_READ);
-    visit_services(store, visitor, totals);
+    struct ls_scope scope;
+    ls_scope_begin(store, &scope);
+    struct ls_service_totals *totals = ls_scope_alloc(&scope, sizeof(*totals));
+    if (totals)
+        visit_services(&scope, visitor, totals);
     struct ls_rows rows = ls_read_drop_counts(store);
     for (struct ls_tally_row row; ls_next_tally(&rows, &row);)
         visitor->drops(row.name, row.number, visitor->context);
-    free(totals);
-    return ls_store_end(store, err);
+    return ls_scope_close(&scope, err);
 }

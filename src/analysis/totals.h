@@ -2,8 +2,8 @@
  *
  * A scraper takes any fall for a restart from zero, and then counts the whole history again. So no
  * count, sum or bucket here ever falls, whatever is recorded or deleted. */
-#ifndef LS_TOTALS_H
-#define LS_TOTALS_H
+#ifndef LS_ANALYSIS_TOTALS_H
+#define LS_ANALYSIS_TOTALS_H
 
 #include "query/kind.h"
 #include "store/interval.h"
@@ -30,12 +30,12 @@ struct ls_totals_visitor {
 };
 
 /* Reads one snapshot. Fails as the store does. */
-int ls_query_totals(struct ls_store *store, const struct ls_totals_visitor *visitor,
+int ls_totals_visit(struct ls_store *store, const struct ls_totals_visitor *visitor,
                     struct ls_error *err);
 
-/* Call once for each stall as it is settled, in the same write transaction. It adds what the
- * probe's histograms leave out and lag needs: suspended time, and an iteration that was killed. */
-void ls_totals_settle(struct ls_store *store, int64_t stall);
+/* Adds a stall to its service's totals. Call once for each as it is settled, in the same write
+ * transaction. False if it is no finding, as is time on the way out of a program. */
+bool ls_totals_settle(struct ls_store *store, int64_t stall);
 
 /* Sets `lag` and `lag_sum_ns` from the rest. An iteration counts once it is over. */
 void ls_totals_derive_lag(struct ls_service_totals *totals);

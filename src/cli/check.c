@@ -1,12 +1,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/report.h"
+#include "cli/reader.h"
 #include "core/spool.h"
-#include "query/budget.h"
-#include "render/text/cause.h"
+#include "render/json/report.h"
+#include "render/text/check.h"
+#include "render/text/report.h"
 #include "session/record.h"
-#include "store/store.h"
 
 enum { WITHIN_BUDGET, OVER_BUDGET, NO_VERDICT };
 
@@ -43,54 +43,36 @@ static int gather(const struct ls_args *args, struct ls_budgets *budgets, struct
     return rc;
 }
 
-static void render_check(struct ls_terminal *out, const json_t *check) {
-    const json_t *results = ls_get(check, "budgets");
-    unsigned widest = 0;
-    LS_EACH(result, results) {
-        widest = LS_MAX(widest, ls_text_width(ls_get_text(result, "budget")));
-    }
-    LS_EACH(result, results) {
-        bool passed = ls_says(result, "status", "pass"), failed = ls_says(result, "status", "fail");
-        ls_print(out,
-                 passed   ? LS_GOOD
-                 : failed ? LS_BAD
-                          : LS_WARNING,
-                 "%s",
-                 passed   ? "ok"
-                 : failed ? "OVER"
-                          : "NO DATA");
-        ls_pad(out, 9);
-        ls_print(out, LS_PLAIN, "%s  ", ls_get_text(result, "budget"));
-        struct ls_phrase detail = {""};
-        ls_phrase_add(&detail, "%s",
-                      ls_get(result, "reason") ? ls_get_text(result, "reason")
-                                               : ls_show_amount(result, "value").text);
-        if (failed && ls_get(result, "loop") && ls_get_count(check, "loops") > 1)
-            ls_phrase_add(&detail, " in %s", ls_view_process(ls_get(result, "loop")).text);
-        ls_paragraph(out, LS_PLAIN, 11 + LS_MIN(widest, 36), "%s", detail.text);
-    }
+/* A CI log is often all that is left of a run, so it names the cause too. */
+static void print_causes(const struct ls_args *args, const struct ls_selector *selector,
+                         struct ls_terminal *out) {
+    struct ls_report report;
+    if (LS_WITH_STORE(args, NULL, ls_report_read(store, selector, &report, NULL)) < 0)
+        return;
+    ls_text_findings(out, &report);
+    ls_scope_free(&report.scope);
 }
 
 /* Returns an exit status or a negative errno. */
 static int check_store(const struct ls_args *args, const struct ls_selector *selector,
                        const struct ls_budgets *budgets, struct ls_error *err) {
-    struct ls_store *store;
-    json_t *check;
-    int rc = ls_store_open(args->db, LS_STORE_READ, &store, err);
+    static const int statuses[] = {[LS_CHECK_PASS] = WITHIN_BUDGET,
+                                   [LS_CHECK_UNKNOWN] = NO_VERDICT,
+                                   [LS_CHECK_FAIL] = OVER_BUDGET};
+    struct ls_check check = {0};
+    int rc = LS_WITH_STORE(args, err, ls_check_read(store, selector, budgets, &check, err));
     if (rc < 0)
         return rc;
-    rc = ls_query_check(store, selector, budgets, &check, err);
-    if (rc == 0) {
-        rc = ls_says(check, "status", "pass")   ? WITHIN_BUDGET
-             : ls_says(check, "status", "fail") ? OVER_BUDGET
-                                                : NO_VERDICT;
-        ls_show_document(args, check, render_check);
-    }
-    /* A CI log is often all that is left of a run, so it names the cause too. */
-    if (rc > 0 && !args->json)
-        ls_print_findings(store, selector, stdout, err);
-    ls_store_close(store);
-    return rc;
+    struct ls_terminal out = ls_terminal_of(stdout);
+    int status = statuses[check.status];
+    if (!args->json)
+        ls_text_check(&out, &check);
+    else if (ls_print_json(ls_json_check(&check)) != 0)
+        status = NO_VERDICT;
+    ls_scope_free(&check.scope);
+    if (status != WITHIN_BUDGET && !args->json)
+        print_causes(args, selector, &out);
+    return status;
 }
 
 static int check_command(const struct ls_args *args, const struct ls_budgets *budgets,

@@ -3,11 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "render/text/cause.h"
-#include "render/text/table.h"
-#include "store/store.h"
-
-enum { SHOWN_FINDINGS = 20 };
+#include "cli/reader.h"
+#include "render/json/report.h"
+#include "render/text/diff.h"
 
 struct side {
     char db[PATH_MAX];
@@ -53,100 +51,27 @@ static int open_side(const struct ls_args *args, const char *text, struct side *
     return rc < 0 ? rc : ls_store_open(side->db, LS_STORE_READ, &side->store, err);
 }
 
-static void print_side(struct ls_terminal *out, const char *label, const json_t *side) {
-    const json_t *window = ls_get(side, "window"), *run = ls_get(side, "run");
-    double length_ms = ls_get_number(window, "until_ms") - ls_get_number(window, "since_ms");
-    ls_print(out, LS_BOLD, "%s", label);
-    ls_paragraph(out, LS_PLAIN, 3, "run %s, %s, %s from %s", ls_show_id(run, "id").text,
-                 ls_get_text(run, "command"), ls_format_ms(length_ms).text,
-                 ls_show_time(window, "since_ms").text);
-    if (!(ls_get_number(ls_get(side, "total"), "wall_ms") > 0))
-        ls_paragraph(out, LS_WARNING, 3, "%s", ls_get_text(ls_get(side, "verdict"), "text"));
-}
-
-static void add_amounts(struct ls_phrase *line, const char *label, const json_t *sum) {
-    uint64_t count = ls_get_count(sum, "count");
-    if (!sum)
-        return;
-    ls_phrase_add(line, "%s%s: %s", *line->text ? "; " : "", label, ls_show_ms(sum, "max_ms").text);
-    if (count > 1)
-        ls_phrase_add(line, ", %s times (%s in all)", ls_format_count(count).text,
-                      ls_show_ms(sum, "total_ms").text);
-}
-
-static void print_finding(struct ls_terminal *out, const json_t *finding) {
-    enum { INDENT = 10 };
-    bool bad = ls_says(finding, "change", "new") || ls_says(finding, "change", "worse");
-    bool quiet = ls_says(finding, "change", "same") || ls_get_flag(finding, "note");
-    const json_t *culprit = ls_get(finding, "culprit");
-    bool mixed = ls_says(finding, "change", "mixed");
-    ls_print(out,
-             quiet   ? LS_DIM
-             : bad   ? LS_BAD
-             : mixed ? LS_WARNING
-                     : LS_GOOD,
-             "%s", ls_get_text(finding, "change"));
-    ls_paragraph(out, LS_BOLD, INDENT, "%s%s%s", ls_get_text(finding, "title"),
-                 culprit ? " in " : "", ls_view_brief_culprit(culprit).text);
-    struct ls_phrase amounts = {""};
-    add_amounts(&amounts, "A", ls_get(finding, "a"));
-    add_amounts(&amounts, "B", ls_get(finding, "b"));
-    ls_paragraph(out, LS_PLAIN, INDENT, "%s", amounts.text);
-}
-
-static struct ls_phrase change_of(const json_t *figure) {
-    struct ls_phrase change = {""};
-    double a = ls_get_number(figure, "a"), b = ls_get_number(figure, "b");
-    if (!ls_get(figure, "change") || ls_says(figure, "change", "same"))
-        return change;
-    double ratio = LS_MAX(a, b) / LS_MIN(a, b);
-    ls_phrase_add(&change, "%s", ls_get_text(figure, "change"));
-    if (ratio < 1000)
-        ls_phrase_add(&change, ratio < 10 ? ", %.1f times" : ", %.0f times", ratio);
-    return change;
-}
-
-static void render_diff(struct ls_terminal *out, const json_t *diff) {
-    const json_t *findings = ls_get(diff, "findings");
-    print_side(out, "A", ls_get(diff, "a"));
-    print_side(out, "B", ls_get(diff, "b"));
-    if (!ls_get_flag(diff, "comparable"))
-        return;
-    ls_print(out, LS_PLAIN, "\n");
-    LS_EACH(finding, findings) {
-        if (finding_index < SHOWN_FINDINGS)
-            print_finding(out, finding);
-    }
-    if (json_array_size(findings) > SHOWN_FINDINGS)
-        ls_print(out, LS_DIM, "and %zu more: see --json\n",
-                 json_array_size(findings) - SHOWN_FINDINGS);
-    if (json_array_size(findings) == 0)
-        ls_print(out, LS_PLAIN, "Neither has a finding.\n");
-
-    struct libscols_table *table = LS_TABLE("figure", ">A", ">B", "B is");
-    LS_EACH(figure, ls_get(diff, "figures")) {
-        LS_ROW(table, ls_get_text(figure, "name"), ls_show_amount(figure, "a").text,
-               ls_show_amount(figure, "b").text, change_of(figure).text);
-    }
-    ls_print(out, LS_PLAIN, "\n");
-    ls_table_print(out, table);
-}
-
 static int run_diff(const struct ls_args *args) {
     struct side a = {0}, b = {0};
     struct ls_error err;
-    json_t *diff = NULL;
+    struct ls_diff diff;
     int rc = open_side(args, args->operand_count > 0 ? args->operands[0] : "previous", &a, &err);
     if (rc == 0)
         rc = open_side(args, args->operand_count > 1 ? args->operands[1] : NULL, &b, &err);
     if (rc == 0)
-        rc = ls_query_diff(a.store, &a.selector, b.store, &b.selector, &diff, &err);
+        rc = ls_diff_read(a.store, &a.selector, b.store, &b.selector, &diff, &err);
     ls_store_close(a.store);
     ls_store_close(b.store);
     if (rc < 0)
         return ls_command_fail(rc, &err);
-    ls_show_document(args, diff, render_diff);
-    return 0;
+    struct ls_terminal out = ls_terminal_of(stdout);
+    int status = 0;
+    if (args->json)
+        status = ls_print_json(ls_json_diff(&diff));
+    else
+        ls_text_diff(&out, &diff);
+    ls_diff_free(&diff);
+    return status;
 }
 
 const struct ls_command ls_cmd_diff = {

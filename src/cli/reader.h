@@ -1,34 +1,26 @@
-/* What the commands that read share: running a query, and showing the values in its document. */
-#ifndef LS_READER_H
-#define LS_READER_H
+/* What the commands that read share. Output can wait for as long as a pager is open, so they close
+ * the database before they print: an open one keeps a recording from ending as a single file. */
+#ifndef LS_CLI_READER_H
+#define LS_CLI_READER_H
 
+#include "analysis/report.h"
 #include "cli/options/command.h"
-#include "core/format.h"
-#include "query/fields.h"
-#include "render/json/documents.h"
+#include "render/json/values.h"
 #include "render/text/terminal.h"
 
-typedef void ls_render_fn(struct ls_terminal *out, const json_t *document);
+/* Evaluates `call`, which may use `store`, with the command's database open. Gives its result, or
+ * the failure to open. */
+#define LS_WITH_STORE(args, err, call)                                                             \
+    __extension__({                                                                                \
+        struct ls_store *store = NULL;                                                             \
+        int result = ls_store_open((args)->db, LS_STORE_READ, &store, err);                        \
+        if (result == 0)                                                                           \
+            result = (call);                                                                       \
+        ls_store_close(store);                                                                     \
+        result;                                                                                    \
+    })
 
-/* Runs `query` on the command's database. */
-int ls_read_document(const struct ls_args *args, const struct ls_selector *selector,
-                     ls_query_fn *query, json_t **document, struct ls_error *err);
-
-/* Prints the document on stdout, as JSON or through `render`, and frees it. */
-void ls_show_document(const struct ls_args *args, json_t *document, ls_render_fn *render);
-
-/* Both of the above. Returns the exit status. */
-int ls_read_and_show(const struct ls_args *args, const struct ls_selector *selector,
-                     ls_query_fn *query, ls_render_fn *render);
-
-/* These format a value, and give "?" for one that is unknown. */
-struct ls_text ls_show_ms(const json_t *object, const char *key);
-struct ls_text ls_show_count(const json_t *object, const char *key);
-struct ls_text ls_show_share(const json_t *object, const char *key);
-struct ls_text ls_show_time(const json_t *object, const char *key);
-struct ls_text ls_show_clock(const json_t *object, const char *key); /* Without the date. */
-/* By the object's `unit`: ms, share or count. */
-struct ls_text ls_show_amount(const json_t *object, const char *key);
-struct ls_text ls_show_id(const json_t *object, const char *key); /* Without separators. */
+/* Prints the document on stdout, and frees it. Returns the exit status. */
+int ls_print_json(json_t *document);
 
 #endif

@@ -19,7 +19,7 @@ static int run(const struct ls_args *args) {
         .argv = args->operands,
         .service = values[LS_PROBE_SERVICE].text,
         .without = values[LS_PROBE_WITHOUT].text,
-        .listen = &values[LISTEN],
+        .listen = ls_listen_of(&values[LISTEN]),
         .threshold_ns = values[LS_PROBE_THRESHOLD].number,
         .duration_ns = values[DURATION].number,
         .sample_hz = (uint32_t)values[LS_PROBE_SAMPLE_HZ].number,

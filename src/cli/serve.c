@@ -29,7 +29,8 @@ static int serve(const struct ls_args *args) {
     sigset_t signals = stop_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
     struct ls_server *server;
-    rc = ls_listen(args->values, args->db, &server, &err);
+    const struct ls_listen listen = ls_listen_of(args->values);
+    rc = ls_listen(&listen, args->db, &server, &err);
     if (rc < 0)
         return ls_command_fail(rc, &err);
     sigwait(&signals, &(int){0});

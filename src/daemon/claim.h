@@ -1,6 +1,6 @@
 /* A daemon's exclusive hold on its spool and its database. Both end with the process. */
-#ifndef LS_CLI_DAEMON_CLAIM_H
-#define LS_CLI_DAEMON_CLAIM_H
+#ifndef LS_DAEMON_CLAIM_H
+#define LS_DAEMON_CLAIM_H
 
 #include <limits.h>
 

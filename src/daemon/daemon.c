@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/tally.h"
+#include "analysis/totals.h"
 #include "collector/collector.h"
 #include "core/clock.h"
 #include "core/spool.h"
@@ -17,6 +17,7 @@
 #include "store/write.h"
 
 #define CLOCK_STEP_NS (100 * LS_MS) /* A smaller change is our own imprecision. */
+/* For traced loops and a backlog, whose rings would overflow within the usual second. */
 #define HURRIED_PERIOD_NS (50 * LS_MS)
 
 enum { MOST_PROBLEMS_A_PASS = 10 };
@@ -30,7 +31,7 @@ struct ls_daemon {
     struct ls_upkeep upkeep;
     int64_t run, offset_ns;
     uint64_t second; /* Of the last pass that took intervals. */
-    json_t *settled; /* The stalls of this pass, to be logged once it is committed. */
+    struct ls_stall_log log;
     unsigned problems;
     int failure;
     struct ls_error reason;
@@ -38,7 +39,8 @@ struct ls_daemon {
 
 static void on_settled(void *context, int64_t stall) {
     struct ls_daemon *daemon = context;
-    json_array_append_new(daemon->settled, ls_tally_stall(daemon->store, stall));
+    if (ls_totals_settle(daemon->store, stall) && !daemon->options->quiet)
+        ls_stall_log_add(&daemon->log, daemon->store, stall);
 }
 
 static void on_problem(void *context, const char *message) {
@@ -109,8 +111,7 @@ int ls_daemon_open(const struct ls_daemon_options *options, struct ls_daemon **o
     *daemon = (struct ls_daemon){.options = options,
                                  .spool_claim = -1,
                                  .database_claim = -1,
-                                 .offset_ns = ls_clock_offset_ns(),
-                                 .settled = json_array()};
+                                 .offset_ns = ls_clock_offset_ns()};
     int rc = ls_spool_choose(options->spool, daemon->spool, err);
     if (rc < 0 || (rc = claim_spool(daemon, err)) < 0 || (rc = open_database(daemon, err)) < 0) {
         ls_daemon_close(daemon);
@@ -125,8 +126,8 @@ const char *ls_daemon_spool(const struct ls_daemon *daemon) {
 }
 
 static void log_pass(struct ls_daemon *daemon, bool committed) {
-    uint64_t lost = committed && !daemon->options->quiet ? ls_log_stalls(daemon->settled) : 0;
-    json_array_clear(daemon->settled);
+    uint64_t lost = committed ? ls_stall_log_write(&daemon->log) : 0;
+    ls_stall_log_clear(&daemon->log);
     if (lost) {
         ls_store_begin(daemon->store, LS_STORE_WRITE);
         ls_store_add_drops(daemon->store, (struct ls_origin){.run = daemon->run}, LS_DROP_LOG_LINES,
@@ -201,6 +202,6 @@ void ls_daemon_close(struct ls_daemon *daemon) {
     ls_store_close(daemon->store);
     if (daemon->database_claim >= 0)
         close(daemon->database_claim);
-    json_decref(daemon->settled);
+    ls_stall_log_clear(&daemon->log);
     free(daemon);
 }

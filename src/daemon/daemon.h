@@ -1,6 +1,6 @@
 /* The always-on collector: its claims, its second-by-second work and its health. */
-#ifndef LS_CLI_DAEMON_SERVICE_H
-#define LS_CLI_DAEMON_SERVICE_H
+#ifndef LS_DAEMON_DAEMON_H
+#define LS_DAEMON_DAEMON_H
 
 #include "core/error.h"
 

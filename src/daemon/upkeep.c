@@ -14,12 +14,29 @@
 #define MB (UINT64_C(1) << 20)
 #define BALLAST_BYTES (8 * MB)
 
+#define MOST_LOG_BYTES (256 * MB)
+
+/* Old rows are deleted often, so that each pass has little to do. Finding the stacks that nothing
+ * uses reads them all, so that is rare. A size that could not be reached is not tried again every
+ * second. */
+#define EXPIRE_PERIOD_NS (10 * LS_SECOND)
+#define PRUNE_PERIOD_NS LS_HOUR_NS
+#define SHRINK_RETRY_NS (10 * LS_SECOND)
+
+/* Each is one part in this many. */
+enum {
+    BALLAST_PART = 8,  /* Of a disk so small that BALLAST_BYTES would crowd it. */
+    LOG_PART = 4,      /* Of --max-size: how far a long reader may make SQLite's log grow. */
+    OVERDUE_PART = 10, /* Of a short --retain: how long data may outstay it. */
+    SPARE_PART = 10, /* Of --max-size: freed beyond need, so that it is not needed again at once. */
+};
+
 /* Only with as much again to spare, or the ballast itself would fill the disk. */
 static void lay_ballast(struct ls_upkeep *upkeep) {
     struct statvfs system;
     if (statvfs(ls_store_path(upkeep->store), &system) < 0)
         return;
-    uint64_t bytes = LS_MIN(BALLAST_BYTES, system.f_blocks * system.f_frsize / 8);
+    uint64_t bytes = LS_MIN(BALLAST_BYTES, system.f_blocks * system.f_frsize / BALLAST_PART);
     if (system.f_bavail * system.f_frsize < 2 * bytes)
         return;
     upkeep->disk_full = false;
@@ -44,7 +61,7 @@ void ls_upkeep_close(struct ls_upkeep *upkeep) {
 }
 
 int ls_upkeep_admit(struct ls_upkeep *upkeep, struct ls_error *err) {
-    uint64_t most_bytes = LS_MIN(upkeep->most_bytes / 4, 256 * MB);
+    uint64_t most_bytes = LS_MIN(upkeep->most_bytes / LOG_PART, MOST_LOG_BYTES);
     if (ls_store_limit_log(upkeep->store, most_bytes))
         return 0;
     return ls_fail(err, -EBUSY,
@@ -53,22 +70,21 @@ int ls_upkeep_admit(struct ls_upkeep *upkeep, struct ls_error *err) {
 }
 
 static void keep_age(struct ls_upkeep *upkeep, uint64_t now_ns) {
-    uint64_t period_ns = upkeep->retention.retain_ns / 10;
+    uint64_t period_ns = upkeep->retention.retain_ns / OVERDUE_PART;
     ls_store_expire(upkeep->store, &upkeep->retention);
-    upkeep->expire_ns = now_ns + LS_MIN(period_ns, 10 * LS_SECOND);
+    upkeep->expire_ns = now_ns + LS_MIN(period_ns, EXPIRE_PERIOD_NS);
     if (now_ns >= upkeep->prune_ns) {
         ls_store_prune_stacks(upkeep->store);
-        upkeep->prune_ns = now_ns + LS_MIN(period_ns, LS_HOUR_NS);
+        upkeep->prune_ns = now_ns + LS_MIN(period_ns, PRUNE_PERIOD_NS);
     }
 }
 
-/* Leaves room to spare, so that it is not needed again at once. */
 static void keep_size(struct ls_upkeep *upkeep, uint64_t now_ns) {
-    uint64_t bytes = upkeep->most_bytes - upkeep->most_bytes / 10;
+    uint64_t bytes = upkeep->most_bytes - upkeep->most_bytes / SPARE_PART;
     if (ls_store_shrink(upkeep->store, &upkeep->retention, bytes, LS_SACRIFICE_HISTORY) ||
         ls_store_failed(upkeep->store))
         return;
-    upkeep->shrink_ns = now_ns + 10 * LS_SECOND;
+    upkeep->shrink_ns = now_ns + SHRINK_RETRY_NS;
     if (!upkeep->said_too_large)
         ls_complain("%s stays above --max-size, so only the last seconds are being kept",
                     ls_store_path(upkeep->store));

@@ -1,6 +1,6 @@
 /* Keeps a daemon's database within its age, its size and its disk. */
-#ifndef LS_CLI_DAEMON_UPKEEP_H
-#define LS_CLI_DAEMON_UPKEEP_H
+#ifndef LS_DAEMON_UPKEEP_H
+#define LS_DAEMON_UPKEEP_H
 
 #include <limits.h>
 

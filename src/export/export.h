@@ -32,7 +32,7 @@ const struct ls_format *ls_format_of_file(const char *path);
 enum { LS_EXPORT_EMPTY = 1 };
 
 /* Streams a format that has `write` to `out`, and flushes it. Returns 0, LS_EXPORT_EMPTY, a failure
- * as in query.h, or that of the stream. A bad selector fails before anything is written.
+ * as in query/scope.h, or that of the stream. A bad selector fails before anything is written.
  *
  * The store's transaction lasts until `out` has taken everything, so a server should not let a slow
  * client hold it: it can write to a temporary file and send that. */

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/metric.h"
 #include "render/json/documents.h"
-#include "store/store.h"
+#include "render/json/lists.h"
+#include "render/json/report.h"
+#include "render/json/stalls.h"
 
 enum {
     MOST_LISTED = 1000, /* Stalls in the list of the whole selection. */
@@ -33,38 +34,48 @@ struct bundle {
     struct ls_error *err;
 };
 
-/* Adds the document "NAME PART" unless it is there, and returns it, borrowed. */
-static json_t *add(struct bundle *bundle, ls_query_fn *query, const struct ls_selector *selector,
-                   const char *name, const char *part) {
-    char key[400];
-    snprintf(key, sizeof(key), "%s%s%s", name, *part ? " " : "", part);
-    json_t *document = json_object_get(bundle->documents, key);
-    if (document || bundle->rc < 0)
-        return document;
-    if ((bundle->rc = query(bundle->store, selector, &document, bundle->err)) < 0)
-        return NULL;
+struct name {
+    char text[400];
+};
+
+static struct name name_of(const char *route, const char *part) {
+    struct name name;
+    snprintf(name.text, sizeof(name.text), "%s%s%s", route, *part ? " " : "", part);
+    return name;
+}
+
+/* Takes `document`. */
+static void put(struct bundle *bundle, const char *route, const char *part, json_t *document) {
     bundle->bytes += json_dumpb(document, NULL, 0, JSON_COMPACT | LS_JSON_FLAGS);
-    if (json_object_set_new(bundle->documents, key, document) == 0)
-        return document;
-    bundle->rc = ls_fail(bundle->err, -ENOMEM, "out of memory");
-    return NULL;
+    if (json_object_set_new(bundle->documents, name_of(route, part).text, document) < 0)
+        bundle->rc = ls_fail(bundle->err, -ENOMEM, "out of memory");
 }
 
-static json_int_t integer_at(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+/* Adds the document "ROUTE PART" unless it is there. */
+static void add(struct bundle *bundle, ls_document_fn *read, const struct ls_selector *selector,
+                const char *route, const char *part) {
+    json_t *document;
+    if (bundle->rc < 0 || json_object_get(bundle->documents, name_of(route, part).text))
+        return;
+    if ((bundle->rc = read(bundle->store, selector, &document, bundle->err)) == 0)
+        put(bundle, route, part, document);
 }
 
-/* Adds in full the stalls that the first `most` of `items` name under `key`, while there is room.
- */
-static void add_stalls(struct bundle *bundle, const json_t *items, const char *key, size_t most) {
-    for (size_t i = 0; i < LS_MIN(json_array_size(items), most) && bundle->bytes < SHARE_BYTES;
-         i++) {
-        struct ls_selector selector = {.stall = integer_at(json_array_get(items, i), key)};
-        char name[40];
-        snprintf(name, sizeof(name), "stalls/%lld", (long long)selector.stall);
-        if (selector.stall)
-            add(bundle, ls_query_stall, &selector, name, "");
-    }
+static bool has_room(const struct bundle *bundle) {
+    return bundle->bytes < SHARE_BYTES;
+}
+
+/* Adds a stall in full, if there is room. */
+static void add_stall(struct bundle *bundle, int64_t id) {
+    char route[40];
+    snprintf(route, sizeof(route), "stalls/%lld", (long long)id);
+    if (id && has_room(bundle))
+        add(bundle, ls_document_stall, &(struct ls_selector){.stall = id}, route, "");
+}
+
+static void add_worst_stalls(struct bundle *bundle, const struct ls_finding *finding, size_t most) {
+    for (; finding && most > 0; finding = finding->next, most--)
+        add_stall(bundle, finding->toll.stall);
 }
 
 static void add_metric(struct bundle *bundle, struct ls_selector selector, unsigned metric,
@@ -73,46 +84,86 @@ static void add_metric(struct bundle *bundle, struct ls_selector selector, unsig
     selector.has_metric = true;
     selector.metric = metric;
     snprintf(name, sizeof(name), "histogram/%s", ls_metrics[metric].name);
-    add(bundle, ls_query_histogram, &selector, name, part);
+    add(bundle, ls_document_histogram, &selector, name, part);
     snprintf(name, sizeof(name), "heatmap/%s", ls_metrics[metric].name);
-    add(bundle, ls_query_heatmap, &selector, name, part);
+    add(bundle, ls_document_heatmap, &selector, name, part);
 }
 
-/* What the views show of the whole selection, whose `part` is "", or of one service or loop.
- * Returns its findings, borrowed. */
-static const json_t *add_views(struct bundle *bundle, struct ls_selector selector,
-                               const char *part) {
+/* The results that lead on to further documents.  */
+struct views {
+    struct ls_report report;
+    struct ls_listing listing;
+    struct ls_stall_page stalls;
+};
+
+static void free_views(struct views *views) {
+    ls_scope_free(&views->report.scope);
+    ls_scope_free(&views->listing.scope);
+    ls_scope_free(&views->stalls.scope);
+}
+
+/* What the views show of the whole selection, whose `part` is "", or of one service or loop. False
+ * once anything has failed, when `views` is only to be freed. */
+static bool add_views(struct bundle *bundle, struct ls_selector selector, const char *part,
+                      struct views *views) {
+    struct ls_store *store = bundle->store;
+    *views = (struct views){0};
     selector.limit = *part ? PART_LISTED : 0;
-    const json_t *report = add(bundle, ls_query_report, &selector, "report", part);
-    add(bundle, ls_query_loops, &selector, "loops", part);
-    add(bundle, ls_query_series, &selector, "series", part);
-    add(bundle, ls_query_flame, &selector, "flame", part);
+    if (bundle->rc < 0 ||
+        (bundle->rc = ls_report_read(store, &selector, &views->report, bundle->err)) < 0 ||
+        (bundle->rc = ls_listing_read(store, &selector, &views->listing, bundle->err)) < 0)
+        return false;
+    put(bundle, "report", part, ls_json_report(&views->report));
+    put(bundle, "loops", part, ls_json_listing(&views->listing));
+    add(bundle, ls_document_series, &selector, "series", part);
+    add(bundle, ls_document_flame, &selector, "flame", part);
     for (unsigned metric = 0; metric < LS_METRIC_COUNT; metric++) {
         if (!*part || metric == LS_METRIC_LAG || metric == LS_METRIC_BUSY)
             add_metric(bundle, selector, metric, part);
     }
     selector.limit = *part ? PART_LISTED : MOST_LISTED;
-    add(bundle, ls_query_stalls, &selector, "stalls", part);
-    return json_object_get(report, "findings");
+    if (bundle->rc < 0 ||
+        (bundle->rc = ls_stall_page_read(store, &selector, &views->stalls, bundle->err)) < 0)
+        return false;
+    put(bundle, "stalls", part, ls_json_stall_page(&views->stalls));
+    return bundle->rc == 0;
 }
 
-/* Adds the views of the worst `items`, whose `key` is a value for the selector's `field`. */
-static void add_parts(struct bundle *bundle, const struct ls_selector *whole, const json_t *items,
-                      const char *key, const char *field) {
-    size_t count = json_array_size(items) > 1 ? LS_MIN(json_array_size(items), MOST_PARTS) : 0;
+/* Adds the views of one service or loop, which has this `value` for the selector's `field`. */
+static void add_part(struct bundle *bundle, struct ls_selector selector, const char *field,
+                     const char *value) {
+    if (!has_room(bundle) || ls_selector_set(&selector, field, value, NULL) < 0)
+        return;
+    char part[300];
+    snprintf(part, sizeof(part), "%s=%s", field, value);
+    struct views views;
+    if (add_views(bundle, selector, part, &views))
+        add_worst_stalls(bundle, views.report.findings, PART_OPENED);
+    free_views(&views);
+}
+
+/* An only service or loop is the whole. */
+static size_t parts_of(size_t count) {
+    return count > 1 ? LS_MIN(count, MOST_PARTS) : 0;
+}
+
+static void add_details(struct bundle *bundle, struct ls_selector whole,
+                        const struct views *views) {
+    const struct ls_listing *listing = &views->listing;
     bundle->bytes = 0;
-    for (size_t i = 0; i < count && bundle->bytes < SHARE_BYTES; i++) {
-        const json_t *item = json_array_get(items, i);
-        const char *value = json_string_value(json_object_get(item, key));
-        char part[300];
-        if (value)
-            snprintf(part, sizeof(part), "%s=%s", field, value);
-        else
-            snprintf(part, sizeof(part), "%s=%lld", field, (long long)integer_at(item, key));
-        struct ls_selector selector = *whole;
-        if (ls_selector_set(&selector, field, part + strlen(field) + 1, NULL) == 0)
-            add_stalls(bundle, add_views(bundle, selector, part), "stall", PART_OPENED);
-    }
+    add_worst_stalls(bundle, views->report.findings, SIZE_MAX);
+    bundle->bytes = 0;
+    for (size_t i = 0; i < LS_MIN(views->stalls.count, MOST_OPENED); i++)
+        add_stall(bundle, views->stalls.stalls[i].stall);
+
+    /* With a service or loop given, "the latest run" could be another. */
+    whole.run = listing->scope.run.id;
+    bundle->bytes = 0;
+    for (size_t i = 0; i < parts_of(listing->service_count); i++)
+        add_part(bundle, whole, "service", listing->services[i].name);
+    bundle->bytes = 0;
+    for (size_t i = 0; i < parts_of(listing->loop_count); i++)
+        add_part(bundle, whole, "loop", ls_show_id(listing->loops[i].view->loop->id).text);
 }
 
 /* "15 minutes ago" must be the same instant in every document. */
@@ -129,18 +180,10 @@ static void add_all(struct bundle *bundle, const struct ls_selector *selector) {
                                 .since = pin(selector->since, now_ns),
                                 .until = pin(selector->until, now_ns)};
     memcpy(whole.service, selector->service, sizeof(whole.service));
-    const json_t *findings = add_views(bundle, whole, "");
-    bundle->bytes = 0;
-    add_stalls(bundle, findings, "stall", SIZE_MAX);
-    const json_t *stalls = json_object_get(json_object_get(bundle->documents, "stalls"), "stalls");
-    bundle->bytes = 0;
-    add_stalls(bundle, stalls, "id", MOST_OPENED);
-
-    /* With a service or loop given, "the latest run" could be another. */
-    const json_t *listing = json_object_get(bundle->documents, "loops");
-    whole.run = integer_at(json_object_get(listing, "run"), "id");
-    add_parts(bundle, &whole, json_object_get(listing, "services"), "service", "service");
-    add_parts(bundle, &whole, json_object_get(listing, "loops"), "id", "loop");
+    struct views views;
+    if (add_views(bundle, whole, "", &views))
+        add_details(bundle, whole, &views);
+    free_views(&views);
 }
 
 /* In JSON a '<' can only be in a string, and without one nothing can end the script element. */

@@ -2,6 +2,8 @@
 
 #include "core/format.h"
 
+/* A collector reports every second, but one pass can be held up for many by the disk or another
+ * writer, and a supervisor should not restart it for that. */
 #define LONGEST_SILENCE_NS (30 * LS_SECOND)
 
 void ls_health_set(struct ls_health *health, const char *problem, uint64_t now_ns) {

@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 #include "core/utf8.h"
-#include "render/json/documents.h"
+#include "render/json/values.h"
 
 #define JSON_TYPE "application/json"
 

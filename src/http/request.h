@@ -11,7 +11,7 @@
 #include "http/readers.h"
 
 /* Each has its own readers, so that a dashboard or a download cannot hold up a scrape. */
-enum ls_lane { LS_LANE_QUERIES, LS_LANE_EXPORTS, LS_LANE_SCRAPES, LS_LANE_COUNT };
+enum { LS_LANE_QUERIES, LS_LANE_EXPORTS, LS_LANE_SCRAPES, LS_LANE_COUNT };
 
 /* What all requests share. */
 struct ls_backend {

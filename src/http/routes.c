@@ -19,7 +19,7 @@ struct route {
     const char *path;       /* One that ends in a slash is followed by a stall's id. */
     const char *parameters; /* Each with a space after it. */
     route_fn *answer;
-    ls_query_fn *query;
+    ls_document_fn *query;
     bool open; /* It needs no token. */
 };
 
@@ -34,9 +34,8 @@ static struct ls_reply get_document(const struct ls_request *request, const stru
         return ls_reply_failure(rc, &err);
     struct ls_store *store = reader->store;
     const struct ls_selector *selector = &parameters->selector;
-    rc = route->query
-             ? route->query(store, selector, &document, &err)
-             : ls_query_diff(store, &parameters->baseline, store, selector, &document, &err);
+    rc = route->query ? route->query(store, selector, &document, &err)
+                      : ls_document_diff(store, &parameters->baseline, selector, &document, &err);
     /* The turn covers the writing too, which bounds how many documents are in memory. */
     struct ls_reply reply =
         rc < 0 ? ls_reply_failure(rc, &err) : ls_reply_document(request, document);
@@ -98,15 +97,15 @@ static struct ls_reply get_health(const struct ls_request *request,
 
 /* openapi.json describes each of these, and a test compares the two. */
 static const struct route routes[] = {
-    {"/api/v1/runs", WINDOW PAGE, get_document, .query = ls_query_runs},
-    {"/api/v1/loops", WINDOW PAGE, get_document, .query = ls_query_loops},
-    {"/api/v1/report", WINDOW "limit ", get_document, .query = ls_query_report},
-    {"/api/v1/histogram", WINDOW "metric ", get_document, .query = ls_query_histogram},
-    {"/api/v1/series", WINDOW "step ", get_document, .query = ls_query_series},
-    {"/api/v1/heatmap", WINDOW "metric step ", get_document, .query = ls_query_heatmap},
-    {"/api/v1/stalls", WINDOW "kind phase order " PAGE, get_document, .query = ls_query_stalls},
-    {"/api/v1/stalls/", "", get_stall, .query = ls_query_stall},
-    {"/api/v1/flame", WINDOW "stall phase ", get_document, .query = ls_query_flame},
+    {"/api/v1/runs", WINDOW PAGE, get_document, .query = ls_document_runs},
+    {"/api/v1/loops", WINDOW PAGE, get_document, .query = ls_document_loops},
+    {"/api/v1/report", WINDOW "limit ", get_document, .query = ls_document_report},
+    {"/api/v1/histogram", WINDOW "metric ", get_document, .query = ls_document_histogram},
+    {"/api/v1/series", WINDOW "step ", get_document, .query = ls_document_series},
+    {"/api/v1/heatmap", WINDOW "metric step ", get_document, .query = ls_document_heatmap},
+    {"/api/v1/stalls", WINDOW "kind phase order " PAGE, get_document, .query = ls_document_stalls},
+    {"/api/v1/stalls/", "", get_stall, .query = ls_document_stall},
+    {"/api/v1/flame", WINDOW "stall phase ", get_document, .query = ls_document_flame},
     {"/api/v1/diff", WINDOW WINDOW_OF("a.") WINDOW_OF("b."), .answer = get_diff},
     {"/api/v1/export", WINDOW "format stall phase metric step ", .answer = get_export},
     {"/api/v1/openapi.json", "", get_openapi, .open = true},

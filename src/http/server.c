@@ -13,6 +13,7 @@
 #include "http/connections/listener.h"
 #include "http/routes.h"
 
+/* How often the time limits are enforced: half the shortest of them. */
 #define SWEEP_NS (500 * LS_MS)
 
 /* An open connection keeps a finished recording from becoming one file. */

@@ -1,4 +1,4 @@
-#include "cli/options/listen.h"
+#include "http/start.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -45,12 +45,11 @@ static void give_back_large_blocks(void) {
     mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
-int ls_listen(const struct ls_value *values, const char *db, struct ls_server **out,
+int ls_listen(const struct ls_listen *listen, const char *db, struct ls_server **out,
               struct ls_error *err) {
-    const char *file = values[LS_LISTEN_TOKEN_FILE].text, *variable = getenv("LOOPSCOPE_TOKEN");
-    struct ls_server_options options = {db, values[LS_LISTEN_ADDRESS].text,
-                                        .hosts = values[LS_LISTEN_HOSTS].all,
-                                        .host_count = values[LS_LISTEN_HOSTS].given};
+    const char *file = listen->token_file, *variable = getenv("LOOPSCOPE_TOKEN");
+    struct ls_server_options options = {db, listen->address, .hosts = listen->hosts,
+                                        .host_count = listen->host_count};
     *out = NULL;
     if (!options.address && (file || options.host_count))
         return ls_fail(err, -EINVAL, "--%s needs --listen", file ? "token-file" : "allow-host");

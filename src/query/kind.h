@@ -19,12 +19,15 @@ enum ls_kind {
 struct ls_kind_info {
     const char *name;
     const char *title;
-    bool note; /* Shown under the verdict, and fails no budget that does not name it. */
-    /* For when the stack suggests nothing more specific: for Node, and for other programs. */
-    const char *advice, *native_advice;
+    bool note;      /* Shown under the verdict, and fails no budget that does not name it. */
     unsigned needs; /* The `enum ls_measure` bits without which it cannot be recognised. */
 };
 
 extern const struct ls_kind_info ls_kinds[LS_KIND_COUNT];
+
+/* Whether loops with these measures can tell this kind. */
+static inline bool ls_kind_is_measured(unsigned kind, unsigned measures) {
+    return (measures & ls_kinds[kind].needs) == ls_kinds[kind].needs;
+}
 
 #endif

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/stacks/catalogue.h"
 #include "core/clock.h"
 
 #define DAEMON_WINDOW_NS (LS_SECOND * 60 * 15)
@@ -66,13 +65,17 @@ struct ls_filter ls_selector_filter(const struct ls_selector *selector, uint64_t
     };
 }
 
+void ls_scope_keep_run(struct ls_scope *scope, struct ls_run_row *run) {
+    run->kind = ls_scope_copy(scope, run->kind);
+    run->command = ls_scope_copy(scope, run->command);
+    run->host = ls_scope_copy(scope, run->host);
+}
+
 static bool find_run(struct ls_scope *scope, struct ls_filter filter, bool previous) {
     struct ls_rows runs = ls_read_runs(scope->store, &filter);
     if (!ls_next_run(&runs, &scope->run) || (previous && !ls_next_run(&runs, &scope->run)))
         return false;
-    scope->run.kind = ls_scope_copy(scope, scope->run.kind);
-    scope->run.command = ls_scope_copy(scope, scope->run.command);
-    scope->run.host = ls_scope_copy(scope, scope->run.host);
+    ls_scope_keep_run(scope, &scope->run);
     return true;
 }
 
@@ -133,7 +136,7 @@ static void load_loops(struct ls_scope *scope) {
 
 /* When the selected data ends. */
 static uint64_t last_ns(const struct ls_scope *scope) {
-    uint64_t end_ns = LS_MAX(scope->run.seen_ns, scope->run.end_ns);
+    uint64_t end_ns = ls_run_last_ns(&scope->run);
     struct ls_loop_row loop;
     if (scope->filter.loop) {
         struct ls_rows rows = ls_read_loops(scope->store, &scope->filter);
@@ -174,28 +177,47 @@ static int select_stall(struct ls_scope *scope, int64_t id, struct ls_error *err
     return 0;
 }
 
-int ls_scope_open(struct ls_store *store, const struct ls_selector *selector,
-                  struct ls_scope *scope, struct ls_error *err) {
+void ls_scope_begin(struct ls_store *store, struct ls_scope *scope) {
     *scope = (struct ls_scope){.store = store};
     utarray_init(&scope->loops, LS_ARRAY_OF(struct ls_loop_row));
     ls_store_begin(store, LS_STORE_READ);
-    int rc = selector->stall ? select_stall(scope, selector->stall, err)
-                             : select_window(scope, selector, err);
-    if (rc == 0)
-        return 0;
-    /* A store that has failed also finds nothing, and its reason is the true one. */
-    int failure = ls_scope_close(scope, err);
-    return failure < 0 ? failure : rc;
 }
 
-int ls_scope_close(struct ls_scope *scope, struct ls_error *err) {
-    ls_catalogue_forget(scope);
+int ls_scope_open(struct ls_store *store, const struct ls_selector *selector,
+                  struct ls_scope *scope, struct ls_error *err) {
+    ls_scope_begin(store, scope);
+    int rc = selector->stall ? select_stall(scope, selector->stall, err)
+                             : select_window(scope, selector, err);
+    return rc == 0 ? 0 : ls_scope_finish(scope, rc, err);
+}
+
+int ls_scope_finish(struct ls_scope *scope, int rc, struct ls_error *err) {
+    int failure = ls_store_end(scope->store, err);
+    scope->store = NULL;
+    if (failure == 0 && scope->exhausted)
+        failure = ls_fail(err, -ENOMEM, "out of memory");
+    /* A store that has failed also finds nothing, and its reason is the true one. */
+    rc = failure < 0 ? failure : rc;
+    if (rc < 0)
+        ls_scope_free(scope);
+    return rc;
+}
+
+void ls_scope_free(struct ls_scope *scope) {
+    if (scope->catalogue)
+        scope->close_catalogue(scope->catalogue);
     utarray_done(&scope->loops);
     while (scope->allocations) {
         struct ls_allocation *next = scope->allocations->next;
         free(scope->allocations);
         scope->allocations = next;
     }
-    int rc = ls_store_end(scope->store, err);
-    return rc == 0 && scope->exhausted ? ls_fail(err, -ENOMEM, "out of memory") : rc;
+    *scope = (struct ls_scope){0};
+}
+
+int ls_scope_close(struct ls_scope *scope, struct ls_error *err) {
+    int rc = ls_scope_finish(scope, 0, err);
+    if (rc == 0)
+        ls_scope_free(scope);
+    return rc;
 }

@@ -1,7 +1,16 @@
 /* A selector resolved against a store: one run, a window and the loops in it.
  *
  * An open scope holds a transaction, and owns everything that queries load through it. Like the
- * store's, its failures stick until it is closed, so the steps in between need no checks. */
+ * store's, its failures stick until it is closed, so the steps in between need no checks.
+ *
+ * A result, such as a report, is a struct that starts with its scope and points into the scope's
+ * memory. `ls_NAME_read` fills it from one snapshot, on the store's thread, and has ended the
+ * transaction when it returns, so a slow terminal or client holds up no writer. The result may be
+ * moved and may outlive the store; ls_scope_free frees it, and a failed one needs no freeing.
+ *
+ * Failures are -EINVAL for a bad request, -ENOENT for a run, loop, service or stall that does not
+ * exist, -ETIMEDOUT past the store's deadline, and other codes for the database. A window without
+ * data is not a failure: its scope has no loops. */
 #ifndef LS_SCOPE_H
 #define LS_SCOPE_H
 
@@ -21,7 +30,10 @@ struct ls_scope {
     UT_array loops;          /* Of struct ls_loop_row, in order of id. */
     unsigned measures;       /* What any of them measures. */
 
+    /* The analysis keeps its stacks here, and says how to let go of them. */
     struct ls_catalogue *catalogue;
+    void (*close_catalogue)(struct ls_catalogue *catalogue);
+
     struct ls_allocation *allocations;
     bool exhausted;
 };
@@ -31,11 +43,21 @@ struct ls_scope {
 struct ls_filter ls_selector_filter(const struct ls_selector *selector, uint64_t start_ns);
 
 /* The selector must outlast the scope. With `selector->stall`, the scope is that stall's loop and
- * all its time. Fails as query.h says, and then needs no closing. */
+ * all its time. After a failure it needs no closing. */
 int ls_scope_open(struct ls_store *store, const struct ls_selector *selector,
                   struct ls_scope *scope, struct ls_error *err);
 
-/* Returns the first failure since it was opened. */
+/* Opens a scope that selects nothing, for its transaction and its memory. */
+void ls_scope_begin(struct ls_store *store, struct ls_scope *scope);
+
+/* Ends the transaction, and returns the first failure since it was opened, or else the caller's own
+ * `rc`. Keeps the memory only if that is 0. */
+int ls_scope_finish(struct ls_scope *scope, int rc, struct ls_error *err);
+
+/* Frees a finished scope. Accepts one that is zero or has been freed. */
+void ls_scope_free(struct ls_scope *scope);
+
+/* Finishes and frees. */
 int ls_scope_close(struct ls_scope *scope, struct ls_error *err);
 
 static inline size_t ls_scope_loop_count(const struct ls_scope *scope) {
@@ -49,10 +71,22 @@ static inline const struct ls_loop_row *ls_scope_loops(const struct ls_scope *sc
 /* NULL if the loop is not selected. */
 const struct ls_loop_row *ls_scope_loop(const struct ls_scope *scope, int64_t id);
 
-/* Zeroed memory that lasts until the scope is closed. On failure the first gives NULL and the
+/* Zeroed memory that lasts until the scope is freed. On failure the first gives NULL and the
  * second "". */
 void *ls_scope_alloc(struct ls_scope *scope, size_t size);
 const char *ls_scope_copy(struct ls_scope *scope, const char *text);
+
+/* Moves the row's strings into the scope. */
+void ls_scope_keep_run(struct ls_scope *scope, struct ls_run_row *run);
+
+/* When the run ended, or else when it was last collected. */
+static inline uint64_t ls_run_last_ns(const struct ls_run_row *run) {
+    return LS_MAX(run->seen_ns, run->end_ns);
+}
+
+static inline const char *ls_thread_name(const struct ls_loop_row *loop) {
+    return loop->thread == LS_THREAD_MAIN ? "main" : "worker";
+}
 
 /* For arrays of plain values. */
 #define LS_ARRAY_OF(type) (&(UT_icd){.sz = sizeof(type)})

@@ -1,10 +1,8 @@
 /* Recording a command as a run: what `run`, `stress` and `check -- CMD` share. */
-#ifndef LS_CLI_RECORD_H
-#define LS_CLI_RECORD_H
+#ifndef LS_SESSION_RECORD_H
+#define LS_SESSION_RECORD_H
 
-#include "core/error.h"
-
-struct ls_value;
+#include "http/start.h"
 
 /* Only `db` and `argv` are required. */
 struct ls_recording {
@@ -14,9 +12,9 @@ struct ls_recording {
     const char *kind;         /* "run" unless given. */
     const char *label;        /* Stored in place of the executable's and the script's names. */
     const char *service, *without;
-    const struct ls_value *listen; /* The values of LS_LISTEN_OPTIONS, to serve meanwhile. */
-    uint64_t threshold_ns;         /* 0 leaves it to LOOPSCOPE_THRESHOLD or the default. */
-    uint64_t duration_ns;          /* Ends the process tree after this long; 0 for no limit. */
+    struct ls_listen listen; /* Where to serve meanwhile. */
+    uint64_t threshold_ns;   /* 0 leaves it to LOOPSCOPE_THRESHOLD or the default. */
+    uint64_t duration_ns;    /* Ends the process tree after this long; 0 for no limit. */
     uint32_t sample_hz;
     bool trace;
     bool quiet; /* Says nothing about long stalls, and prints no report. */

@@ -5,19 +5,24 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/options/listen.h"
-#include "cli/report.h"
-#include "cli/tally.h"
+#include "analysis/stalls.h"
+#include "analysis/totals.h"
 #include "core/clock.h"
-#include "core/format.h"
 #include "launch/files.h"
 #include "launch/program.h"
-#include "render/text/terminal.h"
+#include "render/text/cause.h"
+#include "render/text/report.h"
 #include "store/tiers.h"
 #include "store/write.h"
 
+/* How often the rings are emptied. A traced loop writes every iteration, and fills its ring sooner.
+ */
 #define RINGS_PERIOD_NS (100 * LS_MS)
 #define TRACED_RINGS_PERIOD_NS (10 * LS_MS)
+
+/* With no loop left, the background collector waits this long, for one program to hand over to the
+ * next. */
+#define HANDOVER_NS LS_SECOND
 
 enum { MOST_BACKLOG_PASSES = 100 };
 
@@ -27,7 +32,7 @@ static uint64_t wall_ns(const struct ls_session *session) {
 
 static void on_settled(void *context, int64_t stall) {
     const struct ls_session *session = context;
-    json_decref(ls_tally_stall(session->store, stall));
+    ls_totals_settle(session->store, stall);
 }
 
 /* Printing waits for the commit: stderr may block, and others may be waiting to write. */
@@ -57,8 +62,8 @@ int ls_session_open(struct ls_session *session, const struct ls_recording *recor
     if (!ls_path_absolute(session->db, recording->db))
         return ls_fail(err, -errno, "cannot open %s: %s", recording->db, strerror(errno));
     int rc = ls_store_open(recording->db, LS_STORE_WRITE, &session->store, err);
-    if (rc == 0 && recording->listen)
-        rc = ls_listen(recording->listen, session->db, &session->server, err);
+    if (rc == 0)
+        rc = ls_listen(&recording->listen, session->db, &session->server, err);
     if (rc < 0)
         return rc;
     /* Without a spool the command still runs, unprobed, and the report says why. */
@@ -90,6 +95,14 @@ static void schedule(struct ls_session *session) {
         LS_MIN(ls_monotonic_ns() + period_ns, session->second_ns - (uint64_t)session->offset_ns);
 }
 
+static void print_alert(struct ls_session *session, int64_t stall) {
+    struct ls_stall_brief brief;
+    if (ls_stall_brief_read(session->store, stall, &brief, NULL) < 0)
+        return;
+    ls_text_alert(stderr, &brief.cause);
+    ls_scope_free(&brief.scope);
+}
+
 static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_error *err) {
     if (pass >= LS_PASS_INTERVALS)
         session->second_ns = ls_round_up(wall_ns(session) + 1, LS_SECOND);
@@ -98,7 +111,7 @@ static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_er
         rc = ls_collector_pass(session->collector, pass, session->offset_ns, err);
     ls_server_set_health(session->server, rc < 0 ? err->message : NULL);
     for (size_t i = 0; rc == 0 && i < session->alert_count; i++)
-        ls_print_stall_line(session->store, session->alerts[i], stderr, NULL);
+        print_alert(session, session->alerts[i]);
     session->alert_count = 0;
     schedule(session);
     return rc;
@@ -143,6 +156,18 @@ static void explain_emptiness(struct ls_session *session) {
     ls_store_add_note(session->store, session->run, &note);
 }
 
+static int print_report(struct ls_session *session, struct ls_error *err) {
+    struct ls_report report;
+    int rc =
+        ls_report_read(session->store, &(struct ls_selector){.run = session->run}, &report, err);
+    if (rc < 0)
+        return rc;
+    struct ls_terminal out = ls_terminal_of(stderr);
+    ls_text_report(&out, &report, ls_store_path(session->store));
+    ls_scope_free(&report.scope);
+    return 0;
+}
+
 int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls_error *err) {
     uint64_t end_ns = wall_ns(session);
     int rc = last_pass(session, err);
@@ -162,7 +187,7 @@ int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls
         return rc;
 
     fputc('\n', stderr);
-    rc = ls_print_report(session->store, session->run, stderr, err);
+    rc = print_report(session, err);
     if (live)
         ls_complain(
             "still recording %zu loop%s in the background; `loopscope report` shows the rest", live,
@@ -193,9 +218,8 @@ void ls_session_finish_alone(struct ls_session *session) {
     if (access(session->db, F_OK) == 0 &&
         ls_store_open(session->db, LS_STORE_WRITE, &session->store, NULL) == 0 &&
         open_collector(session, false, NULL) == 0) {
-        /* The pause lets one program hand over to the next. */
         uint64_t probed_ns = ls_monotonic_ns();
-        while (ls_monotonic_ns() - probed_ns < LS_SECOND && access(session->db, F_OK) == 0 &&
+        while (ls_monotonic_ns() - probed_ns < HANDOVER_NS && access(session->db, F_OK) == 0 &&
                !is_told_to_stop(session->due_ns)) {
             ls_session_collect_if_due(session);
             if (ls_collector_census(session->collector).live)

@@ -1,7 +1,7 @@
 /* The database's side of one recorded command: its spool, its collector and its report. record.c
  * has the process's side. */
-#ifndef LS_CLI_RUN_SESSION_H
-#define LS_CLI_RUN_SESSION_H
+#ifndef LS_SESSION_SESSION_H
+#define LS_SESSION_SESSION_H
 
 #include <stdio.h>
 #include <sys/types.h>

@@ -50,6 +50,13 @@ struct ls_stress_plan {
     uint32_t max_per_phase;
 };
 
+/* How a plan went that was injected into the user's program. */
+struct ls_injection {
+    uint64_t storms; /* Those that started. */
+    int status;      /* The program's. */
+    bool ended_by_stress;
+};
+
 /* The least time that a storm's jobs take, one after another. Saturates. */
 uint64_t ls_stress_storm_ns(const struct ls_stress_plan *plan, struct ls_load load);
 

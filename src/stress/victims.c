@@ -9,9 +9,14 @@
 #include "core/histogram.h"
 
 #define PERIOD_NS LS_MS
+/* At one wait each period, this is the least that gives a p99. */
 #define CALM_NS (100 * LS_MS)
+/* A storm may be shorter than a period, and must still have victims to count. */
 #define LEAST_WINDOW_NS (20 * LS_MS)
+/* The deadline only ends a workload that has hung, so it allows far more than a start or the
+ * queueing of a job takes, even on a loaded machine. */
 #define PATIENCE_NS (30 * LS_SECOND)
+#define PATIENCE_PER_JOB_NS (10 * LS_US)
 
 _Static_assert((int)LS_EVENT_TIMER == LS_VICTIM_TIMER && (int)LS_EVENT_POOL == LS_VICTIM_POOL,
                "an event names its victim");
@@ -85,7 +90,7 @@ static bool all_came_back(const struct ls_observer *observer, const struct windo
 }
 
 static int watch(struct ls_observer *observer, struct window *window, struct ls_trial *trial) {
-    uint64_t deadline_ns = window->begin_ns + PATIENCE_NS + trial->load.jobs * 10 * LS_US +
+    uint64_t deadline_ns = window->begin_ns + PATIENCE_NS + trial->load.jobs * PATIENCE_PER_JOB_NS +
                            4 * ls_stress_storm_ns(observer->plan, trial->load);
     struct pollfd fds[] = {{.fd = observer->channels.events, .events = POLLIN},
                            {.fd = observer->channels.echo, .events = POLLIN}};

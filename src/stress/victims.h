@@ -36,4 +36,8 @@ int ls_stress_observe(struct ls_observer *observer, struct ls_load load, struct 
 /* The p99 of the victim that suffered most. */
 double ls_trial_p99_ns(const struct ls_trial *trial);
 
+static inline bool ls_trial_holds(const struct ls_trial *trial, uint64_t limit_ns) {
+    return ls_trial_p99_ns(trial) <= (double)limit_ns;
+}
+
 #endif

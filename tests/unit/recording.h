@@ -99,7 +99,8 @@ static inline struct ls_selector selector_of(const char *parameters) {
     return selector;
 }
 
-static inline json_t *ask(struct recording *recording, ls_query_fn *query, const char *parameters) {
+static inline json_t *ask(struct recording *recording, ls_document_fn *query,
+                          const char *parameters) {
     struct ls_selector selector = selector_of(parameters);
     struct ls_error err;
     json_t *document = NULL;

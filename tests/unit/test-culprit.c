@@ -49,7 +49,7 @@ static int64_t flood(struct recording *recording) {
 static json_t *diagnose(struct recording *recording, int64_t stall) {
     char parameters[32];
     snprintf(parameters, sizeof(parameters), "stall=%d", (int)stall);
-    return ask(recording, ls_query_stall, parameters);
+    return ask(recording, ls_document_stall, parameters);
 }
 
 static const char *culprit_of(struct recording *recording, int64_t stall) {
@@ -67,6 +67,21 @@ static void a_helper_in_a_minority_of_samples_loses_to_its_caller(void **state) 
 
     SAMPLE(*state, stall, 200, APP("now", 2), APP("rebuild", 7), APP("onTimer", 20));
     assert_string_equal(culprit_of(*state, stall), "now");
+}
+
+static void a_diagnosis_relates_the_frames_on_either_side_of_its_culprit(void **state) {
+    int64_t stall = blocked(*state);
+    SAMPLE(*state, stall, 400, NATIVE("deflate", "libz.so"), DEPENDENCY("pack"), APP("", 4),
+           APP("save", 9), NODE("listOnTimeout"));
+    json_t *diagnosis = diagnose(*state, stall);
+    assert_true(json_is_true(at(diagnosis, "culprit.anonymous")));
+    assert_int_equal(json_array_size(at(diagnosis, "related")), 3);
+    assert_string_equal(text_at(diagnosis, "related.0.relation"), "calling");
+    assert_number(diagnosis, "related.0.frame", 1, 0);
+    assert_string_equal(text_at(diagnosis, "related.1.relation"), "inside");
+    assert_number(diagnosis, "related.1.frame", 0, 0);
+    assert_string_equal(text_at(diagnosis, "related.2.relation"), "called by");
+    assert_number(diagnosis, "related.2.frame", 3, 0);
 }
 
 static void recursion_counts_once_a_sample(void **state) {
@@ -120,7 +135,7 @@ static void anonymous_functions_are_told_apart_by_line(void **state) {
     SAMPLE(*state, blocked(*state), 400, APP("", 5), APP("route", 9));
     SAMPLE(*state, blocked(*state), 400, APP("", 50));
     SAMPLE(*state, blocked(*state), 400, APP("", 5), APP("route", 9));
-    json_t *findings = at(ask(*state, ls_query_report, ""), "findings");
+    json_t *findings = at(ask(*state, ls_document_report, ""), "findings");
     assert_int_equal(json_array_size(findings), 2);
     assert_number(findings, "0.count", 2, 0);
     assert_string_equal(text_at(findings, "0.culprit.function"), "(anonymous)");
@@ -261,6 +276,7 @@ static void a_librarys_promises_get_other_advice_than_an_await_loop(void **state
 int main(void) {
     const struct CMUnitTest tests[] = {
         RECORDING_TEST(a_helper_in_a_minority_of_samples_loses_to_its_caller),
+        RECORDING_TEST(a_diagnosis_relates_the_frames_on_either_side_of_its_culprit),
         RECORDING_TEST(recursion_counts_once_a_sample),
         RECORDING_TEST(the_application_outranks_dependencies_and_native_code),
         RECORDING_TEST(a_bystander_is_not_blamed),

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "query/budget.h"
+#include "render/json/report.h"
 
 /* Ten seconds, with one stall from 2.5 s to 6.5 s. */
 static void record_long_stall(struct recording *recording) {
@@ -15,19 +15,19 @@ static void record_long_stall(struct recording *recording) {
 
 static void lag_counts_the_part_of_a_stall_that_is_in_the_window(void **state) {
     record_long_stall(*state);
-    json_t *whole = ask(*state, ls_query_histogram, "");
+    json_t *whole = ask(*state, ls_document_histogram, "");
     assert_number(whole, "p90_ms", 3000, 1);
     assert_number(whole, "max_ms", 4000, 0);
 
     /* Arrivals from 3 s to 5 s wait from 3.5 s down to 1.5 s. */
-    json_t *middle = ask(*state, ls_query_histogram, "since=+3s until=+5s");
+    json_t *middle = ask(*state, ls_document_histogram, "since=+3s until=+5s");
     assert_number(middle, "max_ms", 3500, 1);
     assert_number(middle, "p50_ms", 2500, 30);
-    json_t *end = ask(*state, ls_query_histogram, "since=+6s");
+    json_t *end = ask(*state, ls_document_histogram, "since=+6s");
     assert_number(end, "max_ms", 500, 1);
     assert_number(end, "p90_ms", 100, 1);
 
-    json_t *series = ask(*state, ls_query_series, "step=1s until=+10s");
+    json_t *series = ask(*state, ls_document_series, "step=1s until=+10s");
     assert_int_equal(json_array_size(at(series, "time_ms")), 10);
     assert_number(series, "lag.max_ms.2", 4000, 1);
     assert_number(series, "lag.max_ms.4", 2500, 1);
@@ -39,26 +39,26 @@ static void a_hang_shows_in_lag_and_in_its_phase(void **state) {
     add_second(*state, 0, 0, 0, 0);
     add_second(*state, 1, 1000, 0, 0);
     add_stall(*state, 1000, 1000, 1, LS_STALL_OPEN);
-    json_t *report = ask(*state, ls_query_report, "");
+    json_t *report = ask(*state, ls_document_report, "");
     assert_number(report, "loops.0.lag.p90_ms", 800, 1);
     assert_number(report, "total.phases.poll.max_ms", 1000, 0);
     assert_true(json_is_false(at(report, "findings.0.ended")));
-    assert_true(json_is_true(at(ask(*state, ls_query_loops, ""), "loops.0.stall.open")));
+    assert_true(json_is_true(at(ask(*state, ls_document_loops, ""), "loops.0.stall.open")));
 }
 
 static void loops_merge_by_bucket_and_list_worst_first(void **state) {
     add_second(*state, 0, 98, 98, 1);
     add_loop(*state, LS_SOURCE_NODE);
     add_second(*state, 0, 80, 2, 40);
-    json_t *busy = ask(*state, ls_query_histogram, "metric=busy");
+    json_t *busy = ask(*state, ls_document_histogram, "metric=busy");
     assert_number(busy, "count", 100, 0);
     assert_number(busy, "p90_ms", 1, 0.011);
     assert_number(busy, "p99_ms", 40, 0.44);
-    json_t *loops = ask(*state, ls_query_loops, "");
+    json_t *loops = ask(*state, ls_document_loops, "");
     assert_number(loops, "loops.0.id", 2, 0);
     assert_number(loops, "services.0.busy_ms", 178, 0);
 
-    json_t *heatmap = ask(*state, ls_query_heatmap, "step=1s");
+    json_t *heatmap = ask(*state, ls_document_heatmap, "step=1s");
     assert_number(heatmap, "counts.0.0", 98, 0);
     assert_true(json_is_null(at(heatmap, "counts.1")));
 }
@@ -66,9 +66,9 @@ static void loops_merge_by_bucket_and_list_worst_first(void **state) {
 static void saturation_takes_five_busy_seconds_without_a_stall(void **state) {
     for (uint64_t second = 0; second < 9; second++)
         add_second(*state, second, 950, second == 4 ? 10 : 95, second == 4 ? 95 : 10);
-    assert_int_equal(json_array_size(at(ask(*state, ls_query_report, ""), "findings")), 0);
+    assert_int_equal(json_array_size(at(ask(*state, ls_document_report, ""), "findings")), 0);
     add_second(*state, 9, 950, 95, 10);
-    json_t *report = ask(*state, ls_query_report, "");
+    json_t *report = ask(*state, ls_document_report, "");
     assert_string_equal(text_at(report, "findings.0.kind"), "saturated");
     assert_number(report, "findings.0.max_ms", 5000, 0);
     assert_string_equal(text_at(report, "verdict.status"), "unhealthy");
@@ -78,38 +78,42 @@ static void what_a_loop_does_not_measure_is_null(void **state) {
     struct recording *recording = *state;
     add_second(recording, 0, 100, 10, 10);
     ls_store_set_measures(recording->store, recording->origin.loop, 0, "An old libuv.");
-    json_t *loop = at(ask(recording, ls_query_report, ""), "loops.0");
+    json_t *loop = at(ask(recording, ls_document_report, ""), "loops.0");
     assert_true(json_is_null(at(loop, "phases.poll")) && json_is_null(at(loop, "ticks")));
     assert_true(json_is_null(at(loop, "phases.merged.gc_ms")));
     assert_number(loop, "phases.merged.total_ms", 100, 0);
-    assert_true(json_is_null(at(ask(recording, ls_query_histogram, "metric=poll"), "count")));
+    assert_true(json_is_null(at(ask(recording, ls_document_histogram, "metric=poll"), "count")));
 }
 
 static void no_data_is_not_healthy(void **state) {
     struct recording *recording = *state;
-    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "unknown");
+    assert_string_equal(text_at(ask(recording, ls_document_report, ""), "verdict.status"),
+                        "unknown");
     add_second(recording, 0, 100, 10, 10);
-    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "healthy");
-    assert_string_equal(text_at(ask(recording, ls_query_report, "since=+5s"), "verdict.status"),
+    assert_string_equal(text_at(ask(recording, ls_document_report, ""), "verdict.status"),
+                        "healthy");
+    assert_string_equal(text_at(ask(recording, ls_document_report, "since=+5s"), "verdict.status"),
                         "unknown");
     add_second(recording, 1, 100, 1, 100);
     ls_store_add_drops(recording->store, recording->origin, LS_DROP_STALLS, 1);
-    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.status"), "unknown");
+    assert_string_equal(text_at(ask(recording, ls_document_report, ""), "verdict.status"),
+                        "unknown");
 }
 
 static void pages_of_stalls_follow_on(void **state) {
     for (uint64_t i = 0; i < 5; i++)
         add_stall(*state, 1000 * i, 100 + 10 * (i * 2 % 5), i == 3 ? 999 : 1, LS_STALL_ENDED);
-    json_t *first = ask(*state, ls_query_stalls, "limit=3");
-    json_t *second = ask(*state, ls_query_stalls, "limit=3 offset=3");
+    json_t *first = ask(*state, ls_document_stalls, "limit=3");
+    json_t *second = ask(*state, ls_document_stalls, "limit=3 offset=3");
     assert_number(first, "stalls.0.duration_ms", 140, 0);
     assert_number(first, "next_offset", 3, 0);
     assert_number(second, "stalls.0.duration_ms", 110, 0);
     assert_true(json_is_null(at(second, "next_offset")));
-    assert_number(ask(*state, ls_query_stalls, "order=newest"), "stalls.0.id", 5, 0);
-    assert_number(ask(*state, ls_query_stalls, "kind=callback-flood"), "stalls.0.id", 4, 0);
+    assert_number(ask(*state, ls_document_stalls, "order=newest"), "stalls.0.id", 5, 0);
+    assert_number(ask(*state, ls_document_stalls, "kind=callback-flood"), "stalls.0.id", 4, 0);
     assert_int_equal(
-        json_array_size(at(ask(*state, ls_query_stalls, "since=+1.05s until=+3s"), "stalls")), 2);
+        json_array_size(at(ask(*state, ls_document_stalls, "since=+1.05s until=+3s"), "stalls")),
+        2);
 }
 
 static void one_fault_in_many_loops_does_not_hide_another(void **state) {
@@ -118,7 +122,7 @@ static void one_fault_in_many_loops_does_not_hide_another(void **state) {
         add_loop(*state, LS_SOURCE_NODE);
         add_stall(*state, 0, 500, 1, LS_STALL_ENDED);
     }
-    json_t *report = ask(*state, ls_query_report, "limit=2");
+    json_t *report = ask(*state, ls_document_report, "limit=2");
     assert_number(report, "findings.0.all_loops.count", 3, 0);
     assert_string_equal(text_at(report, "findings.1.kind"), "callback-flood");
     assert_number(report, "total.findings", 4, 0);
@@ -131,20 +135,22 @@ static void what_does_not_exist_is_named(void **state) {
         struct ls_selector selector = selector_of(parameters[i]);
         json_t *document;
         assert_int_equal(
-            ls_query_flame(((struct recording *)*state)->store, &selector, &document, NULL),
+            ls_document_flame(((struct recording *)*state)->store, &selector, &document, NULL),
             -ENOENT);
     }
 }
 
 static const char *status_of(struct recording *recording, const char *budget) {
     static struct ls_budgets budgets;
-    json_t *check = NULL;
+    struct ls_check check;
     budgets.count = 0;
     assert_int_equal(ls_budgets_add(&budgets, budget, NULL), 0);
     assert_int_equal(
-        ls_query_check(recording->store, &(struct ls_selector){0}, &budgets, &check, NULL), 0);
-    json_array_append_new(recording->documents, check);
-    return text_at(check, "status");
+        ls_check_read(recording->store, &(struct ls_selector){0}, &budgets, &check, NULL), 0);
+    json_t *document = ls_json_check(&check);
+    ls_scope_free(&check.scope);
+    json_array_append_new(recording->documents, document);
+    return text_at(document, "status");
 }
 
 static void idle_loops_do_not_dilute_a_budget(void **state) {
@@ -154,7 +160,7 @@ static void idle_loops_do_not_dilute_a_budget(void **state) {
         add_loop(*state, LS_SOURCE_NODE);
         add_second(*state, 0, 0, 0, 0);
     }
-    assert_number(ask(*state, ls_query_histogram, ""), "p99_ms", 0, 0);
+    assert_number(ask(*state, ls_document_histogram, ""), "p99_ms", 0, 0);
     assert_string_equal(status_of(*state, "lag.p99<20ms"), "fail");
     assert_string_equal(status_of(*state, "lag.p99<31ms"), "pass");
     assert_string_equal(status_of(*state, "busy<3%"), "fail");
@@ -170,7 +176,7 @@ static void a_diff_does_not_take_length_for_change(void **state) {
     }
     struct ls_selector a = selector_of("until=+3s"), b = selector_of("since=+3s");
     json_t *diff = NULL;
-    assert_int_equal(ls_query_diff(recording->store, &a, recording->store, &b, &diff, NULL), 0);
+    assert_int_equal(ls_document_diff(recording->store, &a, &b, &diff, NULL), 0);
     assert_string_equal(text_at(diff, "findings.0.change"), "new");
     assert_string_equal(text_at(diff, "findings.1.change"), "same");
     for (size_t i = 0; i < json_array_size(at(diff, "figures")); i++)
@@ -187,9 +193,50 @@ static void shorter_stalls_that_add_up_to_more_are_not_better(void **state) {
     add_stall(recording, 1500, 220, 1, LS_STALL_ENDED);
     struct ls_selector a = selector_of("until=+1s"), b = selector_of("since=+1s");
     json_t *diff = NULL;
-    assert_int_equal(ls_query_diff(recording->store, &a, recording->store, &b, &diff, NULL), 0);
+    assert_int_equal(ls_document_diff(recording->store, &a, &b, &diff, NULL), 0);
     assert_string_equal(text_at(diff, "findings.0.change"), "mixed");
     json_decref(diff);
+}
+
+/* The busy shares are 2.004 points apart, and exactly 2 once each is rounded for JSON. */
+static void a_diff_compares_figures_before_they_are_rounded(void **state) {
+    struct recording *recording = *state;
+    static struct ls_interval interval;
+    for (uint64_t second = 0; second < 2; second++) {
+        uint64_t busy_ns = second ? 20040 * LS_US : 0;
+        interval.start_ns = T0_NS + second * LS_SECOND;
+        interval.end_ns = interval.start_ns + LS_SECOND;
+        interval.time_ns[LS_PHASE_POLL][LS_QUEUE_CALLBACK] = busy_ns;
+        interval.wait_ns = LS_SECOND - busy_ns;
+        ls_store_add_interval(recording->store, recording->origin, &interval);
+    }
+    struct ls_selector a = selector_of("until=+1s"), b = selector_of("since=+1s");
+    struct ls_diff diff;
+    assert_int_equal(ls_diff_read(recording->store, &a, recording->store, &b, &diff, NULL), 0);
+    assert_string_equal(diff.figures[4].name, "busy");
+    assert_int_equal(diff.figures[4].change, LS_CHANGE_WORSE);
+    ls_diff_free(&diff);
+}
+
+static void a_report_outlives_its_store(void **state) {
+    struct recording *recording = *state;
+    record_long_stall(recording);
+    assert_int_equal(ls_store_end(recording->store, NULL), 0);
+    ls_store_begin(recording->store, LS_STORE_READ);
+
+    struct ls_store *store = NULL;
+    struct ls_report report;
+    assert_int_equal(ls_store_open(recording->path, LS_STORE_READ, &store, NULL), 0);
+    assert_int_equal(ls_report_read(store, &(struct ls_selector){0}, &report, NULL), 0);
+    ls_store_close(store);
+
+    const struct ls_diagnosis *worst = report.findings->worst;
+    assert_int_equal(report.verdict.status, LS_UNHEALTHY);
+    assert_string_equal(worst->cause.loop->service, "api");
+    assert_string_equal(worst->no_culprit, "no stack could be read");
+    assert_string_equal(ls_cause_headline(&worst->cause).text,
+                        "Blocked callback: 4.0 s in the poll phase");
+    ls_scope_free(&report.scope);
 }
 
 static void a_verdict_leads_with_a_delay_that_no_code_caused(void **state) {
@@ -201,7 +248,7 @@ static void a_verdict_leads_with_a_delay_that_no_code_caused(void **state) {
                              .start_ns = T0_NS,
                              .duration_ns = 300 * LS_MS};
     ls_store_put_stall(recording->store, recording->origin, &stall);
-    assert_string_equal(text_at(ask(recording, ls_query_report, ""), "verdict.text"),
+    assert_string_equal(text_at(ask(recording, ls_document_report, ""), "verdict.text"),
                         "Jobs waited for the thread pool for up to 300 ms, though no code held the "
                         "loop for 50 ms or more.");
 
@@ -209,7 +256,7 @@ static void a_verdict_leads_with_a_delay_that_no_code_caused(void **state) {
     stall.cause = LS_STALL_OVERSLEPT;
     stall.duration_ns = 3 * LS_SECOND;
     ls_store_put_stall(recording->store, recording->origin, &stall);
-    json_t *report = ask(recording, ls_query_report, "");
+    json_t *report = ask(recording, ls_document_report, "");
     assert_non_null(strstr(text_at(report, "verdict.text"), "suspended for up to 3.0 s"));
     assert_string_equal(text_at(report, "verdict.status"), "healthy");
     assert_true(json_is_true(at(report, "verdict.delayed")));
@@ -226,22 +273,22 @@ static void add_death(struct recording *recording, const char *service, uint32_t
 }
 
 static const char *deaths_in(struct recording *recording, const char *parameters) {
-    return text_at(ask(recording, ls_query_report, parameters), "deaths.text");
+    return text_at(ask(recording, ls_document_report, parameters), "deaths.text");
 }
 
 static void deaths_are_told_by_process_and_crashes_first(void **state) {
     add_second(*state, 0, 100, 10, 10);
     add_death(*state, "vanished", 10, LS_THREAD_MAIN, 0, false);
-    assert_true(json_is_null(at(ask(*state, ls_query_report, ""), "deaths")));
+    assert_true(json_is_null(at(ask(*state, ls_document_report, ""), "deaths")));
 
     add_death(*state, "pool", 11, LS_THREAD_MAIN, SIGTERM, false);
     add_death(*state, "pool", 11, LS_THREAD_WORKER, SIGTERM, false);
     assert_string_equal(deaths_in(*state, ""), "pool (pid 11) died of SIGTERM.");
-    assert_string_equal(text_at(ask(*state, ls_query_report, ""), "verdict.status"), "healthy");
+    assert_string_equal(text_at(ask(*state, ls_document_report, ""), "verdict.status"), "healthy");
 
     add_death(*state, "pool", 11, LS_THREAD_MAIN, SIGTERM, false);
     add_death(*state, "db", 12, LS_THREAD_MAIN, SIGSEGV, false);
-    json_t *report = ask(*state, ls_query_report, "");
+    json_t *report = ask(*state, ls_document_report, "");
     assert_string_equal(text_at(report, "deaths.text"),
                         "db (pid 12) died of SIGSEGV. pool (pid 11) and 1 other died of SIGTERM.");
     assert_string_equal(text_at(report, "verdict.status"), "unhealthy");
@@ -293,6 +340,8 @@ int main(void) {
         RECORDING_TEST(shorter_stalls_that_add_up_to_more_are_not_better),
         RECORDING_TEST(a_verdict_leads_with_a_delay_that_no_code_caused),
         RECORDING_TEST(a_diff_does_not_take_length_for_change),
+        RECORDING_TEST(a_diff_compares_figures_before_they_are_rounded),
+        RECORDING_TEST(a_report_outlives_its_store),
         RECORDING_TEST(deaths_are_told_by_process_and_crashes_first),
         RECORDING_TEST(the_commands_death_is_told_once),
         RECORDING_TEST(only_a_crash_is_told_once_time_is_up),

@@ -103,6 +103,46 @@ static const struct rule {
                "operation, or do it on another thread."},
 };
 
+#define LIVE_HEAP "Pauses grow with the live heap. Bound caches, and stream large data."
+#define ENDLESS_DRAIN                                                                              \
+    "A queue is drained until it is empty, however much its jobs add. Continue in a later turn "   \
+    "of the loop, or let the starvation guard yield."
+
+/* For when no rule suggests anything more specific. */
+static const struct {
+    const char *usual;
+    const char *native; /* For programs other than Node, where it differs. */
+} general[LS_KIND_COUNT] = {
+    [LS_KIND_BLOCKED_CALLBACK] = {"Move this work to a worker thread, or cut it into slices of a "
+                                  "few ms with await setImmediate() between them.",
+                                  "Move this work to the thread pool with uv_queue_work(), or do a "
+                                  "few ms of it in each turn of the loop."},
+    [LS_KIND_TICK_STARVATION] = {"A tick queued by a tick runs before any timer or I/O. Queue the "
+                                 "next step with setImmediate() instead of process.nextTick().",
+                                 ENDLESS_DRAIN},
+    [LS_KIND_MICROTASK_STARVATION] =
+        {"`await` on a settled promise does not yield, nor does .then(). Every few ms: await "
+         "setImmediate(), from node:timers/promises.",
+         ENDLESS_DRAIN},
+    [LS_KIND_CALLBACK_FLOOD] = {.usual =
+                                    "Everything that is ready runs in one turn. Limit how much is "
+                                    "started at once, or queue the work and do a batch each turn."},
+    [LS_KIND_GC] = {LIVE_HEAP " If the objects are short-lived, raise --max-semi-space-size.",
+                    LIVE_HEAP},
+    [LS_KIND_SATURATED] = {.usual =
+                               "There is more work than one thread can do. Add processes or shed "
+                               "load; `loopscope run --sample-hz 99` shows where the time goes."},
+    [LS_KIND_THREADPOOL] = {.usual =
+                                "File, DNS, crypto and zlib jobs share 4 threads by default. Limit "
+                                "how many long jobs run at once, or raise UV_THREADPOOL_SIZE."},
+    [LS_KIND_SUSPENDED] = {.usual = "No code is to blame. Look for a CPU limit, an overloaded "
+                                    "host, SIGSTOP or a debugger."},
+};
+
+/* A program that is killed may only have been caught in the middle of ordinary work. One that had
+ * been in the same callback for this long may well have been waiting for ever. */
+#define HUNG_NS LS_SECOND
+
 static bool matches(const char *pattern, const char *text) {
     return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
@@ -141,14 +181,14 @@ static bool is_dependencys_job(const struct ls_trace *trace) {
 static const char *advise_generally(const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     bool blocked = class->kind == LS_KIND_BLOCKED_CALLBACK;
-    if (blocked && !class->ended && class->length_ns >= LS_SECOND)
+    if (blocked && !class->ended && class->length_ns >= HUNG_NS)
         return "If this code waits for something to change, it never will: no timer, I/O or "
                "message is handled until it returns. If it is only slow, do it in slices.";
     if (class->kind == LS_KIND_SATURATED && judged->loop->sample_hz)
         return "There is more work than one thread can do. Add processes or shed load; the flame "
                "graph in `loopscope report --html FILE` shows where the time goes.";
-    if (judged->loop->source != LS_SOURCE_NODE)
-        return ls_kinds[class->kind].native_advice;
+    if (judged->loop->source != LS_SOURCE_NODE && general[class->kind].native)
+        return general[class->kind].native;
     if (class->kind == LS_KIND_MICROTASK_STARVATION && is_dependencys_job(judged->culprit.trace))
         return "A library runs these promises, and none waits for I/O, so they all run at once. "
                "Give it less in one call (a page, a limit on a query's size), and await "
@@ -156,7 +196,7 @@ static const char *advise_generally(const struct ls_judged *judged) {
     if (blocked && judged->loop->thread == LS_THREAD_WORKER)
         return "Only this worker's own timers and messages had to wait. If they matter, cut the "
                "work into slices of a few ms with await setImmediate() between them.";
-    return ls_kinds[class->kind].advice;
+    return general[class->kind].usual;
 }
 
 const char *ls_advise(const struct ls_judged *judged, const char *source, const char *syscall) {

@@ -1,6 +1,6 @@
 /* What to do about a stall. */
-#ifndef LS_ADVICE_H
-#define LS_ADVICE_H
+#ifndef LS_ANALYSIS_CAUSES_ADVICE_H
+#define LS_ANALYSIS_CAUSES_ADVICE_H
 
 #include "analysis/causes/judge.h"
 

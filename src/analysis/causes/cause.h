@@ -1,22 +1,49 @@
-/* A blamed stall as JSON. */
-#ifndef LS_DESCRIBE_H
-#define LS_DESCRIBE_H
-
-#include <jansson.h>
+/* What held a loop: the verdict on one stall, or on one period of saturation. A cause is a value
+ * that points only into its scope. */
+#ifndef LS_ANALYSIS_CAUSES_CAUSE_H
+#define LS_ANALYSIS_CAUSES_CAUSE_H
 
 #include "analysis/causes/judge.h"
+#include "analysis/phrase.h"
 
-/* What a list shows: when, how long, the kind and the culprit. */
-json_t *ls_describe(const struct ls_judged *judged);
+enum ls_cpu_state { LS_CPU_UNKNOWN, LS_CPU_RUNNING, LS_CPU_ASLEEP };
 
-/* The same with the source line, stack, victims, explanation and advice. */
-json_t *ls_describe_fully(const struct ls_judged *judged);
+struct ls_cause {
+    int64_t stall; /* 0 for a saturated loop. */
+    const struct ls_loop_row *loop;
+    struct ls_class class;
+    uint64_t start_ns, suspended_ns;
+    enum ls_cpu_state cpu;
+    char syscall[LS_SYSCALL_NAME_BYTES]; /* The call that it slept in, or "". */
+    struct ls_culprit culprit;
+    const char *caller; /* The nearest named function that called the culprit, or NULL. */
+};
 
-/* One frame of a trace. */
-json_t *ls_describe_frame(const struct ls_trace *trace, size_t index);
+/* The stall must have been blamed. */
+struct ls_cause ls_cause_of(const struct ls_judged *judged);
 
 /* How long the thread was blocked, without the garbage collector's waits for its helper threads.
  * The stall's samples must have been read. */
 uint64_t ls_asleep_ns(const struct ls_judged *judged);
+
+static inline bool ls_cause_is_note(const struct ls_cause *cause) {
+    return cause->class.standing != LS_STANDING_FAULT;
+}
+
+/* Without a site if no code can be blamed. */
+struct ls_named_site ls_cause_culprit(const struct ls_cause *cause);
+
+/* The names of the phase and the queue; "" where it has none. */
+const char *ls_cause_phase(const struct ls_cause *cause);
+const char *ls_cause_queue(const struct ls_cause *cause);
+
+/* "Microtask starvation". */
+const char *ls_cause_title(const struct ls_cause *cause);
+
+/* "412 ms in the poll phase". */
+struct ls_phrase ls_cause_extent(const struct ls_cause *cause);
+
+/* Both of those, and whether it never finished. */
+struct ls_phrase ls_cause_headline(const struct ls_cause *cause);
 
 #endif

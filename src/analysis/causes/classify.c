@@ -1,10 +1,18 @@
 #include "analysis/causes/classify.h"
 
-/* This many slow jobs in a row are still blocked callbacks, not a flood. */
-enum { FEW = 3 };
+enum {
+    /* Three callbacks of 100 ms in one turn are fixed by making each faster, and 3,000 of 0.1 ms by
+     * running fewer at once. Up to this many in a row count as the first case, whether they are
+     * counted or the longest shows it by being over 1/(FEW + 1) of the whole. */
+    FEW = 3,
+    /* Under one part in this many of a stall, a job is not what made it long: without the job it
+     * would be nearly as long. */
+    FAIR_PART = 5,
+};
 
-/* A stall's parts without suspended time. It is not known where that time fell, but wherever it
- * did is likely to have become the longest part, so it is taken from each. */
+/* A process that is stopped for 2 s in the middle of a 10 ms callback records a callback, a phase
+ * and a stall of 2 s each. The record has the time lost but not where it fell, and wherever it did
+ * is likely to have become the longest of its sort. So these parts have it taken from each. */
 struct parts {
     const struct ls_stall *stall;
     const struct ls_circumstances *given;
@@ -17,15 +25,6 @@ static uint64_t queue_ns(const struct ls_stall *stall, unsigned queue) {
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++)
         total += stall->time_ns[phase][queue];
     return total;
-}
-
-unsigned ls_stall_phase(const struct ls_stall *stall) {
-    unsigned longest = LS_PHASE_POLL;
-    for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
-        if (ls_split_ns(stall->time_ns[phase]) > ls_split_ns(stall->time_ns[longest]))
-            longest = phase;
-    }
-    return longest;
 }
 
 static unsigned longest_queue(const struct ls_stall *stall) {
@@ -76,11 +75,14 @@ static struct ls_class classify_drain(const struct parts *parts) {
     unsigned queue = ticks ? LS_QUEUE_TICK : LS_QUEUE_MICROTASK;
     uint64_t jobs = ticks ? drain->ticks : drain->microtasks;
 
-    /* Samples begin late, so in a short stall one of them can be most of `sampled_ns`: the job
-     * must also be a fair part of the drain. */
+    /* A drain of 10,000 microtasks is still a blocked callback if one of them parsed a huge file.
+     * Single jobs are not timed, so only samples can show that: most fell in one job, or it drew
+     * enough to be a stall by itself and one of a few. Samples begin late, though, and a short
+     * stall may have just one, which is then all of `sampled_ns` whatever job it hit. So the first
+     * test also needs the job to be a fair part of the drain. */
     bool drained = stall->job.queue == LS_QUEUE_TICK || stall->job.queue == LS_QUEUE_MICROTASK;
     bool most_sampled =
-        stall->job.ns > stall->sampled_ns / 2 && parts->job_ns > parts->drain_ns / 5;
+        stall->job.ns > stall->sampled_ns / 2 && parts->job_ns > parts->drain_ns / FAIR_PART;
     bool one_of_few =
         parts->job_ns > parts->drain_ns / (FEW + 1) && parts->job_ns >= parts->given->threshold_ns;
     if (drained && (most_sampled || one_of_few))
@@ -98,6 +100,9 @@ static struct ls_class classify_work(const struct parts *parts) {
     uint64_t threshold_ns = parts->given->threshold_ns, callbacks = stall->counts.callbacks;
 
     bool few = longest_ns > parts->work_ns / (FEW + 1) || (counted && callbacks <= FEW);
+    /* Twenty callbacks of 60 ms are not few, but each would be a stall alone, so running fewer at
+     * once would not cure it. That is taken to be so when the longest reached the threshold and
+     * their mean reached half of it. */
     bool each_slow = counted && longest_ns >= threshold_ns &&
                      parts->work_ns / (threshold_ns / 2 + 1) >= callbacks;
     if (!few && !each_slow)
@@ -110,9 +115,11 @@ static struct ls_class classify_busy(const struct parts *parts) {
     const struct ls_stall *stall = parts->stall;
     struct ls_class work = classify_work(parts);
     uint64_t own_ns = work.queue == LS_QUEUE_CALLBACK ? parts->callback_ns : parts->drain_ns;
-    /* A job that builds a large result, as JSON.parse does, spends much of its time in GC. */
+    /* JSON.parse of a large text spends over half its time in GC, as it builds the result. The cure
+     * is to parse less, so GC gets the blame only where no one job stands out beside it, or where a
+     * single pause was most of the stall. */
     bool one_job = work.kind == LS_KIND_BLOCKED_CALLBACK &&
-                   (own_ns >= parts->given->threshold_ns || own_ns > parts->length_ns / 5);
+                   (own_ns >= parts->given->threshold_ns || own_ns > parts->length_ns / FAIR_PART);
     if (parts->pause_ns > parts->length_ns / 2 || (parts->gc_ns > parts->length_ns / 2 && !one_job))
         return class_of(LS_KIND_GC, stall->gc.ns ? stall->gc.phase : ls_stall_phase(stall),
                         LS_QUEUE_GC, LS_UNKNOWN);
@@ -126,8 +133,10 @@ static void place_beyond_loop(struct ls_class *class, const struct ls_stall *sta
     bool outside = class->phase == LS_PHASE_OUTSIDE, first = stall->counts.iterations == 0;
     bool starved =
         class->kind == LS_KIND_TICK_STARVATION || class->kind == LS_KIND_MICROTASK_STARVATION;
-    /* A main thread that ends in its entry script called process.exit(); a worker was terminated.
-     */
+    /* The loop may end in the middle of this work. A main thread that ends in its entry script has
+     * called process.exit(), as command-line tools do, and that is no fault. A worker that ends
+     * there was terminated by someone who tired of waiting. So, as far as can be told, was a loop
+     * that ends outside itself before it has ever turned. */
     bool cut_short = stall->state == LS_STALL_CUT && (outside ? first : given->worker);
     if (starved || cut_short || class->open || given->killed)
         return;
@@ -162,8 +171,4 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
     if (!beyond_loop && !(given->measures & LS_MEASURES_PHASES))
         class.phase = LS_NO_PHASE;
     return class;
-}
-
-bool ls_stall_is_busy(const struct ls_stall *stall) {
-    return stall->cause == LS_STALL_BUSY && ls_stall_phase(stall) < LS_PHASE_OUTSIDE;
 }

@@ -1,8 +1,8 @@
 /* Decides what kind of stall a record describes. */
-#ifndef LS_CLASSIFY_H
-#define LS_CLASSIFY_H
+#ifndef LS_ANALYSIS_CAUSES_CLASSIFY_H
+#define LS_ANALYSIS_CAUSES_CLASSIFY_H
 
-#include "core/segment.h"
+#include "query/intervals/usage.h"
 #include "query/kind.h"
 
 /* What the stall's own record does not say. */
@@ -33,19 +33,12 @@ struct ls_class {
     bool ended, open;
 };
 
-struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circumstances *given);
-
-static inline uint64_t ls_split_ns(const uint64_t time_ns[LS_QUEUE_COUNT]) {
-    uint64_t total_ns = 0;
-    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
-        total_ns += time_ns[queue];
-    return total_ns;
+/* The one note whose kind is a fault at other times. */
+static inline bool ls_is_slow_start(const struct ls_class *class) {
+    return class->phase == LS_PHASE_STARTUP && class->standing == LS_STANDING_NOTE &&
+           !ls_kinds[class->kind].note;
 }
 
-/* The phase with the most of its time. */
-unsigned ls_stall_phase(const struct ls_stall *stall);
-
-/* Whether the stall's time belongs in `busy` and so in lag. */
-bool ls_stall_is_busy(const struct ls_stall *stall);
+struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circumstances *given);
 
 #endif

@@ -12,6 +12,20 @@ struct inquiry {
     for (struct ls_evidence *sample = (inquiry)->samples; sample < (inquiry)->end; sample++)       \
         if (sample->chosen)
 
+/* Each is a part of some samples' weight: one in this many. */
+enum {
+    /* With three slow callbacks in a row, the most that classify.c still calls blocked, each has
+     * about a third of the samples. A quarter admits them, with room for the chance of sampling. */
+    FAIR_PART = 4,
+    /* Between short jobs the thread is mostly in the runtime's queues, and the jobs' own code may
+     * be in only a few samples of a hundred. That is believed once it has been seen REPEATED
+     * times. One or two samples can be anybody's, so they must be a larger part. */
+    SLIGHT_PART = 25,
+    CHANCE_PART = 5,
+};
+
+enum { REPEATED = 3 };
+
 enum { ANY_QUEUE = (1 << LS_QUEUE_COUNT) - 1, ANY_PHASE = LS_NO_PHASE };
 
 static bool is_suspect(const struct ls_site *site, enum ls_role role) {
@@ -58,7 +72,10 @@ static struct ls_function *weigh_functions(struct inquiry *inquiry) {
     return heaviest;
 }
 
-/* Of the functions that are in more than half of `whole_ns`, the one most often innermost. */
+/* Say onTimer calls rebuild, which calls now() for a third of its time. The innermost frame alone
+ * would blame now(), and the most common one could be onTimer. The user wants rebuild: the deepest
+ * function that accounts for most of the time. So, of those in more than half of `whole_ns`, this
+ * takes the one most often innermost. */
 static struct ls_function *innermost_shared(const struct inquiry *inquiry, uint64_t whole_ns) {
     struct ls_function *best = NULL;
     EACH_CHOSEN_SAMPLE(inquiry) {
@@ -86,7 +103,7 @@ static void keep_those_with(const struct inquiry *inquiry, const struct ls_funct
  * a fair part, and its own samples are searched. */
 static struct ls_function *choose_function(struct inquiry *inquiry, uint64_t whole_ns) {
     struct ls_function *heaviest = weigh_functions(inquiry);
-    if (!heaviest || heaviest->shared_ns < whole_ns / 4)
+    if (!heaviest || heaviest->shared_ns < whole_ns / FAIR_PART)
         return NULL;
     if (heaviest->shared_ns <= whole_ns / 2) {
         whole_ns = heaviest->shared_ns;
@@ -100,7 +117,9 @@ static bool same_line(const struct ls_frame *a, const struct ls_frame *b) {
     return a->line == b->line && a->approximate == b->approximate;
 }
 
-/* A position that is only the function's start gives way to any that is exact. */
+/* Sites that differ only in their column add up to one line. Some samples know just the function,
+ * and give its first line; however many they are, that is not where the time went. So the top bit
+ * puts any exact line above them. */
 static uint64_t line_weight(const struct ls_site *site, const UT_array *sites) {
     uint64_t weight_ns = 0;
     for (struct ls_site **other = NULL; (other = utarray_next(sites, other));)
@@ -169,20 +188,24 @@ static struct weights choose(const struct inquiry *inquiry, unsigned phase, unsi
     return weights;
 }
 
-/* One long job is in most samples, so a frame that is not is a bystander's. Between many short
- * jobs most samples may have no frame of theirs, and then those that do are enough, if they are
- * more than a trace. */
+/* Whether code of this role can be blamed. One long job is on the stack throughout, so if the
+ * application shows in only a few samples, those caught a bystander that ran before or after it.
+ * Then the role must be in a fair part of all samples, and in half of those that have any code but
+ * the runtime's. In a flood or a drain most samples fall between jobs and have no such code, so
+ * much less is enough. */
 static bool has_evidence(const struct weights *weights, enum ls_role role, bool one_job) {
     uint64_t own_ns = weights->role_ns[role];
     uint64_t any_ns = weights->role_ns[LS_ROLE_APPLICATION] + weights->role_ns[LS_ROLE_DEPENDENCY];
     if (one_job)
-        return own_ns >= any_ns / 2 && own_ns > weights->total_ns / 4;
-    return own_ns >= any_ns / 4 &&
-           own_ns > weights->total_ns / (weights->role_count[role] >= 3 ? 25 : 5);
+        return own_ns >= any_ns / 2 && own_ns > weights->total_ns / FAIR_PART;
+    unsigned part = weights->role_count[role] >= REPEATED ? SLIGHT_PART : CHANCE_PART;
+    return own_ns >= any_ns / FAIR_PART && own_ns > weights->total_ns / part;
 }
 
-/* A callback written within its caller's line, as in rows.sort((a, b) => a - b), has the caller's
- * name for want of its own. */
+/* In rows.sort((a, b) => a - b) the samples fall in an arrow function without a name, written on
+ * the same line as the call that runs it. The caller has the same line and a name, so it is blamed
+ * instead. In a minified file everything is on one line, so the two must also be no further apart
+ * than a line that a person would write. */
 static void prefer_named_line(struct ls_culprit *culprit) {
     enum { MOST_COLUMNS_APART = 120 };
     const struct ls_frame *inner = &culprit->site->frame;
@@ -234,7 +257,9 @@ struct ls_culprit ls_find_culprit(struct ls_scope *scope, const struct ls_class 
     struct ls_culprit culprit = search(&inquiry, phase, 1U << class->queue, one_job);
     if (culprit.site)
         return culprit;
-    /* A pause stops the code that was allocating, and a drain's two queues feed each other. */
+    /* The deciding queue's samples may show nobody. A job that allocates heavily is mostly sampled
+     * during GC, a pause is caused by whatever code was allocating around it, and a chain of ticks
+     * may be driven from the microtasks between them. So the search widens to those. */
     unsigned wider = one_job                     ? 1U << class->queue | gc
                      : class->kind == LS_KIND_GC ? ANY_QUEUE
                                                  : ANY_QUEUE & ~(1U << LS_QUEUE_CALLBACK);

@@ -1,14 +1,16 @@
 /* Decides which code held the loop, from samples of its stack. */
-#ifndef LS_CULPRIT_H
-#define LS_CULPRIT_H
+#ifndef LS_ANALYSIS_CAUSES_CULPRIT_H
+#define LS_ANALYSIS_CAUSES_CULPRIT_H
 
 #include "analysis/causes/classify.h"
 #include "analysis/stacks/catalogue.h"
 
+enum { LS_SYSCALL_NAME_BYTES = 32 };
+
 struct ls_evidence {
     const struct ls_trace *trace;
     unsigned phase, queue, state;
-    char syscall[32];
+    char syscall[LS_SYSCALL_NAME_BYTES];
     uint64_t count, weight_ns;
     bool chosen; /* Set by ls_find_culprit: it has the culprit. */
 };

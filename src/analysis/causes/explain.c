@@ -5,6 +5,18 @@
 #define NS(value) ls_format_ns((double)(value)).text
 #define COUNT(value) ls_format_count(value).text
 
+/* Each is a part of a whole, one in this many, from which something is worth a mention. */
+enum {
+    /* A callback's own time leaves out GC, so with this much GC one callback can look like several.
+     */
+    GC_PART = 4,
+    /* Every drain has a few jobs of the other queue; with this many, the two feed each other. */
+    OTHER_QUEUE_PART = 10,
+    /* A timer that fell due in the last moments of a stall was hardly its victim. Nor was one that
+     * is late by less than a millisecond, the resolution of libuv's timers. */
+    LATE_PART = 20,
+};
+
 static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     const struct ls_stall *stall = &judged->row.stall;
@@ -20,7 +32,7 @@ static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
         ls_phrase_add(out, "One callback, or a few in a row, held the loop");
     else if (stall->callback.ns && stall->callback.ns < stall->duration_ns / 2 &&
              stall->counts.callbacks > 1 &&
-             stall->time_ns[class->booked_phase][LS_QUEUE_GC] < stall->duration_ns / 4)
+             stall->time_ns[class->booked_phase][LS_QUEUE_GC] < stall->duration_ns / GC_PART)
         ls_phrase_add(out, "Slow callbacks ran in a row, the longest for %s",
                       NS(stall->callback.ns));
     else
@@ -32,7 +44,7 @@ static void say_drain(struct ls_phrase *out, const struct ls_judged *judged) {
     bool ticks = judged->class.queue == LS_QUEUE_TICK;
     uint64_t others = ticks ? drain->microtasks : drain->ticks;
     ls_phrase_add(out, "%s %s", COUNT(judged->class.jobs), ticks ? "ticks" : "microtasks");
-    if (others > 1 && others > judged->class.jobs / 10)
+    if (others > 1 && others > judged->class.jobs / OTHER_QUEUE_PART)
         ls_phrase_add(out, " and %s %s", COUNT(others), ticks ? "microtasks" : "ticks");
     ls_phrase_add(out, " ran without the loop turning");
 }
@@ -72,7 +84,8 @@ static void say_cause(struct ls_phrase *out, const struct ls_judged *judged) {
 
 static void say_victims(struct ls_phrase *out, const struct ls_judged *judged) {
     uint64_t late_ns = judged->row.stall.timer_late_ns, events = judged->row.io_events;
-    bool late = late_ns != LS_UNKNOWN && late_ns >= LS_MAX(LS_MS, judged->class.length_ns / 20);
+    bool late =
+        late_ns != LS_UNKNOWN && late_ns >= LS_MAX(LS_MS, judged->class.length_ns / LATE_PART);
     bool exact = judged->loop->measures & LS_MEASURES_TIMERS_EXACTLY;
     if (late)
         ls_phrase_add(out, "; timers fired %s %s late", exact ? "up to" : "at least", NS(late_ns));

@@ -1,6 +1,6 @@
 /* What happened in a stall and who suffered, in a sentence or two. */
-#ifndef LS_EXPLAIN_H
-#define LS_EXPLAIN_H
+#ifndef LS_ANALYSIS_CAUSES_EXPLAIN_H
+#define LS_ANALYSIS_CAUSES_EXPLAIN_H
 
 #include "analysis/causes/judge.h"
 #include "analysis/phrase.h"

@@ -11,18 +11,21 @@ void ls_judged_done(struct ls_judged *judged) {
     utarray_done(&judged->samples);
 }
 
-static bool classify(const struct ls_scope *scope, struct ls_judged *judged) {
-    const struct ls_loop_row *loop = judged->loop = ls_scope_loop(scope, judged->row.loop);
-    if (!loop)
-        return false;
+struct ls_class ls_judge_class(const struct ls_stall *stall, const struct ls_loop_row *loop) {
     struct ls_circumstances given = {
         .threshold_ns = loop->threshold_ns,
         .measures = loop->measures,
         .worker = loop->thread == LS_THREAD_WORKER,
-        .killed = loop->killed && judged->row.stall.state == LS_STALL_CUT,
+        .killed = loop->killed && stall->state == LS_STALL_CUT,
     };
-    judged->class = ls_classify(&judged->row.stall, &given);
-    return true;
+    return ls_classify(stall, &given);
+}
+
+static bool classify(const struct ls_scope *scope, struct ls_judged *judged) {
+    judged->loop = ls_scope_loop(scope, judged->row.loop);
+    if (judged->loop)
+        judged->class = ls_judge_class(&judged->row.stall, judged->loop);
+    return judged->loop;
 }
 
 bool ls_judge_next(struct ls_scope *scope, struct ls_rows *rows, struct ls_judged *judged) {

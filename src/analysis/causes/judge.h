@@ -1,6 +1,7 @@
-/* Stalls with their kind and culprit. */
-#ifndef LS_JUDGE_H
-#define LS_JUDGE_H
+/* Reads stalls and finds their kind and culprit. This is working space, which holds every sample;
+ * what is kept of it is a `struct ls_cause`. */
+#ifndef LS_ANALYSIS_CAUSES_JUDGE_H
+#define LS_ANALYSIS_CAUSES_JUDGE_H
 
 #include "analysis/causes/culprit.h"
 
@@ -13,6 +14,13 @@ struct ls_judged {
     struct ls_culprit culprit;
     UT_array samples; /* Of struct ls_evidence. */
 };
+
+#define LS_EACH_EVIDENCE(sample, judged)                                                           \
+    for (const struct ls_evidence *(sample) = NULL;                                                \
+         ((sample) = utarray_next(&(judged)->samples, sample));)
+
+/* Classifies a stall in the circumstances of its loop. */
+struct ls_class ls_judge_class(const struct ls_stall *stall, const struct ls_loop_row *loop);
 
 /* One `struct ls_judged` can be reused for any number of stalls. */
 void ls_judged_init(struct ls_judged *judged);

@@ -1,11 +1,20 @@
 #include "analysis/findings/findings.h"
 
-#include "analysis/causes/cause.h"
 #include "analysis/findings/saturation.h"
+
+/* A daemon's loop can be saturated for days. Its first minutes have thousands of samples, which is
+ * enough to name a culprit, and reading them all would make the report slow. */
+#define MOST_SAMPLED_NS (120 * LS_SECOND)
+
+struct entry {
+    struct ls_finding finding;
+    struct ls_finding_family family; /* Used in the first of each. */
+    UT_hash_handle hh, family_hh;
+};
 
 struct collection {
     struct ls_scope *scope;
-    struct ls_finding *findings;
+    struct entry *entries;
 };
 
 static void add(struct collection *collection, const struct ls_judged *judged) {
@@ -20,28 +29,29 @@ static void add(struct collection *collection, const struct ls_judged *judged) {
     key.line = site && !*site->frame.function ? site->frame.line : 0;
     bool by_phase = class->phase == LS_PHASE_STARTUP || (!site && !ls_kinds[class->kind].note);
     key.phase = by_phase ? class->phase : LS_NO_PHASE;
-    struct ls_finding *finding;
-    HASH_FIND(hh, collection->findings, &key, sizeof(key), finding);
+    struct entry *entry;
+    HASH_FIND(hh, collection->entries, &key, sizeof(key), entry);
     uint64_t start_ns = judged->row.stall.start_ns;
-    if (!finding) {
-        if (!(finding = ls_scope_alloc(collection->scope, sizeof(*finding))))
+    if (!entry) {
+        if (!(entry = ls_scope_alloc(collection->scope, sizeof(*entry))))
             return;
-        finding->key = key;
-        finding->first_ns = start_ns;
-        HASH_ADD(hh, collection->findings, key, sizeof(key), finding);
+        entry->finding.key = key;
+        entry->finding.first_ns = start_ns;
+        HASH_ADD(hh, collection->entries, finding.key, sizeof(key), entry);
     }
-    finding->count++;
+    struct ls_finding *finding = &entry->finding;
+    finding->toll.count++;
+    finding->toll.total_ns += class->length_ns;
     finding->unfinished += !class->ended;
-    finding->total_ns += class->length_ns;
     finding->last_ns = start_ns;
-    if (class->length_ns >= finding->max_ns) {
-        finding->max_ns = class->length_ns;
-        finding->worst = (int64_t)judged->row.stall.id;
-        finding->worst_start_ns = start_ns;
+    if (class->length_ns >= finding->toll.max_ns) {
+        finding->toll.max_ns = class->length_ns;
+        finding->toll.stall = (int64_t)judged->row.stall.id;
+        finding->worst_ns = start_ns;
     }
 }
 
-/* A saturated stretch has no record, so it is given one that says what little is known. */
+/* A period of saturation has no record, so it is given one that says what little is known. */
 static void judge_saturation(const struct ls_loop_row *loop, uint64_t start_ns, uint64_t ns,
                              struct ls_judged *judged) {
     judged->loop = loop;
@@ -65,27 +75,35 @@ static void add_saturation(const struct ls_loop_row *loop, uint64_t start_ns, ui
     add(context, &judged);
 }
 
-static int compare_findings(const struct ls_finding *a, const struct ls_finding *b) {
+static int compare_entries(const struct entry *left, const struct entry *right) {
+    const struct ls_finding *a = &left->finding, *b = &right->finding;
     if (a->key.standing != b->key.standing)
         return LS_COMPARE(a->key.standing, b->key.standing);
-    return LS_COMPARE(b->total_ns, a->total_ns);
+    return LS_COMPARE(b->toll.total_ns, a->toll.total_ns);
 }
 
-static void find_families(struct ls_finding *findings) {
-    enum { KEY_SIZE = sizeof(findings->key) - offsetof(struct ls_finding_key, function) };
-    struct ls_finding *leaders = NULL, *leader;
-    for (struct ls_finding *finding = findings; finding; finding = finding->hh.next) {
-        HASH_FIND(family_hh, leaders, &finding->key.function, KEY_SIZE, leader);
+void ls_toll_add(struct ls_toll *into, const struct ls_toll *from) {
+    if (!into->count || from->max_ns > into->max_ns) {
+        into->max_ns = from->max_ns;
+        into->stall = from->stall;
+    }
+    into->count += from->count;
+    into->total_ns += from->total_ns;
+}
+
+static void find_families(struct entry *entries) {
+    enum { KEY_SIZE = sizeof(struct ls_finding_key) - offsetof(struct ls_finding_key, function) };
+    struct entry *leaders = NULL, *leader;
+    for (struct entry *entry = entries; entry; entry = entry->hh.next) {
+        HASH_FIND(family_hh, leaders, &entry->finding.key.function, KEY_SIZE, leader);
+        entry->finding.repeat = leader;
         if (!leader) {
-            leader = finding;
-            HASH_ADD(family_hh, leaders, key.function, KEY_SIZE, leader);
+            leader = entry;
+            HASH_ADD(family_hh, leaders, finding.key.function, KEY_SIZE, leader);
         }
-        finding->leader = leader;
-        leader->family_loops++;
-        leader->family_count += finding->count;
-        leader->family_ns += finding->total_ns;
-        if (!leader->family_longest || finding->max_ns > leader->family_longest->max_ns)
-            leader->family_longest = finding;
+        entry->finding.family = &leader->family;
+        leader->family.loops++;
+        ls_toll_add(&leader->family.toll, &entry->finding.toll);
     }
     HASH_CLEAR(family_hh, leaders);
 }
@@ -101,13 +119,16 @@ struct ls_finding *ls_findings(struct ls_scope *scope) {
     }
     ls_judged_done(&judged);
     ls_find_saturation(scope, add_saturation, &collection);
-    HASH_SORT(collection.findings, compare_findings);
-    find_families(collection.findings);
-    return collection.findings;
-}
+    HASH_SORT(collection.entries, compare_entries);
+    find_families(collection.entries);
 
-void ls_findings_free(struct ls_finding *findings) {
-    HASH_CLEAR(hh, findings);
+    struct ls_finding *first = NULL, **end = &first;
+    for (struct entry *entry = collection.entries; entry; entry = entry->hh.next) {
+        *end = &entry->finding;
+        end = &entry->finding.next;
+    }
+    HASH_CLEAR(hh, collection.entries);
+    return first;
 }
 
 bool ls_stalls_were_lost(struct ls_scope *scope, const struct ls_overview *overview) {
@@ -121,53 +142,30 @@ bool ls_stalls_were_lost(struct ls_scope *scope, const struct ls_overview *overv
     return false;
 }
 
-/* Only samples taken at `sample_hz` cover it, and only the first minutes of those are read. */
+/* Only samples taken at `sample_hz` cover it. */
 static void blame_saturation(struct ls_scope *scope, const struct ls_finding *finding,
                              struct ls_judged *judged) {
-    uint64_t start_ns = finding->worst_start_ns;
-    judge_saturation(finding->key.loop, start_ns, finding->max_ns, judged);
-    struct ls_filter stretch = {scope->run.id, finding->key.loop->id, NULL, start_ns,
-                                start_ns + LS_MIN(finding->max_ns, 120 * LS_SECOND)};
-    struct ls_rows samples = ls_read_profile_samples(scope->store, &stretch);
+    uint64_t start_ns = finding->worst_ns, length_ns = finding->toll.max_ns;
+    judge_saturation(finding->key.loop, start_ns, length_ns, judged);
+    struct ls_filter period = {scope->run.id, finding->key.loop->id, NULL, start_ns,
+                               start_ns + LS_MIN(length_ns, MOST_SAMPLED_NS)};
+    struct ls_rows samples = ls_read_profile_samples(scope->store, &period);
     ls_judge_blame_from(scope, &samples, judged);
 }
 
-static json_t *family_json(const struct ls_finding *leader) {
-    const struct ls_finding *longest = leader->family_longest;
-    json_t *object = json_object();
-    ls_put(object, "loops", ls_json_count(leader->family_loops));
-    ls_put(object, "count", ls_json_count(leader->family_count));
-    ls_put(object, "total_ms", ls_json_ms((double)leader->family_ns));
-    ls_put(object, "max_ms", ls_json_ms((double)longest->max_ns));
-    ls_put(object, "stall", longest->worst ? json_integer(longest->worst) : json_null());
-    return object;
-}
-
-json_t *ls_finding_json(struct ls_scope *scope, const struct ls_finding *finding) {
+bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding) {
     struct ls_judged judged;
     ls_judged_init(&judged);
     bool saturated = finding->key.kind == LS_KIND_SATURATED;
-    bool found = saturated || ls_judge_one(scope, finding->worst, &judged);
+    bool found = saturated || ls_judge_one(scope, finding->toll.stall, &judged);
     if (saturated)
         blame_saturation(scope, finding, &judged);
     else if (found)
         ls_judge_blame(scope, &judged);
-    json_t *worst = found ? ls_describe_fully(&judged) : NULL;
+    struct ls_diagnosis *worst = found ? ls_scope_alloc(scope, sizeof(*worst)) : NULL;
+    if (worst)
+        *worst = ls_diagnose(scope, &judged);
     ls_judged_done(&judged);
-
-    json_t *object = json_object();
-    ls_put(object, "kind", json_string(ls_kinds[finding->key.kind].name));
-    ls_put(object, "count", ls_json_count(finding->count));
-    ls_put(object, "unfinished", ls_json_count(finding->unfinished));
-    ls_put(object, "total_ms", ls_json_ms((double)finding->total_ns));
-    ls_put(object, "max_ms", ls_json_ms((double)finding->max_ns));
-    ls_put(object, "first_ms", ls_json_instant(finding->first_ns));
-    ls_put(object, "last_ms", ls_json_instant(finding->last_ns));
-    ls_put(object, "repeat", json_boolean(ls_finding_is_repeat(finding)));
-    ls_put(object, "all_loops", family_json(finding->leader));
-    ls_put(object, "stall", json_incref(json_object_get(worst, "id")));
-    json_object_del(worst, "id");
-    json_object_del(worst, "duration_ms");
-    json_object_update_new(object, worst);
-    return object;
+    finding->worst = worst;
+    return worst;
 }

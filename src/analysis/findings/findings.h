@@ -1,14 +1,27 @@
-/* A scope's stalls and saturated stretches, grouped by loop, kind and culprit. */
-#ifndef LS_FINDINGS_H
-#define LS_FINDINGS_H
+/* A scope's causes, grouped by loop, kind and culprit. The scope owns the findings. */
+#ifndef LS_ANALYSIS_FINDINGS_FINDINGS_H
+#define LS_ANALYSIS_FINDINGS_FINDINGS_H
 
-#include <jansson.h>
-
-#include "analysis/causes/judge.h"
+#include "analysis/causes/diagnosis.h"
 #include "query/intervals/overview.h"
 
+/* Some causes added up. */
+struct ls_toll {
+    uint64_t count, total_ns, max_ns;
+    int64_t stall; /* The longest; 0 for a saturated loop. */
+};
+
+/* Of two that are equally long, the first stays the longest. */
+void ls_toll_add(struct ls_toll *into, const struct ls_toll *from);
+
+/* Findings that differ only in their loop, as a cluster's do. */
+struct ls_finding_family {
+    uint64_t loops;
+    struct ls_toll toll;
+};
+
 struct ls_finding {
-    /* What its stalls have in common. Compared as bytes. */
+    /* What its causes have in common. Compared as bytes. */
     struct ls_finding_key {
         const struct ls_loop_row *loop;
         const struct ls_function *function;
@@ -16,30 +29,22 @@ struct ls_finding {
         uint32_t line;  /* Only of an anonymous culprit. */
         uint32_t phase; /* Only for start-up, and where there is no culprit. */
     } key;
-    uint64_t count, unfinished, total_ns, max_ns;
-    uint64_t first_ns, last_ns;
-    int64_t worst;           /* The longest stall; 0 for a saturated loop. */
-    uint64_t worst_start_ns; /* Of that stall or stretch. */
-    /* Of the findings that differ only in their loop, as a cluster's do, the first. */
-    struct ls_finding *leader;
-    uint64_t family_loops, family_count, family_ns; /* The leader's: of them all. */
-    const struct ls_finding *family_longest;
-    UT_hash_handle hh, family_hh;
+    struct ls_toll toll;
+    uint64_t unfinished;
+    uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */
+    const struct ls_finding_family *family;
+    bool repeat;                      /* An earlier finding is of the same family. */
+    const struct ls_diagnosis *worst; /* NULL until ls_finding_diagnose. */
+    struct ls_finding *next;
 };
 
-/* Returns the first of a list linked by `hh.next`: faults before notes, then the worst total
- * first. The scope owns them, but ls_findings_free must be called before it is closed. */
+/* Returns the first of a list: faults before notes, then the worst total first. */
 struct ls_finding *ls_findings(struct ls_scope *scope);
-void ls_findings_free(struct ls_finding *findings);
+
+/* Sets `worst`. False if the scope has failed. */
+bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding);
 
 /* Whether the store counts records of stalls as lost, in a window in which a loop did stall. */
 bool ls_stalls_were_lost(struct ls_scope *scope, const struct ls_overview *overview);
-
-static inline bool ls_finding_is_repeat(const struct ls_finding *finding) {
-    return finding->leader != finding;
-}
-
-/* Its totals with a full description of its worst stall. */
-json_t *ls_finding_json(struct ls_scope *scope, const struct ls_finding *finding);
 
 #endif

@@ -1,23 +1,29 @@
 #include "analysis/findings/saturation.h"
 
+/* Queues grow steeply as a server nears full load, and past this share little is left for a burst.
+ * explain.c and docs/findings.md quote it, and ls_read_busy_loads must let such rows through. */
 #define LEAST_SHARE 0.9
+/* A burst of a second or two is what the spare time is for; one this long is the normal load. */
 #define LEAST_NS (5 * LS_SECOND)
+/* An iteration counts in the row where it ends, so a very short row may not look busy though the
+ * loop was. A gap of up to half a usual row is taken for one of those, and bridged. */
+#define MOST_GAP_NS (LS_SECOND / 2)
 
-struct stretch {
+struct period {
     uint64_t start_ns, end_ns;
 };
 
 struct search {
     const struct ls_loop_row *loops;
-    struct stretch *stretches; /* The latest of each loop. */
+    struct period *periods; /* The latest of each loop. */
     ls_saturation_fn *found;
     void *context;
 };
 
 static void finish(const struct search *search, size_t index) {
-    const struct stretch *stretch = &search->stretches[index];
-    if (stretch->end_ns >= stretch->start_ns + LEAST_NS)
-        search->found(&search->loops[index], stretch->start_ns, stretch->end_ns - stretch->start_ns,
+    const struct period *period = &search->periods[index];
+    if (period->end_ns >= period->start_ns + LEAST_NS)
+        search->found(&search->loops[index], period->start_ns, period->end_ns - period->start_ns,
                       search->context);
 }
 
@@ -27,20 +33,19 @@ static void add_load(const struct search *search, const struct ls_loop_row *loop
         (double)load->busy_ns <= LEAST_SHARE * (double)load->wall_ns)
         return;
     size_t index = (size_t)(loop - search->loops);
-    struct stretch *stretch = &search->stretches[index];
-    /* An iteration counts where it ends, so a very short row may not look busy: it is bridged. */
-    if (load->start_ns > stretch->end_ns + LS_SECOND / 2) {
+    struct period *period = &search->periods[index];
+    if (load->start_ns > period->end_ns + MOST_GAP_NS) {
         finish(search, index);
-        stretch->start_ns = load->start_ns;
+        period->start_ns = load->start_ns;
     }
-    stretch->end_ns = LS_MAX(stretch->end_ns, load->end_ns);
+    period->end_ns = LS_MAX(period->end_ns, load->end_ns);
 }
 
 void ls_find_saturation(struct ls_scope *scope, ls_saturation_fn *found, void *context) {
     size_t count = ls_scope_loop_count(scope);
     struct search search = {ls_scope_loops(scope),
-                            ls_scope_alloc(scope, count * sizeof(struct stretch)), found, context};
-    if (!search.stretches)
+                            ls_scope_alloc(scope, count * sizeof(struct period)), found, context};
+    if (!search.periods)
         return;
     const struct ls_filter *filter = &scope->filter;
     struct ls_cover cover;

@@ -1,6 +1,6 @@
 /* Finds where a loop had no stall but was over 90% busy for 5 s. */
-#ifndef LS_SATURATION_H
-#define LS_SATURATION_H
+#ifndef LS_ANALYSIS_FINDINGS_SATURATION_H
+#define LS_ANALYSIS_FINDINGS_SATURATION_H
 
 #include "query/scope.h"
 

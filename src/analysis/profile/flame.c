@@ -2,9 +2,7 @@
 
 #include <utlist.h>
 
-#include "analysis/causes/cause.h"
 #include "analysis/profile/samples.h"
-#include "render/json/values.h"
 
 /* A frame narrower than this part of the whole could not be drawn, and is left in its caller. */
 enum { NARROWEST = 2000 };
@@ -15,10 +13,7 @@ struct node {
         const struct ls_function *function; /* NULL for the root and the phases. */
         uint64_t detail;                    /* A phase, or an anonymous function's line. */
     } key;
-    const struct ls_trace *trace; /* Where it was first seen. */
-    size_t index;
-    uint64_t total_ns;
-    struct node *children, *next;
+    struct ls_flame_node shown;
     UT_hash_handle hh;
 };
 
@@ -73,57 +68,45 @@ static struct node *descend(struct flame *flame, struct node *parent, const stru
             return NULL;
         node->key = key;
         HASH_ADD(hh, flame->nodes, key, sizeof(key), node);
-        LL_PREPEND(parent->children, node);
+        LL_PREPEND(parent->shown.children, &node->shown);
     }
-    node->total_ns += leaf->weight_ns;
+    node->shown.total_ns += leaf->weight_ns;
     return node;
 }
 
 static void add_leaf(struct flame *flame, const struct leaf *leaf) {
     const struct ls_trace *trace = leaf->key.trace;
-    flame->root.total_ns += leaf->weight_ns;
+    flame->root.shown.total_ns += leaf->weight_ns;
     struct node *node = descend(flame, &flame->root, leaf, NULL, leaf->key.phase);
+    if (node)
+        node->shown.frame.name = ls_phase_name((unsigned)leaf->key.phase);
     for (size_t i = trace->count; node && i-- > 0;) {
         const struct ls_site *site = trace->sites[i];
         node = descend(flame, node, leaf, site->function,
                        *site->frame.function ? 0 : site->frame.line);
-        if (node && !node->trace) {
-            node->trace = trace;
-            node->index = i;
-        }
+        if (node && !node->shown.frame.site)
+            node->shown.frame = ls_trace_at(trace, i);
     }
 }
 
-static int compare_nodes(const struct node *a, const struct node *b) {
+static int compare_nodes(const struct ls_flame_node *a, const struct ls_flame_node *b) {
     return LS_COMPARE(b->total_ns, a->total_ns);
 }
 
-static json_t *node_json(struct node *node, uint64_t least_ns) {
-    json_t *object;
-    if (node->trace)
-        object = ls_describe_frame(node->trace, node->index);
-    else if (node->key.parent)
-        object = json_pack("{ss ss}", "function", ls_phase_name((unsigned)node->key.detail), "kind",
-                           "phase");
-    else
-        object = json_pack("{ss ss}", "function", "all", "kind", "root");
-
-    json_t *children = json_array();
-    uint64_t self_ns = node->total_ns;
+static void sort_and_prune(struct ls_flame_node *node, uint64_t least_ns) {
     LL_SORT(node->children, compare_nodes);
-    for (struct node *child = node->children; child && child->total_ns >= least_ns;
-         child = child->next) {
-        self_ns -= child->total_ns;
-        ls_append(children, node_json(child, least_ns));
+    node->self_ns = node->total_ns;
+    struct ls_flame_node **child = &node->children;
+    for (; *child && (*child)->total_ns >= least_ns; child = &(*child)->next) {
+        node->self_ns -= (*child)->total_ns;
+        sort_and_prune(*child, least_ns);
     }
-    ls_put(object, "total_ms", ls_json_ms((double)node->total_ns));
-    ls_put(object, "self_ms", ls_json_ms((double)self_ns));
-    ls_put(object, "children", children);
-    return object;
+    *child = NULL;
 }
 
-json_t *ls_flame_json(struct ls_scope *scope, const struct ls_judged *judged, unsigned phase) {
-    struct flame flame = {.scope = scope, .phase = phase};
+struct ls_flame_node ls_flame_grow(struct ls_scope *scope, const struct ls_judged *judged,
+                                   unsigned phase) {
+    struct flame flame = {.scope = scope, .phase = phase, .root.shown.frame.name = "all"};
     if (judged)
         ls_each_stall_sample(judged, add_sample, &flame);
     else
@@ -132,27 +115,26 @@ json_t *ls_flame_json(struct ls_scope *scope, const struct ls_judged *judged, un
         add_leaf(&flame, leaf);
     HASH_CLEAR(hh, flame.leaves);
     HASH_CLEAR(hh, flame.nodes);
-    return node_json(&flame.root, flame.root.total_ns / NARROWEST);
+    sort_and_prune(&flame.root.shown, flame.root.shown.total_ns / NARROWEST);
+    return flame.root.shown;
 }
 
-static int build_flame(struct ls_scope *scope, const struct ls_selector *selector, json_t *document,
-                       LS_UNUSED struct ls_error *err) {
+int ls_flame_read(struct ls_store *store, const struct ls_selector *selector,
+                  struct ls_flame *flame, struct ls_error *err) {
+    *flame = (struct ls_flame){0};
+    struct ls_scope *scope = &flame->scope;
+    int rc = ls_scope_open(store, selector, scope, err);
+    if (rc < 0)
+        return rc;
     struct ls_judged judged;
     ls_judged_init(&judged);
-    bool one = selector->stall && ls_judge_one(scope, selector->stall, &judged), profiled = false;
+    bool one = selector->stall && ls_judge_one(scope, selector->stall, &judged);
     if (one)
         ls_judge_read_samples(scope, &judged);
     for (size_t i = 0; i < ls_scope_loop_count(scope) && !one; i++)
-        profiled |= ls_scope_loops(scope)[i].sample_hz > 0;
-    ls_put(document, "source", json_string(profiled ? "profile" : "stalls"));
-    ls_put(document, "flame",
-           ls_flame_json(scope, one ? &judged : NULL,
-                         selector->has_phase ? selector->phase : LS_NO_PHASE));
+        flame->profiled |= ls_scope_loops(scope)[i].sample_hz > 0;
+    flame->root = ls_flame_grow(scope, one ? &judged : NULL,
+                                selector->has_phase ? selector->phase : LS_NO_PHASE);
     ls_judged_done(&judged);
-    return 0;
-}
-
-int ls_query_flame(struct ls_store *store, const struct ls_selector *selector, json_t **out,
-                   struct ls_error *err) {
-    return ls_document(store, selector, build_flame, out, err);
+    return ls_scope_finish(scope, 0, err);
 }

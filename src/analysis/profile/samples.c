@@ -1,14 +1,12 @@
 #include "analysis/profile/samples.h"
 
 static unsigned known_phase(const struct ls_loop_row *loop, unsigned phase) {
-    bool known = phase < LS_PHASE_COUNT &&
-                 (phase >= LS_PHASE_OUTSIDE || (loop->measures & LS_MEASURES_PHASES));
+    bool known = phase < LS_PHASE_COUNT && ls_phase_is_measured(phase, loop->measures);
     return known ? phase : LS_NO_PHASE;
 }
 
 void ls_each_stall_sample(const struct ls_judged *judged, ls_sample_fn *visit, void *context) {
-    for (const struct ls_evidence *sample = NULL;
-         (sample = utarray_next(&judged->samples, sample));) {
+    LS_EACH_EVIDENCE(sample, judged) {
         unsigned phase = judged->class.kind == LS_KIND_THREADPOOL ? LS_NO_PHASE : sample->phase;
         visit(&(struct ls_sample_view){judged->loop, sample->trace,
                                        known_phase(judged->loop, phase), sample->queue,

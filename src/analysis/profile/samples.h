@@ -1,6 +1,6 @@
 /* Every sample of a scope, once. */
-#ifndef LS_SAMPLES_H
-#define LS_SAMPLES_H
+#ifndef LS_ANALYSIS_PROFILE_SAMPLES_H
+#define LS_ANALYSIS_PROFILE_SAMPLES_H
 
 #include "analysis/causes/judge.h"
 

@@ -79,9 +79,17 @@ static struct ls_trace *load_trace(struct ls_scope *scope, const struct ls_loop_
     return trace;
 }
 
+static void close_catalogue(struct ls_catalogue *catalogue) {
+    HASH_CLEAR(hh, catalogue->traces);
+    HASH_CLEAR(hh, catalogue->sites);
+    HASH_CLEAR(hh, catalogue->functions);
+}
+
 static bool have_catalogue(struct ls_scope *scope) {
-    if (!scope->catalogue)
+    if (!scope->catalogue) {
         scope->catalogue = ls_scope_alloc(scope, sizeof(*scope->catalogue));
+        scope->close_catalogue = close_catalogue;
+    }
     return scope->catalogue;
 }
 
@@ -108,17 +116,9 @@ const char *ls_trace_name(const struct ls_trace *trace, size_t index) {
         return "(unknown)";
     const char *caller = index + 1 < trace->count ? trace->sites[index + 1]->frame.file : "";
     bool loaded = strncmp(caller, loader, strlen(loader)) == 0;
-    return loaded && trace->sites[index]->role != LS_ROLE_RUNTIME ? "(top level)" : "(anonymous)";
+    return loaded && trace->sites[index]->role != LS_ROLE_RUNTIME ? "(top level)" : LS_ANONYMOUS;
 }
 
 uint64_t ls_catalogue_stamp(struct ls_scope *scope) {
     return have_catalogue(scope) ? ++scope->catalogue->stamp : 0;
-}
-
-void ls_catalogue_forget(struct ls_scope *scope) {
-    if (!scope->catalogue)
-        return;
-    HASH_CLEAR(hh, scope->catalogue->traces);
-    HASH_CLEAR(hh, scope->catalogue->sites);
-    HASH_CLEAR(hh, scope->catalogue->functions);
 }

@@ -1,6 +1,6 @@
-/* The stacks that a scope has met, each read once. They last until the scope is closed. */
-#ifndef LS_CATALOGUE_H
-#define LS_CATALOGUE_H
+/* The stacks that a scope has met, each read once. They last until the scope is freed. */
+#ifndef LS_ANALYSIS_STACKS_CATALOGUE_H
+#define LS_ANALYSIS_STACKS_CATALOGUE_H
 
 #include <uthash.h>
 
@@ -41,13 +41,22 @@ struct ls_trace {
 const struct ls_trace *ls_catalogue_trace(struct ls_scope *scope, const struct ls_loop_row *loop,
                                           int64_t stack);
 
+#define LS_ANONYMOUS "(anonymous)"
+
 /* The name to show for one of a trace's frames, anonymous ones too. Never empty. */
 const char *ls_trace_name(const struct ls_trace *trace, size_t index);
 
+/* A frame as it is shown. Its name depends on its caller, and so is not the site's own. */
+struct ls_named_site {
+    const struct ls_site *site; /* NULL for none. */
+    const char *name;
+};
+
+static inline struct ls_named_site ls_trace_at(const struct ls_trace *trace, size_t index) {
+    return (struct ls_named_site){trace->sites[index], ls_trace_name(trace, index)};
+}
+
 /* A number that no earlier call on this scope gave, for marking working space. */
 uint64_t ls_catalogue_stamp(struct ls_scope *scope);
-
-/* For ls_scope_close. */
-void ls_catalogue_forget(struct ls_scope *scope);
 
 #endif

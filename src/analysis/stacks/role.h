@@ -1,6 +1,6 @@
 /* Whose code a frame is. */
-#ifndef LS_ROLE_H
-#define LS_ROLE_H
+#ifndef LS_ANALYSIS_STACKS_ROLE_H
+#define LS_ANALYSIS_STACKS_ROLE_H
 
 #include "core/stack.h"
 

@@ -10,7 +10,7 @@
 #include "core/duration.h"
 #include "core/format.h"
 #include "core/number.h"
-#include "render/text/terminal.h"
+#include "render/text/report.h"
 
 enum { RUN, LOOP, SERVICE, SINCE, UNTIL, JSON, DB, HELP, SHARED_COUNT };
 

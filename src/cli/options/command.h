@@ -10,12 +10,10 @@
  *     static int run(const struct ls_args *args) { ... args->values[THRESHOLD].number ... }
  *     const struct ls_command ls_cmd_run = {.name = "run", LS_OPTIONS(options), .run = run, ...};
  */
-#ifndef LS_COMMAND_H
-#define LS_COMMAND_H
+#ifndef LS_CLI_OPTIONS_COMMAND_H
+#define LS_CLI_OPTIONS_COMMAND_H
 
 #include "query/selector.h"
-
-#define LS_DEFAULT_DB "loopscope.db"
 
 enum { LS_EXIT_FAILURE = 1, LS_EXIT_USAGE = 2 };
 

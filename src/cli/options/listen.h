@@ -5,13 +5,13 @@
  *         ...
  *         [LISTEN] = LS_LISTEN_OPTIONS(LS_DEFAULT_ADDRESS),
  *     };
- *     ls_listen(&args->values[LISTEN], args->db, &server, &err);
+ *     struct ls_listen listen = ls_listen_of(&args->values[LISTEN]);
  */
-#ifndef LS_CLI_LISTEN_H
-#define LS_CLI_LISTEN_H
+#ifndef LS_CLI_OPTIONS_LISTEN_H
+#define LS_CLI_OPTIONS_LISTEN_H
 
 #include "cli/options/command.h"
-#include "http/server.h"
+#include "http/start.h"
 
 enum { LS_LISTEN_ADDRESS, LS_LISTEN_TOKEN_FILE, LS_LISTEN_HOSTS, LS_LISTEN_OPTION_COUNT };
 
@@ -26,9 +26,10 @@ enum { LS_LISTEN_ADDRESS, LS_LISTEN_TOKEN_FILE, LS_LISTEN_HOSTS, LS_LISTEN_OPTIO
      LS_OPTION_TEXT, .value_name = "NAME"}
 /* clang-format on */
 
-/* Starts the server that the three `values` describe, and says on stderr where it is. `*out` is
- * NULL if they give no address. They and `db` must outlast the server. */
-int ls_listen(const struct ls_value *values, const char *db, struct ls_server **out,
-              struct ls_error *err);
+/* What the three `values` ask for. It points into them. */
+static inline struct ls_listen ls_listen_of(const struct ls_value *values) {
+    return (struct ls_listen){values[LS_LISTEN_ADDRESS].text, values[LS_LISTEN_TOKEN_FILE].text,
+                              values[LS_LISTEN_HOSTS].all, values[LS_LISTEN_HOSTS].given};
+}
 
 #endif

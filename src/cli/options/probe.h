@@ -1,7 +1,7 @@
 /* The options that set up the probes, which `run` and `exec` share. They are the first rows of
  * both tables. */
-#ifndef LS_CLI_RUN_OPTIONS_H
-#define LS_CLI_RUN_OPTIONS_H
+#ifndef LS_CLI_OPTIONS_PROBE_H
+#define LS_CLI_OPTIONS_PROBE_H
 
 #include "cli/options/command.h"
 #include "core/spool.h"

@@ -1,6 +1,6 @@
 /* Finds the name that a mistyped word was meant to be. */
-#ifndef LS_SUGGEST_H
-#define LS_SUGGEST_H
+#ifndef LS_CLI_OPTIONS_SUGGEST_H
+#define LS_CLI_OPTIONS_SUGGEST_H
 
 /* Set `typed` and zero the rest. `best` stays NULL until a name comes close. */
 struct ls_suggestion {

@@ -9,6 +9,8 @@
 #include "core/clock.h"
 #include "launch/files.h"
 #include "launch/program.h"
+#include "render/json/stress.h"
+#include "render/text/stress.h"
 #include "session/record.h"
 
 /* Each storm adds one byte to the log. Once the log is gone, no more storms start. */
@@ -55,19 +57,20 @@ static uint64_t finish(struct injection *injection) {
     return (uint64_t)status.st_size;
 }
 
-static void announce(const json_t *plan, struct ls_storm_schedule schedule) {
+static void announce(const struct ls_stress_plan *plan, struct ls_storm_schedule schedule) {
     struct ls_phrase when = {""};
     if (schedule.times > 1)
         ls_phrase_add(&when, ", then every %s", ls_format_ns((double)schedule.every_ns).text);
     ls_complain("%s %s storm%s (%s) after %s%s; the program is ended after %s",
-                ls_format_count(schedule.times).text, ls_get_text(plan, "kind"),
-                ls_plural(schedule.times), ls_stress_load_text(plan).text,
+                ls_format_count(schedule.times).text, ls_storms[plan->storm].name,
+                ls_plural(schedule.times), ls_text_load(plan->load).text,
                 ls_format_ns((double)schedule.after_ns).text, when.text,
                 ls_format_ns((double)schedule.duration_ns).text);
 }
 
-static int show(const struct ls_args *args, json_t *document, uint64_t storms,
-                const struct ls_outcome *outcome, struct ls_error *err) {
+/* Returns the exit status. */
+static int show(const struct ls_args *args, const struct ls_stress_plan *plan, uint64_t storms,
+                const struct ls_outcome *outcome) {
     if (storms == 0)
         ls_complain("no storm ran: no Node process (18 or later, and without --permission) "
                     "was running at a storm's time");
@@ -76,14 +79,16 @@ static int show(const struct ls_args *args, json_t *document, uint64_t storms,
     if (!args->json)
         return 0;
 
-    json_t *run = json_pack("{sI si sb}", "storms", (json_int_t)storms, "status", outcome->status,
-                            "ended_by_stress", outcome->timed_out);
-    if (json_object_set_new(document, "runs", json_pack("[o]", run)) < 0)
-        return ls_fail(err, -ENOMEM, "out of memory");
-    int rc = ls_stress_add_findings(args, outcome->run, run, err);
-    if (rc == 0)
-        ls_show_document(args, json_incref(document), NULL);
-    return rc;
+    const struct ls_selector selector = {.run = outcome->run};
+    struct ls_report report;
+    struct ls_error err;
+    int rc = LS_WITH_STORE(args, &err, ls_report_read(store, &selector, &report, &err));
+    if (rc < 0)
+        return ls_command_fail(rc, &err);
+    const struct ls_injection result = {storms, outcome->status, outcome->timed_out};
+    int status = ls_print_json(ls_json_injection(plan, &result, &report));
+    ls_scope_free(&report.scope);
+    return status;
 }
 
 int ls_stress_into(const struct ls_args *args, const struct ls_stress_plan *plan,
@@ -104,18 +109,15 @@ int ls_stress_into(const struct ls_args *args, const struct ls_stress_plan *plan
         .quiet = args->json,
     };
 
-    json_t *document = ls_stress_plan_json(plan);
     int rc = prepare(&injection, plan, schedule, &err);
     if (rc == 0 && !args->json)
-        announce(document, schedule);
+        announce(plan, schedule);
     if (rc == 0)
         rc = ls_record_command(&recording, &outcome, &err);
     uint64_t storms = finish(&injection);
-    if (rc == 0)
-        rc = show(args, document, storms, &outcome, &err);
-    json_decref(document);
-
+    int status = rc < 0 ? ls_command_fail(rc, &err) : show(args, plan, storms, &outcome);
     /* A program that was never stormed has passed no test. */
-    int status = rc < 0 ? ls_command_fail(rc, &err) : storms ? 0 : LS_EXIT_FAILURE;
+    if (!status && !storms)
+        status = LS_EXIT_FAILURE;
     return outcome.status > LS_EXIT_FAILURE || !status ? ls_outcome_pass_on(&outcome) : status;
 }

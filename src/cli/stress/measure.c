@@ -6,13 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/report.h"
 #include "cli/stress/stress.h"
 #include "core/number.h"
 #include "launch/files.h"
 #include "launch/probes.h"
+#include "render/json/stress.h"
+#include "render/text/report.h"
+#include "render/text/stress.h"
 #include "session/record.h"
-#include "store/store.h"
 
 static struct ls_stress *map_stress(int fd) {
     struct stat status;
@@ -42,22 +43,15 @@ int ls_stress_find_script(const char *name, char path[PATH_MAX], struct ls_error
     return rc;
 }
 
-int ls_stress_add_findings(const struct ls_args *args, int64_t run, json_t *object,
-                           struct ls_error *err) {
-    json_t *report;
-    int rc =
-        ls_read_document(args, &(struct ls_selector){.run = run}, ls_query_report, &report, err);
-    if (rc < 0)
-        return rc;
-    json_object_set_new(object, "run", json_integer(run));
-    json_object_set(object, "findings", json_object_get(report, "findings"));
-    json_decref(report);
-    return 0;
-}
+struct results {
+    size_t count;
+    struct ls_stress stresses[LS_POLICY_COUNT];
+    struct ls_report reports[LS_POLICY_COUNT];
+};
 
-/* Runs the driver on `stress`, which is mapped from `fd`, and appends the result to `runs`. */
-static int record(const struct ls_args *args, int fd, struct ls_stress *stress, json_t *runs,
-                  struct ls_outcome *outcome, struct ls_error *err) {
+/* Runs the driver on `stress`, which is mapped from `fd`, and adds to `results`. */
+static int record(const struct ls_args *args, int fd, struct ls_stress *stress,
+                  struct results *results, struct ls_outcome *outcome, struct ls_error *err) {
     const struct ls_stress_plan *plan = &stress->plan;
     char self[PATH_MAX], descriptor[16], label[64];
     if (!realpath("/proc/self/exe", self))
@@ -82,14 +76,16 @@ static int record(const struct ls_args *args, int fd, struct ls_stress *stress, 
         return ls_fail(err, -EIO, "%s",
                        *stress->error.message ? stress->error.message
                                               : "the stress was interrupted");
-    json_t *run = ls_stress_run_json(stress);
-    if (json_array_append_new(runs, run) < 0)
-        return ls_fail(err, -ENOMEM, "out of memory");
-    return ls_stress_add_findings(args, outcome->run, run, err);
+    const struct ls_selector selector = {.run = outcome->run};
+    struct ls_report *report = &results->reports[results->count];
+    rc = LS_WITH_STORE(args, err, ls_report_read(store, &selector, report, err));
+    if (rc == 0)
+        results->stresses[results->count++] = *stress;
+    return rc;
 }
 
 static int record_all(const struct ls_args *args, const struct ls_stress_plan *plan, size_t count,
-                      json_t *runs, struct ls_outcome *outcome, struct ls_error *err) {
+                      struct results *results, struct ls_outcome *outcome, struct ls_error *err) {
     struct ls_stress *stress = NULL;
     int fd = memfd_create("loopscope-stress", 0), rc = 0;
     if (fd < 0 || ftruncate(fd, sizeof(*stress)) < 0 || !(stress = map_stress(fd)))
@@ -102,7 +98,7 @@ static int record_all(const struct ls_args *args, const struct ls_stress_plan *p
         if (plan->on_node)
             rc = ls_stress_find_script("stress-workload.cjs", stress->plan.script, err);
         if (rc == 0)
-            rc = record(args, fd, stress, runs, outcome, err);
+            rc = record(args, fd, stress, results, outcome, err);
     }
     if (stress)
         munmap(stress, sizeof(*stress));
@@ -111,32 +107,26 @@ static int record_all(const struct ls_args *args, const struct ls_stress_plan *p
     return rc;
 }
 
-static int print_report(const struct ls_args *args, int64_t run, struct ls_error *err) {
-    struct ls_store *store;
-    int rc = ls_store_open(args->db, LS_STORE_READ, &store, err);
-    if (rc < 0)
-        return rc;
-    putchar('\n');
-    rc = ls_print_report(store, run, stdout, err);
-    ls_store_close(store);
-    return rc;
+static int show(const struct ls_args *args, const struct results *results) {
+    if (args->json)
+        return ls_print_json(ls_json_stress(results->stresses, results->reports, results->count));
+    struct ls_terminal out = ls_terminal_of(stdout);
+    ls_text_stress(&out, results->stresses, results->reports, results->count);
+    if (results->count == 1 && !results->stresses->plan.limit_ns) {
+        ls_print(&out, LS_PLAIN, "\n");
+        ls_text_report(&out, results->reports, args->db);
+    }
+    return 0;
 }
 
 int ls_stress_measure(const struct ls_args *args, const struct ls_stress_plan *plan,
                       bool all_policies) {
+    struct results results = {0};
     struct ls_outcome outcome = {0};
     struct ls_error err;
-    json_t *document = ls_stress_plan_json(plan), *runs = json_array();
-    int rc = json_object_set_new(document, "runs", runs) < 0
-                 ? ls_fail(&err, -ENOMEM, "out of memory")
-                 : record_all(args, plan, all_policies ? LS_POLICY_COUNT : 1, runs, &outcome, &err);
-    if (rc < 0) {
-        json_decref(document);
-        int status = ls_command_fail(rc, &err);
-        return outcome.signal ? ls_outcome_pass_on(&outcome) : status;
-    }
-    ls_show_document(args, document, ls_stress_render);
-    if (!args->json && !all_policies && !plan->limit_ns)
-        rc = print_report(args, outcome.run, &err);
-    return rc < 0 ? ls_command_fail(rc, &err) : 0;
+    int rc = record_all(args, plan, all_policies ? LS_POLICY_COUNT : 1, &results, &outcome, &err);
+    int status = rc < 0 ? ls_command_fail(rc, &err) : show(args, &results);
+    for (size_t i = 0; i < results.count; i++)
+        ls_scope_free(&results.reports[i].scope);
+    return rc < 0 && outcome.signal ? ls_outcome_pass_on(&outcome) : status;
 }

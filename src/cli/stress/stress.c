@@ -28,6 +28,20 @@ enum {
 
 #define MOST_SCHEDULE_NS (24 * 3600 * LS_SECOND)
 
+/* By default a program gets this long from one storm to the next, and at least a storm's length of
+ * calm, to work off its backlog. */
+#define USUAL_EVERY_NS (3 * LS_SECOND)
+
+enum {
+    /* Very many jobs are meant to be short ones: without --work they are shortened, so that the
+     * storm lasts at most this many of the usual. */
+    MOST_USUAL_STORMS = 10,
+    /* A storm this many times the limit that breaks nothing shows that the loop yields. */
+    LIMITS_IN_A_SWEEP = 16,
+    /* However long each is, jobs must well outnumber the pool's 4 threads for any to wait. */
+    LEAST_POOL_JOBS = 16,
+};
+
 static const struct ls_option options[] = {
     [JOBS] = {"jobs", "How many jobs (default: about half a second's worth)", LS_OPTION_NUMBER,
               .value_name = "N", .least = 1},
@@ -136,24 +150,22 @@ static bool combination_is_valid(const struct ls_args *args, bool on_node) {
 }
 
 static void choose_load(const struct ls_value *values, struct ls_stress_plan *plan) {
-    const uint64_t limits_in_a_sweep = 16;
     bool blocking = plan->storm == LS_STORM_BLOCKING;
     struct ls_load usual = ls_storms[plan->storm].load;
     plan->load.jobs = values[JOBS].given ? values[JOBS].number : usual.jobs;
     plan->load.work_ns = values[WORK].given ? values[WORK].number : usual.work_ns;
 
-    /* Very many jobs are meant to be short ones. */
     if (!values[WORK].given && !blocking)
         plan->load.work_ns =
-            LS_MIN(usual.work_ns, 10 * usual.jobs * usual.work_ns / plan->load.jobs);
+            LS_MIN(usual.work_ns, MOST_USUAL_STORMS * usual.jobs * usual.work_ns / plan->load.jobs);
 
     if (plan->limit_ns && !values[blocking ? WORK : JOBS].given) {
-        plan->load = ls_stress_load_for(plan, limits_in_a_sweep * plan->limit_ns);
+        plan->load = ls_stress_load_for(plan, LIMITS_IN_A_SWEEP * plan->limit_ns);
     } else if (!values[JOBS].given && !blocking) {
         /* However long each job is, the storm lasts as long as the usual one. */
         plan->load = ls_stress_load_for(plan, usual.jobs * usual.work_ns);
         if (plan->storm == LS_STORM_THREADPOOL)
-            plan->load.jobs = LS_MAX(plan->load.jobs, usual.jobs / 4);
+            plan->load.jobs = LS_MAX(plan->load.jobs, LEAST_POOL_JOBS);
     }
 }
 
@@ -163,7 +175,7 @@ static int inject(const struct ls_args *args, const struct ls_stress_plan *plan)
     struct ls_storm_schedule schedule = {
         .after_ns = values[AFTER].number,
         .every_ns =
-            values[EVERY].given ? values[EVERY].number : LS_MAX(3 * LS_SECOND, 2 * storm_ns),
+            values[EVERY].given ? values[EVERY].number : LS_MAX(USUAL_EVERY_NS, 2 * storm_ns),
         .times = values[TIMES].number,
     };
     if (schedule.every_ns < storm_ns)

@@ -2,7 +2,7 @@
 #ifndef LS_CLI_STRESS_H
 #define LS_CLI_STRESS_H
 
-#include "render/text/cause.h"
+#include "cli/reader.h"
 #include "stress/driver.h"
 
 /* With this and a descriptor in place of KIND, the command is the driver of a recorded stress. */
@@ -23,18 +23,5 @@ int ls_stress_into(const struct ls_args *args, const struct ls_stress_plan *plan
 
 /* The path of one of the installed Node scripts. */
 int ls_stress_find_script(const char *name, char path[PATH_MAX], struct ls_error *err);
-
-/* The plan as the head of a document, and a finished stress as an item of its "runs". */
-json_t *ls_stress_plan_json(const struct ls_stress_plan *plan);
-json_t *ls_stress_run_json(const struct ls_stress *stress);
-
-/* Adds the id and the findings of a recorded run to `object`. */
-int ls_stress_add_findings(const struct ls_args *args, int64_t run, json_t *object,
-                           struct ls_error *err);
-
-/* "5,000 jobs of 0.1 ms", for an object with "jobs" and "work_ms". */
-struct ls_phrase ls_stress_load_text(const json_t *load);
-
-ls_render_fn ls_stress_render;
 
 #endif

@@ -46,15 +46,15 @@ static void time_cells(struct row *row, const struct ls_usage *usage) {
     ms_cell(row, "wait", true, (double)usage->wait_ns);
     ms_cell(row, "busy", true, (double)ls_usage_busy_ns(usage));
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
-        bool known = phase >= LS_PHASE_OUTSIDE || (usage->measures & LS_MEASURES_PHASES);
+        bool known = ls_phase_is_measured(phase, usage->measures);
         ms_cell(row, ls_phase_name(phase), known, (double)ls_usage_phase_ns(usage, phase));
     }
     for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++) {
         uint64_t total_ns = 0;
         for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)
             total_ns += usage->time_ns[phase][queue];
-        unsigned needs = ls_queue_needs(queue);
-        ms_cell(row, ls_queue_name(queue), (usage->measures & needs) == needs, (double)total_ns);
+        ms_cell(row, ls_queue_name(queue), ls_queue_is_measured(queue, usage->measures),
+                (double)total_ns);
     }
 }
 
@@ -79,7 +79,7 @@ static void finish_row(FILE *out, const struct ls_group *group, bool heading) {
     count_cell(&row, "loop", true, (uint64_t)group->loop->id);
     count_cell(&row, "pid", true, group->loop->pid);
     if (begin_cell(&row, "thread", "", true))
-        row.end = stpcpy(row.end, group->loop->thread == LS_THREAD_WORKER ? "worker" : "main");
+        row.end = stpcpy(row.end, ls_thread_name(group->loop));
     number_cells(&row, group);
     row.end = stpcpy(row.end, "\r\n");
     fwrite(row.text, 1, (size_t)(row.end - row.text), out);

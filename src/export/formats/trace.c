@@ -3,11 +3,10 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "analysis/causes/cause.h"
 #include "export/digits.h"
 #include "export/export.h"
 #include "query/intervals/sweep.h"
-#include "render/json/documents.h"
+#include "render/json/cause.h"
 
 /* Readers add `ts` and `dur` as doubles. Eighths of a microsecond add exactly, so a slice that ends
  * with its parent never sticks out of it. */
@@ -60,7 +59,7 @@ static void write_name(struct trace *trace, const char *what, const struct ls_lo
                "");
 }
 
-/* Fits a stretch of time onto a track, after its last slice. Returns false if nothing is left. */
+/* Fits a slice onto a track, after its last slice. Returns false if nothing is left. */
 static bool place(struct trace *trace, const struct ls_loop_row *loop, enum track_type type,
                   uint64_t start_ns, uint64_t length_ns, struct slice *slice) {
     static const char *const titles[TRACK_TYPES] = {"phases", "stalls", "thread pool"};
@@ -72,9 +71,9 @@ static bool place(struct trace *trace, const struct ls_loop_row *loop, enum trac
         return false;
     track->end_ns = slice->end_ns;
     if (!track->named) {
-        const char *thread = loop->thread == LS_THREAD_WORKER ? "worker" : "main";
-        write_name(trace, "thread_name", loop, type,
-                   json_sprintf("loop %" PRId64 " (%s) %s", loop->id, thread, titles[type]));
+        write_name(
+            trace, "thread_name", loop, type,
+            json_sprintf("loop %" PRId64 " (%s) %s", loop->id, ls_thread_name(loop), titles[type]));
     }
     track->named = trace->any = true;
     return true;
@@ -93,16 +92,13 @@ static char *put_slice(char *at, const struct ls_loop_row *loop, enum track_type
  * after the callbacks' own time. */
 static void write_span(struct trace *trace, const struct ls_loop_row *loop, uint64_t iteration,
                        const struct ls_span *span) {
-    uint64_t length_ns = 0;
-    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
-        length_ns += span->time_ns[queue];
     struct slice whole;
-    if (!place(trace, loop, TRACK_PHASES, span->start_ns, length_ns, &whole))
+    if (!place(trace, loop, TRACK_PHASES, span->start_ns, ls_split_ns(span->time_ns), &whole))
         return;
 
     char events[LS_QUEUE_COUNT * EVENT_MOST_BYTES],
         *at = put_slice(events, loop, TRACK_PHASES, whole);
-    bool known = span->phase >= LS_PHASE_OUTSIDE || (loop->measures & LS_MEASURES_PHASES);
+    bool known = ls_phase_is_measured(span->phase, loop->measures);
     at = stpcpy(stpcpy(at, ",\"cat\":\"phase\",\"name\":\""),
                 known ? ls_phase_name(span->phase) : "loop");
     at = stpcpy(ls_put_integer(stpcpy(at, "\",\"args\":{\"iteration\":"), iteration), "}}");
@@ -143,8 +139,9 @@ static json_t *frame_text(const struct ls_trace *stack, size_t index) {
 }
 
 static json_t *stall_args(const struct ls_judged *judged) {
-    const struct ls_trace *heaviest = judged->culprit.trace;
-    json_t *args = ls_describe(judged), *stack = json_array();
+    const struct ls_cause cause = ls_cause_of(judged);
+    const struct ls_trace *heaviest = cause.culprit.trace;
+    json_t *args = ls_json_cause(&cause), *stack = json_array();
     for (size_t i = 0; heaviest && i < LS_MIN(heaviest->count, STACK_MOST_FRAMES); i++)
         json_array_append_new(stack, frame_text(heaviest, i));
     json_object_set_new(args, "stack", stack);

@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "analysis/totals.h"
 #include "core/clock.h"
 #include "http/metrics/exposition.h"
-#include "render/json/values.h"
+#include "query/intervals/usage.h"
 
 enum {
     PHASE_TIME,
@@ -103,7 +104,7 @@ static double seconds(double ns) {
 static void add_phase_time(struct scrape *scrape, struct ls_label service,
                            const struct ls_service_totals *totals) {
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
-        bool merged = phase < LS_PHASE_OUTSIDE && !(totals->measures & LS_MEASURES_PHASES);
+        bool merged = !ls_phase_is_measured(phase, totals->measures);
         if (merged && phase != LS_PHASE_POLL)
             continue;
         const char *name = ls_usage_phase_name(merged ? LS_PHASE_MERGED : phase);
@@ -173,7 +174,7 @@ static int collect(struct ls_backend *backend, struct ls_store *store, struct sc
     if (stat(ls_store_path(store), &file) == 0)
         ADD(scrape, DATABASE, file.st_size, {0});
     ADD(scrape, BUILD, 1, {"version", PACKAGE_VERSION});
-    return ls_query_totals(store, &(struct ls_totals_visitor){add_service, add_drops, scrape}, err);
+    return ls_totals_visit(store, &(struct ls_totals_visitor){add_service, add_drops, scrape}, err);
 }
 
 /* Frees the sections. Returns NULL if memory ran out, now or earlier. */

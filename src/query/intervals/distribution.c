@@ -1,9 +1,6 @@
-/* Distributions, and the histogram document. */
 #include "query/intervals/distribution.h"
 
 #include <math.h>
-
-#include "render/json/values.h"
 
 struct ls_distribution ls_group_distribution(const struct ls_group *group, unsigned metric) {
     if (metric == LS_METRIC_LAG)
@@ -60,51 +57,27 @@ bool ls_scope_histogram(struct ls_scope *scope, unsigned metric, struct ls_histo
     return merged.loops > 0;
 }
 
-static json_t *buckets_json(const struct ls_histogram *histogram) {
-    json_t *buckets = json_array();
-    for (unsigned i = 0; i < LS_BUCKET_COUNT; i++) {
-        if (!histogram->buckets[i])
-            continue;
-        json_t *bucket = json_object();
-        ls_put(bucket, "le_ms", ls_json_ms(floor(ls_bucket_upper_ns(i))));
-        ls_put(bucket, "count", ls_json_count(histogram->buckets[i]));
-        ls_append(buckets, bucket);
-    }
-    return buckets;
-}
+int ls_percentiles_read(struct ls_store *store, const struct ls_selector *selector,
+                        struct ls_percentiles *out, struct ls_error *err) {
+    *out =
+        (struct ls_percentiles){.metric = selector->has_metric ? selector->metric : LS_METRIC_LAG};
+    int rc = ls_scope_open(store, selector, &out->scope, err);
+    if (rc < 0)
+        return rc;
+    struct merged merged = {.metric = out->metric, .histogram = &out->histogram};
+    merge(&out->scope, &merged);
+    bool lag = out->metric == LS_METRIC_LAG;
+    struct ls_distribution values = {lag ? NULL : &out->histogram, lag ? &merged.lag : NULL};
 
-static int build_histogram(struct ls_scope *scope, const struct ls_selector *selector,
-                           json_t *document, LS_UNUSED struct ls_error *err) {
-    static const struct {
-        const char *key;
-        double q;
-    } quantiles[] = {
-        {"p50_ms", 0.5}, {"p90_ms", 0.9}, {"p99_ms", 0.99}, {"p999_ms", 0.999}, {"max_ms", 1}};
-
-    struct ls_histogram histogram;
-    unsigned metric = selector->has_metric ? selector->metric : LS_METRIC_LAG;
-    struct merged merged = {.metric = metric, .histogram = &histogram};
-    merge(scope, &merged);
-    bool lag = metric == LS_METRIC_LAG;
-    struct ls_distribution values = {lag ? NULL : &histogram, lag ? &merged.lag : NULL};
-
-    ls_put(document, "metric", json_string(ls_metrics[metric].name));
-    ls_put(document, "summary", json_string(ls_metrics[metric].summary));
-    ls_put(document, "loops", ls_json_count(merged.loops));
-    ls_put(document, "weighted_by", json_string(lag ? "time" : "count"));
-    ls_put(document, "lower_bound",
-           json_boolean(metric == LS_METRIC_TIMER_LATENESS && merged.inexact_timers));
-    ls_put(document, "count", ls_json_count(merged.loops ? histogram.count : LS_UNKNOWN));
-    ls_put(document, "sum_ms", ls_json_ms(merged.loops && !lag ? (double)histogram.sum_ns : NAN));
-    ls_put(document, "mean_ms", ls_json_ms(ls_distribution_mean_ns(values)));
-    for (size_t i = 0; i < LS_COUNTOF(quantiles); i++)
-        ls_put(document, quantiles[i].key,
-               ls_json_ms(ls_distribution_quantile_ns(values, quantiles[i].q)));
-    ls_put(document, "buckets", buckets_json(&histogram));
-    return 0;
-}
-
-int ls_query_histogram(struct ls_store *store, const struct ls_selector *selector, json_t **out,
-                       struct ls_error *err) {
-    return ls_document(store, selector, build_histogram, out, err);
+    out->loops = merged.loops;
+    out->lower_bound = out->metric == LS_METRIC_TIMER_LATENESS && merged.inexact_timers;
+    out->count = merged.loops ? out->histogram.count : LS_UNKNOWN;
+    out->sum_ns = merged.loops && !lag ? (double)out->histogram.sum_ns : NAN;
+    out->mean_ns = ls_distribution_mean_ns(values);
+    out->p50_ns = ls_distribution_quantile_ns(values, 0.5);
+    out->p90_ns = ls_distribution_quantile_ns(values, 0.9);
+    out->p99_ns = ls_distribution_quantile_ns(values, 0.99);
+    out->p999_ns = ls_distribution_quantile_ns(values, 0.999);
+    out->max_ns = ls_distribution_quantile_ns(values, 1);
+    return ls_scope_finish(&out->scope, 0, err);
 }

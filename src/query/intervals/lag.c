@@ -72,6 +72,13 @@ double ls_lag_mean_ns(const struct ls_lag *lag) {
     return lag->observed_ns > 0 ? sum / lag->observed_ns : 0;
 }
 
+struct ls_lag_summary ls_lag_summarize(const struct ls_lag *lag) {
+    if (lag->observed_ns <= 0)
+        return (struct ls_lag_summary){NAN, NAN, NAN, NAN};
+    return (struct ls_lag_summary){ls_lag_quantile_ns(lag, 0.5), ls_lag_quantile_ns(lag, 0.9),
+                                   ls_lag_quantile_ns(lag, 0.99), lag->max_ns};
+}
+
 void ls_lag_to_histogram(const struct ls_lag *lag, struct ls_histogram *histogram) {
     *histogram = (struct ls_histogram){.max_ns = (uint64_t)lag->max_ns};
     /* Rounding the running total keeps narrow buckets from all rounding to nothing. */

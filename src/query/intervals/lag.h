@@ -28,6 +28,13 @@ void ls_lag_merge(struct ls_lag *into, const struct ls_lag *from);
 double ls_lag_quantile_ns(const struct ls_lag *lag, double q);
 double ls_lag_mean_ns(const struct ls_lag *lag);
 
+/* All are NAN if no loop ran. */
+struct ls_lag_summary {
+    double p50_ns, p90_ns, p99_ns, max_ns;
+};
+
+struct ls_lag_summary ls_lag_summarize(const struct ls_lag *lag);
+
 /* As the waits of one arrival in each LS_LAG_ARRIVAL_NS of the time observed. */
 #define LS_LAG_ARRIVAL_NS LS_US
 void ls_lag_to_histogram(const struct ls_lag *lag, struct ls_histogram *histogram);

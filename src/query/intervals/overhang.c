@@ -1,6 +1,14 @@
 #include "query/intervals/overhang.h"
 
-#include "analysis/causes/classify.h"
+/* A row begins and ends when the collector passed, which is once a second, soon after the edge of
+ * its cell. So the true edge lies within a pass of the nominal one; a second pass is allowed before
+ * it, as the collector may have been late. */
+#define BEFORE_EDGE_NS (2 * LS_SECOND)
+#define AFTER_EDGE_NS LS_SECOND
+
+/* Clipping every stall to its steps would read them all. One that is shorter than this part of a
+ * step moves at most 5% of the step's time by being counted wholly where it ends. */
+enum { NEGLIGIBLE_PART = 20 };
 
 struct crossing {
     int64_t loop;
@@ -42,11 +50,10 @@ static void add_stalls(const struct search *search, const struct ls_filter *filt
     }
 }
 
-/* Rows begin and end when the collector passed, which is near the edges of their cells. */
 static void add_stalls_near(const struct search *search, uint64_t edge_ns) {
     struct ls_filter near = search->scope->filter;
-    near.since_ns = ls_minus(edge_ns, 2 * LS_SECOND);
-    near.until_ns = edge_ns + LS_SECOND;
+    near.since_ns = ls_minus(edge_ns, BEFORE_EDGE_NS);
+    near.until_ns = edge_ns + AFTER_EDGE_NS;
     add_stalls(search, &near, LS_STALLS_OLDEST_FIRST, 0);
 }
 
@@ -59,9 +66,8 @@ static void add_stalls_at_edges(const struct search *search, uint64_t step_ns) {
         add_stalls_near(search, cover.from_ns);
     if (filter->until_ns < UINT64_MAX)
         add_stalls_near(search, cover.to_ns);
-    /* A stall that is a small part of a step changes little by being wholly in one. */
     if (step_ns)
-        add_stalls(search, filter, LS_STALLS_LONGEST_FIRST, step_ns / 20);
+        add_stalls(search, filter, LS_STALLS_LONGEST_FIRST, step_ns / NEGLIGIBLE_PART);
 }
 
 void ls_overhangs_find(struct ls_scope *scope, const struct ls_sweep *sweep,

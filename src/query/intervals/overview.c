@@ -46,9 +46,3 @@ int ls_compare_worst_loops(const void *left, const void *right) {
     int order = ls_compare_lag(&a->lag, &b->lag);
     return order ? order : LS_COMPARE(a->loop->id, b->loop->id);
 }
-
-json_t *ls_json_loop_view(const struct ls_loop_view *view) {
-    json_t *object = ls_json_loop(view->loop);
-    ls_put_usage(object, &view->usage, &view->lag);
-    return object;
-}

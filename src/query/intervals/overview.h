@@ -2,12 +2,18 @@
 #ifndef LS_OVERVIEW_H
 #define LS_OVERVIEW_H
 
-#include "render/json/values.h"
+#include "query/intervals/sweep.h"
 
 struct ls_loop_view {
     const struct ls_loop_row *loop;
     struct ls_usage usage;
     struct ls_lag_summary lag;
+};
+
+/* The lengths of a phase's passes; NAN if there was none. */
+struct ls_passes {
+    uint64_t count;
+    double p50_ns, p99_ns, max_ns;
 };
 
 struct ls_overview {
@@ -30,8 +36,5 @@ bool ls_overview(struct ls_scope *scope, unsigned metrics, struct ls_overview *o
 /* Both put the highest lag first; the second takes `struct ls_loop_view`. */
 int ls_compare_lag(const struct ls_lag_summary *a, const struct ls_lag_summary *b);
 int ls_compare_worst_loops(const void *left, const void *right);
-
-/* The loop with its usage. */
-json_t *ls_json_loop_view(const struct ls_loop_view *view);
 
 #endif

@@ -1,45 +1,8 @@
 #include "query/intervals/sweep.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "analysis/causes/classify.h"
 #include "query/intervals/overhang.h"
-
-void ls_usage_add(struct ls_usage *into, const struct ls_usage *from) {
-    into->wait_ns += from->wait_ns;
-    into->measures |= from->measures;
-    into->counts.iterations += from->counts.iterations;
-    into->counts.callbacks += from->counts.callbacks;
-    into->counts.ticks += from->counts.ticks;
-    into->counts.microtasks += from->counts.microtasks;
-    into->counts.yields += from->counts.yields;
-    for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++) {
-        for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
-            into->time_ns[phase][queue] += from->time_ns[phase][queue];
-    }
-}
-
-uint64_t ls_usage_phase_ns(const struct ls_usage *usage, unsigned phase) {
-    return ls_split_ns(usage->time_ns[phase]);
-}
-
-uint64_t ls_usage_busy_ns(const struct ls_usage *usage) {
-    uint64_t total_ns = ls_usage_phase_ns(usage, LS_PHASE_MERGED);
-    for (unsigned phase = 0; phase < LS_PHASE_OUTSIDE; phase++)
-        total_ns += ls_usage_phase_ns(usage, phase);
-    return total_ns;
-}
-
-uint64_t ls_usage_wall_ns(const struct ls_usage *usage) {
-    return usage->wait_ns + ls_usage_busy_ns(usage) + ls_usage_phase_ns(usage, LS_PHASE_OUTSIDE) +
-           ls_usage_phase_ns(usage, LS_PHASE_STARTUP);
-}
-
-double ls_usage_busy_share(const struct ls_usage *usage) {
-    uint64_t busy_ns = ls_usage_busy_ns(usage), running_ns = busy_ns + usage->wait_ns;
-    return running_ns ? (double)busy_ns / (double)running_ns : NAN;
-}
 
 static int compare_by_loop(const void *left, const void *right) {
     const struct ls_interval_key *a = left, *b = right;
@@ -71,21 +34,6 @@ static void find_keys(struct ls_scope *scope, uint64_t step_ns, UT_array *keys) 
         }
     }
     ls_array_sort(keys, step_ns ? compare_by_step : compare_by_loop);
-}
-
-static void add_usage(const struct ls_interval *interval, const struct ls_loop_row *loop,
-                      struct ls_usage *into) {
-    struct ls_usage usage = {interval->wait_ns, .counts = interval->counts,
-                             .measures = loop->measures};
-    memcpy(usage.time_ns, interval->time_ns, sizeof(interval->time_ns));
-    for (unsigned phase = 0; phase < LS_PHASE_OUTSIDE && !(loop->measures & LS_MEASURES_PHASES);
-         phase++) {
-        for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++) {
-            usage.time_ns[LS_PHASE_MERGED][queue] += usage.time_ns[phase][queue];
-            usage.time_ns[phase][queue] = 0;
-        }
-    }
-    ls_usage_add(into, &usage);
 }
 
 static bool wants(const struct ls_sweep *sweep, unsigned metric) {
@@ -125,7 +73,7 @@ static const struct ls_interval_key *add_loop(struct ls_scope *scope, const stru
     const struct ls_interval_key *key = first;
     for (; key < end && key->loop == first->loop && same_group(sweep, key, first); key++)
         ls_add_interval(rows, key->id, metrics, &group->interval);
-    add_usage(&group->interval, loop, &group->usage);
+    ls_usage_add_interval(&group->usage, &group->interval, loop->measures);
     return key;
 }
 

@@ -3,29 +3,8 @@
 #define LS_SWEEP_H
 
 #include "query/intervals/lag.h"
+#include "query/intervals/usage.h"
 #include "query/scope.h"
-
-/* Where the work of a loop that cannot tell its phases apart is counted. */
-enum { LS_PHASE_MERGED = LS_PHASE_COUNT };
-
-static inline bool ls_metric_is_measured(unsigned metric, unsigned measures) {
-    return (measures & ls_metrics[metric].needs) == ls_metrics[metric].needs;
-}
-
-struct ls_usage {
-    uint64_t wait_ns;
-    uint64_t time_ns[LS_PHASE_MERGED + 1][LS_QUEUE_COUNT];
-    struct ls_counts counts;
-    unsigned measures; /* What any of the loops measures. */
-};
-
-void ls_usage_add(struct ls_usage *into, const struct ls_usage *from);
-uint64_t ls_usage_phase_ns(const struct ls_usage *usage, unsigned phase);
-uint64_t ls_usage_busy_ns(const struct ls_usage *usage); /* Without start-up and outside. */
-uint64_t ls_usage_wall_ns(const struct ls_usage *usage);
-
-/* Of the time that the loop was running, the part that it worked; NAN if it never ran. */
-double ls_usage_busy_share(const struct ls_usage *usage);
 
 /* One loop, or one step. */
 struct ls_group {

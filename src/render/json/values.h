@@ -1,9 +1,15 @@
-/* The values and parts that the documents share. */
-#ifndef LS_DOCUMENT_H
-#define LS_DOCUMENT_H
+/* The values and parts that the documents share. Every function here and in the rest of this
+ * folder returns a new reference, or NULL when out of memory. */
+#ifndef LS_RENDER_JSON_VALUES_H
+#define LS_RENDER_JSON_VALUES_H
 
-#include "query/intervals/sweep.h"
-#include "render/json/documents.h"
+#include <jansson.h>
+
+#include "analysis/amount.h"
+#include "query/intervals/overview.h"
+
+/* For json_dump*: as many digits as a double holds without showing its rounding. */
+#define LS_JSON_FLAGS JSON_REAL_PRECISION(15)
 
 /* Takes over `value`. */
 static inline void ls_put(json_t *object, const char *key, json_t *value) {
@@ -14,49 +20,38 @@ static inline void ls_append(json_t *array, json_t *value) {
     json_array_append_new(array, value);
 }
 
-/* Each gives null for what is unknown: NAN, LS_UNKNOWN, an instant of 0, and NULL or empty text. */
+/* Each gives null for what is unknown: NAN, LS_UNKNOWN, an id or instant of 0, and NULL or empty
+ * text. */
 json_t *ls_json_ms(double ns);
 json_t *ls_json_share(double share);
 json_t *ls_json_count(uint64_t count);
+json_t *ls_json_id(int64_t id);
 json_t *ls_json_instant(uint64_t wall_ns);
 json_t *ls_json_text(const char *text);
-json_t *ls_json_format(const char *format, ...) LS_PRINTF(1, 2);
+json_t *ls_json_amount(enum ls_unit unit, double amount);
 
-/* The name of a phase in `struct ls_usage`. */
-const char *ls_usage_phase_name(unsigned phase);
-
-/* Whether loops with these measures know this share of a phase. */
-bool ls_queue_is_measured(unsigned queue, unsigned measures);
+json_t *ls_json_unit(enum ls_unit unit);
 
 extern const char *const ls_queue_keys[LS_QUEUE_COUNT];
 
-/* {total_ms, callback_ms, tick_ms, microtask_ms, gc_ms} */
-json_t *ls_json_split(const uint64_t time_ns[LS_QUEUE_COUNT], unsigned measures);
+/* Adds total_ms, callback_ms, tick_ms, microtask_ms and gc_ms to `object`, and returns it. */
+json_t *ls_put_split(json_t *object, const uint64_t time_ns[LS_QUEUE_COUNT], unsigned measures);
 
-/* The quantiles of lag, which are NAN if no loop ran. */
-struct ls_lag_summary {
-    double p50_ns, p90_ns, p99_ns, max_ns;
-};
+/* Adds callbacks, ticks, microtasks and yields. */
+void ls_put_counts(json_t *object, struct ls_counts counts);
 
-struct ls_lag_summary ls_lag_summarize(const struct ls_lag *lag);
-
-/* Adds wall_ms, wait_ms, busy_ms, busy_share, the counts, lag and phases to `object`. */
-void ls_put_usage(json_t *object, const struct ls_usage *usage, const struct ls_lag_summary *lag);
-void ls_put_counts(json_t *object, const struct ls_counts *counts, unsigned measures);
+/* Adds wall_ms, wait_ms, busy_ms, busy_share, the counts, lag and phases. `passes` has one
+ * for each phase, or is NULL. */
+void ls_put_usage(json_t *object, const struct ls_usage *usage, const struct ls_lag_summary *lag,
+                  const struct ls_passes *passes);
 
 json_t *ls_json_run(const struct ls_run_row *run);
 json_t *ls_json_loop(const struct ls_loop_row *loop);
 
+/* The loop with its usage. */
+json_t *ls_json_loop_view(const struct ls_loop_view *view);
+
 /* The start of a document: the scope's run and window. */
-json_t *ls_document_begin(const struct ls_scope *scope);
-
-/* Opens a scope, has `build` add to its document, and closes it. */
-typedef int ls_build_fn(struct ls_scope *scope, const struct ls_selector *selector,
-                        json_t *document, struct ls_error *err);
-int ls_document(struct ls_store *store, const struct ls_selector *selector, ls_build_fn *build,
-                json_t **out, struct ls_error *err);
-
-/* Hands over `document` if `rc` is 0, and frees it otherwise. */
-int ls_document_finish(json_t *document, int rc, json_t **out, struct ls_error *err);
+json_t *ls_json_scope(const struct ls_scope *scope);
 
 #endif

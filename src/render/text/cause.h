@@ -1,33 +1,25 @@
-/* The parts of documents that several commands print. */
-#ifndef LS_VIEW_H
-#define LS_VIEW_H
+/* Causes and their frames. */
+#ifndef LS_RENDER_TEXT_CAUSE_H
+#define LS_RENDER_TEXT_CAUSE_H
 
-#include "analysis/phrase.h"
-#include "cli/reader.h"
+#include "analysis/causes/diagnosis.h"
+#include "render/text/terminal.h"
 
 /* "src/import.js:10", relative to the working directory or from a dependency's name on. The
  * library's name for a native frame with no source, else "". */
-struct ls_phrase ls_view_place(const json_t *frame);
+struct ls_phrase ls_text_place(const struct ls_site *site);
 
-/* "importRows  import.js:10" for a table's cell; "" for no culprit. */
-struct ls_phrase ls_view_brief_culprit(const json_t *culprit);
+/* "importRows import.js:10" for a table's cell; "" for no culprit. */
+struct ls_phrase ls_text_brief_culprit(const struct ls_cause *cause);
 
-/* "Microtask starvation: 412 ms in the poll phase", with the length under `length_key`. */
-struct ls_phrase ls_view_headline(const json_t *stall, const char *length_key);
+/* "412 ms", after a ">" if it never ended. */
+struct ls_phrase ls_text_length(const struct ls_cause *cause);
 
-/* "server.js (pid 4242, worker)", for a loop, a stall or a finding. */
-struct ls_phrase ls_view_process(const json_t *loop);
+/* The culprit, its line, the related frames, the explanation and the advice. */
+void ls_text_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
+                       unsigned indent);
 
-/* "node server.js", or the daemon with its window. */
-struct ls_phrase ls_view_subject(const json_t *document);
-
-/* The culprit, its line, what it called, the explanation and the advice. */
-void ls_view_diagnosis(struct ls_terminal *out, const json_t *stall, unsigned indent);
-
-/* The phases that took any time. `distributed` adds their p99 and maximum. */
-void ls_view_phases(struct ls_terminal *out, const json_t *phases, bool distributed);
-
-/* The first `most` of an array of loops. */
-void ls_view_loops(struct ls_terminal *out, const json_t *loops, size_t most);
+/* One line about a stall, open or not: its kind, length so far, phase and culprit. */
+void ls_text_alert(FILE *stream, const struct ls_cause *cause);
 
 #endif

@@ -1,6 +1,6 @@
 /* Tables that fit the terminal. Cells are made harmless like any other text. */
-#ifndef LS_TABLE_H
-#define LS_TABLE_H
+#ifndef LS_RENDER_TEXT_TABLE_H
+#define LS_RENDER_TEXT_TABLE_H
 
 #include "render/text/terminal.h"
 

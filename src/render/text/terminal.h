@@ -1,8 +1,8 @@
 /* Text for people. Whatever passes through here is harmless on a terminal: control characters,
  * escape sequences, direction overrides and bad UTF-8 are shown as U+FFFD, so names that come from
  * a program can be printf arguments. */
-#ifndef LS_TERMINAL_H
-#define LS_TERMINAL_H
+#ifndef LS_RENDER_TEXT_TERMINAL_H
+#define LS_RENDER_TEXT_TERMINAL_H
 
 #include <stdio.h>
 

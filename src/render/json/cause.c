@@ -1,0 +1,129 @@
+#include "render/json/cause.h"
+
+json_t *ls_json_frame(struct ls_named_site named) {
+    static const char *const kinds[LS_FRAME_KIND_COUNT] = {"js",        "native",   "task",
+                                                           "queued-by", "pool-job", "omitted"};
+    const struct ls_frame *frame = &named.site->frame;
+    json_t *object = json_object();
+    ls_put(object, "function", ls_json_text(named.name));
+    ls_put(object, "file", ls_json_text(frame->file));
+    ls_put(object, "line", ls_json_id(frame->line));
+    ls_put(object, "column", ls_json_id(frame->column));
+    ls_put(object, "module", ls_json_text(frame->module));
+    ls_put(object, "kind", json_string(kinds[frame->kind]));
+    ls_put(object, "role", json_string(ls_role_name(named.site->role)));
+    ls_put(object, "approximate", json_boolean(frame->approximate));
+    if (!*frame->function)
+        ls_put(object, "anonymous", json_true());
+    return object;
+}
+
+/* With a NULL `source`, that key is left out. */
+static json_t *culprit_json(const struct ls_cause *cause, const char *source) {
+    if (!cause->culprit.site)
+        return json_null();
+    json_t *object = ls_json_frame(ls_cause_culprit(cause));
+    ls_put(object, "caller", ls_json_text(cause->caller));
+    ls_put(object, "share", ls_json_share(cause->culprit.share));
+    if (source)
+        ls_put(object, "source", ls_json_text(source));
+    return object;
+}
+
+json_t *ls_json_quoted_culprit(const struct ls_diagnosis *diagnosis) {
+    return culprit_json(&diagnosis->cause, diagnosis->source);
+}
+
+static void put_summary(json_t *object, const struct ls_cause *cause, const char *source,
+                        bool with_stall) {
+    const struct ls_class *class = &cause->class;
+    if (with_stall)
+        ls_put(object, "id", ls_json_id(cause->stall));
+    ls_put(object, "kind", json_string(ls_kinds[class->kind].name));
+    ls_put(object, "title", json_string(ls_cause_title(cause)));
+    ls_put(object, "note", json_boolean(ls_cause_is_note(cause)));
+    ls_put(object, "loop", json_integer(cause->loop->id));
+    ls_put(object, "service", ls_json_text(cause->loop->service));
+    ls_put(object, "pid", json_integer(cause->loop->pid));
+    ls_put(object, "thread", json_string(ls_thread_name(cause->loop)));
+    ls_put(object, "start_ms", ls_json_instant(cause->start_ns));
+    if (with_stall)
+        ls_put(object, "duration_ms", ls_json_ms((double)class->length_ns));
+    ls_put(object, "suspended_ms", ls_json_ms((double)cause->suspended_ns));
+    ls_put(object, "phase", ls_json_text(ls_cause_phase(cause)));
+    ls_put(object, "queue", ls_json_text(ls_cause_queue(cause)));
+    ls_put(object, "jobs", ls_json_count(class->jobs));
+    ls_put(object, "ended", json_boolean(class->ended));
+    ls_put(object, "open", json_boolean(class->open));
+    ls_put(object, "on_cpu",
+           cause->cpu == LS_CPU_UNKNOWN ? json_null() : json_boolean(cause->cpu == LS_CPU_RUNNING));
+    ls_put(object, "syscall", ls_json_text(cause->syscall));
+    ls_put(object, "culprit", culprit_json(cause, source));
+}
+
+void ls_put_cause(json_t *object, const struct ls_cause *cause) {
+    put_summary(object, cause, NULL, true);
+}
+
+json_t *ls_json_cause(const struct ls_cause *cause) {
+    json_t *object = json_object();
+    ls_put_cause(object, cause);
+    return object;
+}
+
+static json_t *stack_json(const struct ls_trace *trace) {
+    json_t *stack = json_array();
+    for (size_t i = 0; trace && i < trace->count; i++)
+        ls_append(stack, ls_json_frame(ls_trace_at(trace, i)));
+    return stack;
+}
+
+static json_t *frame_of_kind(const struct ls_trace *trace, enum ls_frame_kind kind) {
+    int index = ls_trace_find(trace, kind);
+    return index == LS_NO_FRAME ? json_null() : ls_json_frame(ls_trace_at(trace, index));
+}
+
+static json_t *related_json(const struct ls_related *related) {
+    json_t *array = json_array();
+    for (enum ls_link link = 0; link < LS_LINK_COUNT; link++) {
+        if (related->frames[link] != LS_NO_FRAME)
+            ls_append(array, json_pack("{ss si}", "relation", ls_link_name(link), "frame",
+                                       related->frames[link]));
+    }
+    return array;
+}
+
+static json_t *pool_jobs_json(const struct ls_diagnosis *diagnosis) {
+    json_t *jobs = json_array();
+    for (size_t i = 0; i < diagnosis->pool_job_count; i++) {
+        const struct ls_pool_share *job = &diagnosis->pool_jobs[i];
+        ls_append(jobs, json_pack("{so so}", "name", ls_json_text(job->name), "share",
+                                  ls_json_share(job->share)));
+    }
+    return jobs;
+}
+
+static json_t *victims_json(const struct ls_waiters *victims) {
+    double late_ns = victims->timer_late_ns == LS_UNKNOWN ? NAN : (double)victims->timer_late_ns;
+    json_t *object = json_object();
+    ls_put(object, "timer_late_ms", ls_json_ms(late_ns));
+    ls_put(object, "timer_late_exact", json_boolean(victims->timer_late_exact));
+    ls_put(object, "io_events", ls_json_count(victims->io_events));
+    return object;
+}
+
+void ls_put_diagnosis(json_t *object, const struct ls_diagnosis *diagnosis, bool with_stall) {
+    const struct ls_trace *trace = diagnosis->cause.culprit.trace;
+    put_summary(object, &diagnosis->cause, diagnosis->source, with_stall);
+    ls_put(object, "extent", json_string(ls_cause_extent(&diagnosis->cause).text));
+    ls_put(object, "no_culprit", ls_json_text(diagnosis->no_culprit));
+    ls_put(object, "evidence", ls_json_text(diagnosis->evidence));
+    ls_put(object, "related", related_json(&diagnosis->related));
+    ls_put(object, "task", frame_of_kind(trace, LS_FRAME_TASK));
+    ls_put(object, "queued_by", frame_of_kind(trace, LS_FRAME_QUEUED_BY));
+    ls_put(object, "pool_jobs", pool_jobs_json(diagnosis));
+    ls_put(object, "victims", victims_json(&diagnosis->victims));
+    ls_put(object, "explanation", ls_json_text(diagnosis->explanation));
+    ls_put(object, "advice", ls_json_text(diagnosis->advice));
+    ls_put(object, "stack", stack_json(trace));
+}

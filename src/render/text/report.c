@@ -1,0 +1,197 @@
+#include "render/text/report.h"
+
+#include <string.h>
+
+#include "render/text/cause.h"
+#include "render/text/parts.h"
+
+enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };
+
+static struct ls_phrase facts_of(const struct ls_report *report, const char *gap) {
+    const struct ls_total *total = &report->total;
+    struct ls_phrase facts = {""};
+    ls_phrase_add(&facts, "%s%s%s%s loop%s", gap, ls_text_window(&report->scope).text, gap,
+                  ls_format_count(total->loops).text, ls_plural(total->loops));
+    if (total->ran)
+        ls_phrase_add(&facts, "%s%s busy", gap,
+                      ls_show_share(ls_usage_busy_share(&total->usage)).text);
+    return facts;
+}
+
+static struct ls_phrase lag_of(const struct ls_total *total) {
+    struct ls_phrase lags = {""};
+    if (total->ran)
+        ls_phrase_add(&lags, "lag p50 %s  p99 %s  max %s", ls_show_ns(total->lag.p50_ns).text,
+                      ls_show_ns(total->lag.p99_ns).text, ls_show_ns(total->lag.max_ns).text);
+    return lags;
+}
+
+/* One line if it fits, with narrower gaps if need be; otherwise lag gets a second. */
+static void print_heading(struct ls_terminal *out, const struct ls_report *report) {
+    struct ls_phrase subject = ls_text_subject(&report->scope), lags = lag_of(&report->total);
+    unsigned rest = ls_text_width(subject.text) + ls_text_width(lags.text);
+    bool wide = rest + ls_text_width(facts_of(report, "   ").text) + 3 <= LS_COLUMNS;
+    bool narrow = !wide && rest + ls_text_width(facts_of(report, "  ").text) + 2 <= LS_COLUMNS;
+    struct ls_phrase facts = facts_of(report, narrow ? "  " : "   ");
+    unsigned room = LS_COLUMNS - ls_text_width(facts.text);
+    ls_print(out, LS_BOLD, "%s", ls_clip(subject.text, room, LS_KEEP_START).text);
+    ls_print(out, LS_PLAIN, "%s", facts.text);
+    if (*lags.text && (wide || narrow))
+        ls_print(out, LS_PLAIN, "%s%s", wide ? "   " : "  ", lags.text);
+    else if (*lags.text)
+        ls_print(out, LS_PLAIN, "\n%s", lags.text);
+    ls_print(out, LS_PLAIN, "\n");
+}
+
+/* The workers of a cluster share their faults, which are printed once. */
+static void print_loops_of(struct ls_terminal *out, const struct ls_finding *finding) {
+    const struct ls_finding_family *family = finding->family;
+    const struct ls_loop_row *loop = finding->key.loop;
+    ls_paragraph(out, LS_PLAIN, INDENT, "Loop %s: %s", ls_show_id(loop->id).text,
+                 ls_text_process(loop).text);
+    if (family->loops > 1)
+        ls_paragraph(out, LS_PLAIN, INDENT, "Seen in %s loops, %s times (%s in all)",
+                     ls_format_count(family->loops).text, ls_format_count(family->toll.count).text,
+                     ls_show_ns((double)family->toll.total_ns).text);
+}
+
+static void print_finding(struct ls_terminal *out, const struct ls_report *report,
+                          const struct ls_finding *finding, unsigned number) {
+    bool note = ls_cause_is_note(&finding->worst->cause);
+    struct ls_phrase line = ls_cause_headline(&finding->worst->cause);
+    ls_text_add_times(&line, finding->toll.count, finding->toll.total_ns);
+    if (note)
+        ls_print(out, LS_WARNING, "\nNote: ");
+    else
+        ls_print(out, LS_BAD, "\n%u. ", number);
+    ls_paragraph(out, note ? LS_BOLD : LS_BAD, INDENT, "%s", line.text);
+    if (report->total.loops > 1)
+        print_loops_of(out, finding);
+    ls_text_diagnosis(out, finding->worst, INDENT);
+}
+
+static void print_findings(struct ls_terminal *out, const struct ls_report *report,
+                           enum ls_standing standing) {
+    bool notes = standing == LS_STANDING_NOTE;
+    unsigned shown = 0, most = notes ? SHOWN_NOTES : SHOWN_FAULTS;
+    for (const struct ls_finding *finding = report->findings; finding; finding = finding->next) {
+        if (finding->key.standing == standing && !finding->repeat && shown < most)
+            print_finding(out, report, finding, ++shown);
+    }
+    uint64_t left = report->total.distinct[standing] - shown;
+    if (left)
+        ls_print(out, LS_PLAIN,
+                 "\nAnd %s more %s%s: see --json, or narrow with --service or --loop.\n",
+                 ls_format_count(left).text, notes ? "note" : "finding", ls_plural(left));
+}
+
+static double longest_lag_ms(const struct ls_loop_view *view) {
+    return isnan(view->lag.max_ns) ? 0 : ls_rounded_ms(view->lag.max_ns);
+}
+
+static void print_worst_loops(struct ls_terminal *out, const struct ls_report *report) {
+    if (report->loop_count < 2)
+        return;
+    /* Each is inserted in its place, and one that lands in the extra slot has dropped out. */
+    const struct ls_loop_view *worst[SHOWN_LOOPS + 1];
+    for (size_t i = 0; i < report->loop_count; i++) {
+        size_t at = LS_MIN(i, SHOWN_LOOPS);
+        for (; at > 0 && longest_lag_ms(worst[at - 1]) < longest_lag_ms(&report->loops[i]); at--)
+            worst[at] = worst[at - 1];
+        worst[at] = &report->loops[i];
+    }
+    struct libscols_table *table = ls_loop_table_new();
+    for (size_t i = 0; i < LS_MIN(report->loop_count, SHOWN_LOOPS); i++)
+        ls_loop_table_add(table, worst[i]);
+    ls_print(out, LS_PLAIN, "\n");
+    ls_table_print(out, table);
+    uint64_t left = ls_minus(report->total.loops, SHOWN_LOOPS);
+    if (left)
+        ls_print(out, LS_DIM, "and %s more: loopscope list\n", ls_format_count(left).text);
+}
+
+/* Counts the lines about what was not measured, so that they get a blank line and a limit. */
+static bool begin_gap(struct ls_terminal *out, unsigned *gaps) {
+    if (*gaps == 0)
+        ls_print(out, LS_PLAIN, "\n");
+    if (*gaps == SHOWN_GAPS)
+        ls_print(out, LS_PLAIN, "More was not measured: see --json.\n");
+    return ++*gaps <= SHOWN_GAPS;
+}
+
+static void print_unprobed(struct ls_terminal *out, const struct ls_note_row *note) {
+    struct ls_phrase who = {""};
+    if (note->count > 1)
+        ls_phrase_add(&who, " (%s processes)", ls_format_count(note->count).text);
+    else if (note->pid)
+        ls_phrase_add(&who, " (pid %u)", note->pid);
+    ls_print(out, LS_WARNING, "Not measured: ");
+    ls_paragraph(out, LS_PLAIN, INDENT, "%s%s: %s", note->program, who.text, note->reason);
+}
+
+static void print_gaps(struct ls_terminal *out, const struct ls_report *report) {
+    unsigned gaps = 0;
+    for (const struct ls_loss *loss = report->losses; loss; loss = loss->next) {
+        if (begin_gap(out, &gaps)) {
+            ls_print(out, LS_WARNING, "Lost: ");
+            ls_paragraph(out, LS_PLAIN, INDENT, "%s %s, which did not fit or could not be read.",
+                         ls_format_count(loss->count).text, loss->what);
+        }
+    }
+    for (const struct ls_unprobed *each = report->unprobed; each; each = each->next) {
+        if (begin_gap(out, &gaps))
+            print_unprobed(out, &each->note);
+    }
+    const char *said = "";
+    for (size_t i = 0; i < report->loop_count; i++) {
+        const struct ls_loop_row *loop = report->loops[i].loop;
+        if (*loop->note && strcmp(loop->note, said) != 0 && begin_gap(out, &gaps)) {
+            said = loop->note;
+            ls_print(out, LS_WARNING, "Partly measured: ");
+            ls_paragraph(out, LS_PLAIN, INDENT, "%s: %s", ls_text_process(loop).text, said);
+        }
+    }
+}
+
+static void print_next_step(struct ls_terminal *out, const struct ls_finding *first,
+                            const char *db) {
+    if (!first || !first->toll.stall || first->key.standing != LS_STANDING_FAULT)
+        return;
+    bool plain = !strpbrk(db, " !\"#$&()*;<>?[\\]`{|}~");
+    struct ls_phrase command = {""};
+    ls_phrase_add(&command, "loopscope stall %s", ls_show_id(first->toll.stall).text);
+    if (strcmp(db, LS_DEFAULT_DB) != 0)
+        ls_phrase_add(&command, " --db %s", plain ? db : "FILE");
+    ls_print(out, LS_PLAIN, "\n");
+    ls_paragraph(out, LS_DIM, 0, "In full: %s", command.text);
+}
+
+void ls_text_report(struct ls_terminal *out, const struct ls_report *report, const char *db) {
+    const struct ls_total *total = &report->total;
+    if (report->deaths.count) {
+        ls_paragraph(out, report->deaths.crashed ? LS_BAD : LS_WARNING, 0, "%s",
+                     report->deaths.text);
+        ls_print(out, LS_PLAIN, "\n");
+    }
+    print_heading(out, report);
+    if (!total->findings[LS_STANDING_FAULT]) {
+        bool good = report->verdict.status == LS_HEALTHY && !report->verdict.delayed;
+        ls_print(out, LS_PLAIN, "\n");
+        ls_paragraph(out, good ? LS_GOOD : LS_WARNING, 0, "%s", report->verdict.text);
+    }
+    print_findings(out, report, LS_STANDING_FAULT);
+    print_findings(out, report, LS_STANDING_NOTE);
+    print_gaps(out, report);
+    if (ls_usage_wall_ns(&total->usage) > total->usage.wait_ns) {
+        ls_print(out, LS_PLAIN, "\n");
+        ls_text_phases(out, &total->usage, total->passes);
+    }
+    print_worst_loops(out, report);
+    print_next_step(out, report->findings, db);
+}
+
+void ls_text_findings(struct ls_terminal *out, const struct ls_report *report) {
+    bool faults = report->total.findings[LS_STANDING_FAULT];
+    print_findings(out, report, faults ? LS_STANDING_FAULT : LS_STANDING_NOTE);
+    print_gaps(out, report);
+}

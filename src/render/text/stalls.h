@@ -1,0 +1,11 @@
+/* A page of stalls, and one in full. */
+#ifndef LS_RENDER_TEXT_STALLS_H
+#define LS_RENDER_TEXT_STALLS_H
+
+#include "analysis/stalls.h"
+#include "render/text/terminal.h"
+
+void ls_text_stall_page(struct ls_terminal *out, const struct ls_stall_page *page);
+void ls_text_stall_detail(struct ls_terminal *out, const struct ls_stall_detail *detail);
+
+#endif
