@@ -373,6 +373,27 @@ test('a crash is the headline, in place of a tick', async (t) => {
   await page.finish();
 });
 
+test('an anonymous culprit is known by its caller, and by its line in the flame graph', async (t) => {
+  const program = `setTimeout(function outer() {
+    [1].forEach(
+      () => { for (const end = Date.now() + 300; Date.now() < end; ); });
+  }, 20);`;
+  const recorded = record(t, [process.execPath, write(scratch(t), 'anonymous.cjs', program)]);
+  const page = await open(t, browser, htmlReport(t, recorded.db).href);
+  assert.match(await page.locator('.finding .culprit').first().innerText(), /^\(anonymous\).*inside outer, \d+% of/s);
+  await follow(page, page.locator('.finding').first().getByRole('link'));
+  assert.match(await page.getByRole('button', { name: /^\(anonymous\),/ }).last().innerText(), /anonymous\.cjs:3/);
+  await page.finish();
+});
+
+test('durations and shares read as in the terminal', async () => {
+  const source = fs.readFileSync(path.join(__dirname, '../../dashboards/web/js/format.js'));
+  const { formatMs, formatShare } = await import(`data:text/javascript;base64,${source.toString('base64')}`);
+  const texts = ['12 ms', '14 ms', '2.2 s', '90.0 s', '3.3 min', '2.1 h', '3.2 d'];
+  assert.deepEqual([12.5, 13.5, 2250, 90e3, 198e3, 7560e3, 276480e3].map(formatMs), texts);
+  assert.deepEqual([0.125, 0.001, 0.999].map(formatShare), ['12%', '<1%', '99%']);
+});
+
 test('a huge recording gives a bounded file, which says what it left out and has no dead link', async (t) => {
   const big = generate(path.join(scratch(t), 'big.db'), 'daemon', '30', '1m', '5000');
   const url = htmlReport(t, big);

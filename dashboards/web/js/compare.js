@@ -18,6 +18,7 @@ const SIDE_NAMES = { a: 'Before', b: 'After' };
 const CHANGES = {
   new: ['▲ new', 'alarm'],
   worse: ['▲ worse', 'alarm'],
+  mixed: ['◆ mixed', ''],
   better: ['▼ better', 'good'],
   vanished: ['▼ vanished', 'good'],
 };

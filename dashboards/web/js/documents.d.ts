@@ -47,7 +47,8 @@ interface Usage {
 }
 
 interface Frame {
-  function: string | null;
+  function: string;
+  anonymous?: true;
   file?: string | null;
   line?: Maybe;
   column?: Maybe;
@@ -94,6 +95,9 @@ interface Stall extends Incident {
 }
 
 interface Explained {
+  extent: string;
+  no_culprit: string | null;
+  evidence: string | null;
   explanation: string;
   advice: string | null;
   stack: Frame[];
@@ -156,7 +160,7 @@ interface Loop extends Usage {
 
 interface Listing extends Scoped {
   services: (Usage & { service: string; loops: number; stalled: number })[];
-  loops: (Loop & { stall: Stall | null })[];
+  loops: (Loop & { stall: (Stall & { extent: string }) | null })[];
   total: number;
 }
 
@@ -175,7 +179,7 @@ interface ReportDocument extends Scoped {
   deaths: { text: string; crashed: boolean } | null;
   verdict: Verdict;
   findings: Finding[];
-  total: Usage & { loops: number; findings: number; notes: number };
+  total: Usage & { loops: number; findings: number; notes: number; ran: boolean };
   loops: Loop[];
   metrics: Metric[];
   unprobed: { program: string | null; reason: string }[];

@@ -79,7 +79,7 @@ export function verdictPanel() {
       return {
         body: [
           el('div', 'headline', verdictHeading(report), el('p', 'muted', facts.filter(Boolean).join(' · '))),
-          total.wall_ms > 0 && figures,
+          total.ran && figures,
           gaps(report),
         ],
       };
@@ -87,19 +87,15 @@ export function verdictPanel() {
   });
 }
 
-/** "412 ms in the poll phase". @param {Maybe} ms @param {string | null} phase */
-export function lengthInPhase(ms, phase) {
-  const place = { startup: ' during start-up', outside: ' outside the loop' }[phase ?? ''] ?? ` in the ${phase} phase`;
-  return formatMs(ms) + (phase ? place : '');
-}
-
-/** How sure the blame is, and what the thread was doing. @param {Incident} incident */
-export function evidence({ culprit, on_cpu, syscall }) {
-  const activity = on_cpu === null ? null : on_cpu ? 'on CPU' : syscall ? `blocked in ${syscall}` : 'blocked';
-  const share = culprit?.share != null && `${formatShare(culprit.share)} of samples`;
-  return [culprit?.caller && !culprit.function && `inside ${culprit.caller}`, share, activity]
-    .filter(Boolean)
-    .join(', ');
+/**
+ * The culprit or why there is none, and how sure that is.
+ * @param {Incident & Explained} incident @param {(culprit: Culprit) => import('./dom.js').Child} label
+ */
+export function blameLine({ culprit, no_culprit, evidence }, label = frameLabel) {
+  if (!culprit && !no_culprit) return null;
+  const inside = culprit?.anonymous && culprit.caller && `inside ${culprit.caller}`;
+  const facts = el('span', 'muted', [inside, evidence].filter(Boolean).join(', '));
+  return el('p', 'culprit', culprit ? label(culprit) : el('span', 'unknown', no_culprit), ' ', facts);
 }
 
 /** The culprit's line of code, if its file could be read. @param {Culprit | null} culprit */
@@ -127,10 +123,10 @@ export function findingCard(finding, manyLoops) {
     el(
       'p',
       'muted',
-      lengthInPhase(finding.max_ms, finding.phase) + times,
+      finding.extent + times,
       manyLoops && [' · ', el('bdi', {}, loopName(finding))],
     ),
-    (culprit || !note) && el('p', 'culprit', frameLabel(culprit), ' ', el('span', 'muted', evidence(finding))),
+    blameLine(finding),
     sourceLine(culprit),
     el('p', {}, finding.explanation),
     finding.advice && el('p', 'advice', prose(finding.advice)),

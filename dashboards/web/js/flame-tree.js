@@ -8,7 +8,7 @@
  */
 function frameId(parentId, node) {
   let hash = 2166136261;
-  for (const character of `${parentId} ${node.function ?? node.line} ${node.file ?? node.module}`)
+  for (const character of `${parentId} ${node.anonymous ? node.line : node.function} ${node.file ?? node.module}`)
     hash = Math.imul(hash ^ (character.codePointAt(0) ?? 0), 16777619);
   return (hash >>> 0).toString(36);
 }

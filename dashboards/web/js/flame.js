@@ -2,7 +2,7 @@
 import { el, patch, percent } from './dom.js';
 import { loadReport } from './findings.js';
 import { frameMatches, layOut, matchedMs, visibleBoxes } from './flame-tree.js';
-import { formatMs, formatPlace, formatShare, formatShortPlace, functionName } from './format.js';
+import { formatMs, formatPlace, formatShare, formatShortPlace } from './format.js';
 import { panel } from './panel.js';
 import { load, offline } from './source.js';
 import { filterMenu, phasesWithWork } from './stalls.js';
@@ -26,15 +26,15 @@ function frameElement({ node, id, depth, start }, focus, wanted) {
   const attributes = {
     class: classes.filter(Boolean).join(' '),
     'data-id': id,
-    'aria-label': `${functionName(node)}, ${formatMs(node.total_ms)}`,
+    'aria-label': `${node.function}, ${formatMs(node.total_ms)}`,
     tabindex: id === focus.id ? 0 : -1,
     style: { left: percent(left), width: percent(share), '--depth': String(depth) },
   };
   // A named function's frame adds up all its lines.
-  const line = node.function ? null : node.line;
+  const line = node.anonymous ? node.line : null;
   const place =
-    node.file && (share > 0.25 || !node.function) && el('bdi', 'place', formatShortPlace({ ...node, line }));
-  return el('button', attributes, share > 0.02 && [el('bdi', {}, functionName(node)), place]);
+    node.file && (share > 0.25 || node.anonymous) && el('bdi', 'place', formatShortPlace({ ...node, line }));
+  return el('button', attributes, share > 0.02 && [el('bdi', {}, node.function), place]);
 }
 
 /** @param {FlameBox} box @param {string} key @param {FlameBox[]} visible In order of depth, then of start. */
@@ -77,7 +77,7 @@ export function flameGraph() {
     const times = `${formatMs(node.total_ms)} (${share}), self ${formatMs(node.self_ms)}`;
     patch(
       detail,
-      el('bdi', 'function', functionName(node)),
+      el('bdi', 'function', node.function),
       el('span', {}, times),
       el('bdi', 'place', formatPlace(node)),
     );

@@ -2,22 +2,26 @@
 
 export const UNKNOWN = 'unknown';
 
-/** @param {number} count @param {string} large @param {number} ratio @param {string} small */
-function twoUnits(count, large, ratio, small) {
-  const whole = Math.round(count);
-  return `${Math.floor(whole / ratio)} ${large}` + (whole % ratio ? ` ${whole % ratio} ${small}` : '');
+/**
+ * As printf's "%.Nf", which rounds an exact half to the even digit where toFixed rounds it up.
+ * @param {number} value @param {number} digits
+ */
+function fixed(value, digits) {
+  const half = (value * 2 ** (digits + 1)) % 2 === 1;
+  const scaled = value * 10 ** digits;
+  return (half ? (2 * Math.round(scaled / 2)) / 10 ** digits : value).toFixed(digits);
 }
 
-/** @param {Maybe} ms */
+/** The same as ls_format_ns in src/core/format.c. @param {Maybe} ms */
 export function formatMs(ms) {
   if (ms == null) return UNKNOWN;
   if (ms <= 0) return '0 ms';
   if (ms < 0.0005) return '<0.001 ms';
-  if (ms < 999.5) return `${ms.toFixed(ms < 0.0995 ? 3 : ms < 0.995 ? 2 : ms < 9.95 ? 1 : 0)} ms`;
-  const seconds = ms / 1000;
-  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
-  if (seconds < 3599.5) return twoUnits(seconds, 'min', 60, 's');
-  return seconds < 86370 ? twoUnits(seconds / 60, 'h', 60, 'min') : twoUnits(seconds / 3600, 'd', 24, 'h');
+  if (ms < 999.5) return `${fixed(ms, ms < 0.0995 ? 3 : ms < 0.995 ? 2 : ms < 9.95 ? 1 : 0)} ms`;
+  const seconds = (ms * 1e6) / 1e9;
+  if (seconds < 119.95) return `${fixed(seconds, 1)} s`;
+  if (seconds < 5997) return `${fixed(seconds / 60, 1)} min`;
+  return seconds < 172620 ? `${fixed(seconds / 3600, 1)} h` : `${fixed(seconds / 86400, 1)} d`;
 }
 
 /** A round duration on an axis, with no trailing zeros. @param {number} ms */
@@ -47,7 +51,7 @@ export function plural(count, noun) {
 export function formatShare(share) {
   if (share == null) return UNKNOWN;
   if (share > 0 && share < 0.005) return '<1%';
-  return `${Math.round(share < 1 ? Math.min(share * 100, 99) : share * 100)}%`;
+  return `${fixed(share < 1 ? Math.min(share * 100, 99) : share * 100, 0)}%`;
 }
 
 /** "2027-01-02 10:00:00.000" in the reader's time zone. @param {number} epochMs */
@@ -75,16 +79,12 @@ export function formatPlace({ file, line, column, module }) {
 }
 
 /** Enough of it to know the file by: from the package, or the last two names. @param {Frame} frame */
-export function formatShortPlace({ file, line, module }) {
-  if (!file) return module?.split('/').at(-1) ?? '';
+export function formatShortPlace({ file, line, module, role }) {
+  // Where libc or Node was compiled from helps nobody.
+  if (!file || (role === 'runtime' && module)) return module?.split('/').at(-1) ?? '';
   const names = file.split('/');
   const from = file.startsWith('node:') ? 0 : names.lastIndexOf('node_modules') + 1 || -2;
   return names.slice(from).join('/') + (line ? `:${line}` : '');
-}
-
-/** @param {Frame} frame */
-export function functionName(frame) {
-  return frame.function ?? '(anonymous)';
 }
 
 /** @param {{service: string, pid: number, thread: string}} loop */

@@ -1,7 +1,7 @@
 // How a metric's values were spread in each step of the window, with the stalls marked.
 import { color, durationAxis, paintBoxes, tipRow } from './chart.js';
 import { el, patch, percent } from './dom.js';
-import { formatCount, formatMs, formatShare, formatTime, functionName } from './format.js';
+import { formatCount, formatMs, formatShare, formatTime } from './format.js';
 import { metricMenu, withMetric } from './metric-menu.js';
 import { panel } from './panel.js';
 import { load } from './source.js';
@@ -50,7 +50,7 @@ function describeCell(map, step, power) {
  * @param {Stall} stall @param {(time: number) => number} xOf @param {number} y Both as parts of the plot.
  */
 function stallMark(stall, xOf, y) {
-  const blame = stall.culprit ? ` in ${functionName(stall.culprit)}` : '';
+  const blame = stall.culprit ? ` in ${stall.culprit.function}` : '';
   const title = `${stall.title}${blame}: ${formatMs(stall.duration_ms)} at ${formatTime(stall.start_ms)}`;
   const start = xOf(stall.start_ms);
   const style = { left: percent(start), bottom: percent(Math.min(y, 1)) };

@@ -1,6 +1,5 @@
 // Watches the recording: keeps the page current, and raises the banners.
 import { byId, el, patch } from './dom.js';
-import { lengthInPhase } from './findings.js';
 import { formatMs, formatTime, loopName } from './format.js';
 import { MOST_RUNS } from './selectors.js';
 import { apiUrl, request, serverNow } from './server.js';
@@ -24,7 +23,7 @@ function stallBanners({ loops }) {
         'p',
         'banner alarm',
         el('b', { role: 'alert' }, offline ? 'Stalled when this was written' : 'Stall in progress'),
-        el('span', {}, el('bdi', {}, loopName(stall)), `: ${lengthInPhase(stall.duration_ms, stall.phase)}`),
+        el('span', {}, el('bdi', {}, loopName(stall)), `: ${stall.extent}`),
         stall.culprit && frameLabel(stall.culprit),
         link(stallHref(stall.id), stall.title),
       ),

@@ -1,17 +1,8 @@
 // One stall in full.
 import { el } from './dom.js';
-import { evidence, lengthInPhase, sourceLine } from './findings.js';
+import { blameLine, sourceLine } from './findings.js';
 import { flameGraph } from './flame.js';
-import {
-  formatCount,
-  formatInstant,
-  formatMs,
-  formatPlace,
-  formatShare,
-  functionName,
-  loopName,
-  plural,
-} from './format.js';
+import { formatCount, formatInstant, formatMs, formatPlace, formatShare, loopName, plural } from './format.js';
 import { panel } from './panel.js';
 import { available, load } from './source.js';
 import { linkToView } from './state.js';
@@ -44,7 +35,7 @@ function stallHeadline(stall) {
     el(
       'h1',
       `status ${stall.note ? 'unknown' : 'unhealthy'}`,
-      el('span', {}, `${stall.title}: ${lengthInPhase(stall.duration_ms, stall.phase)}`, tag),
+      el('span', {}, `${stall.title}: ${stall.extent}`, tag),
     ),
     el('p', 'muted', facts.join(' · '), ' · ', link(linkToView(null, around), 'The minute around it')),
   );
@@ -55,14 +46,7 @@ function cause(stall) {
   const { culprit, task, queued_by, pool_jobs } = stall;
   const pool = pool_jobs.map(({ name, share }) => `${name} (${formatShare(share)})`).join(', ');
   return [
-    (culprit || !stall.note) &&
-      el(
-        'p',
-        'culprit',
-        culprit ? el('bdi', 'function', functionName(culprit)) : frameLabel(null),
-        ' ',
-        el('span', 'muted', evidence(stall)),
-      ),
+    blameLine(stall, (frame) => el('bdi', 'function', frame.function)),
     culprit &&
       el(
         'p',

@@ -1,6 +1,6 @@
 // The small pieces that every view is made of.
 import { el, percent } from './dom.js';
-import { UNKNOWN, formatMs, formatPlace, formatShortPlace, functionName } from './format.js';
+import { UNKNOWN, formatMs, formatPlace, formatShortPlace } from './format.js';
 import { available } from './source.js';
 import { linkToView } from './state.js';
 
@@ -118,7 +118,7 @@ export function bar(fraction, parts = el('i', {})) {
 export function frameLabel(frame) {
   if (!frame) return el('span', 'unknown', 'no code identified');
   const place = el('bdi', { class: 'place', title: formatPlace(frame) }, formatShortPlace(frame));
-  return el('span', 'frame', el('bdi', { class: 'function', title: frame.function }, functionName(frame)), ' ', place);
+  return el('span', 'frame', el('bdi', { class: 'function', title: frame.function }, frame.function), ' ', place);
 }
 
 /** Where a stall is shown in full, or null if it is not at hand. @param {Maybe} id */
