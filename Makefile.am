@@ -55,7 +55,7 @@ bin_loopscope_LDADD = libapp.a $(app_libs)
 noinst_LIBRARIES = libapp.a
 libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(target_sources) \
 	$(loop_sources) \
-	src/core/format.c src/core/number.c src/core/size.c src/core/utf8.c
+	src/core/format.c src/core/number.c src/core/size.c src/core/user-file.c src/core/utf8.c
 
 libapp_a_SOURCES += $(launch_sources)
 launch_sources = \
@@ -71,14 +71,17 @@ collector_sources = \
 
 libapp_a_SOURCES += $(symbols_sources)
 symbols_sources = \
-	src/symbols/address-space.c src/symbols/base64.c src/symbols/builder.c src/symbols/cache.c \
-	src/symbols/debug-info.c src/symbols/demangle.c src/symbols/elf-file.c src/symbols/files.c \
-	src/symbols/frame-pointer.c src/symbols/js-functions.c src/symbols/js-lexer.c \
-	src/symbols/js-names.c src/symbols/js-stack.c src/symbols/json-reader.c \
-	src/symbols/mappings.c src/symbols/module.c src/symbols/native.c src/symbols/node-names.c \
-	src/symbols/outline.c src/symbols/paths.c src/symbols/raw-frames.c src/symbols/scripts.c \
-	src/symbols/source-map.c src/symbols/source-paths.c src/symbols/symbol-table.c \
-	src/symbols/symbols.c src/symbols/syscalls.c src/symbols/typescript.c src/symbols/unwind.c
+	src/symbols/builder.c src/symbols/files/cache.c src/symbols/files/paths.c \
+	src/symbols/native/address-space.c src/symbols/native/debug-info.c \
+	src/symbols/native/demangle.c src/symbols/native/elf-file.c \
+	src/symbols/native/frame-pointer.c src/symbols/native/module.c src/symbols/native/native.c \
+	src/symbols/native/node-names.c src/symbols/native/symbol-table.c \
+	src/symbols/native/unwind.c src/symbols/raw-frames.c src/symbols/script/functions.c \
+	src/symbols/script/lexer.c src/symbols/script/names.c src/symbols/script/outline.c \
+	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/script/typescript.c \
+	src/symbols/source-map/base64.c src/symbols/source-map/json-reader.c \
+	src/symbols/source-map/mappings.c src/symbols/source-map/source-map.c \
+	src/symbols/source-map/source-paths.c src/symbols/symbols.c src/symbols/syscalls.c
 
 libapp_a_SOURCES += $(store_sources)
 store_sources = \

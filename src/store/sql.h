@@ -10,12 +10,18 @@
 
 #include <sqlite3.h>
 
+#include "store/interval.h"
 #include "store/store.h"
 
 enum { LS_LOCK_WAIT_MS = 10000 };
 
 struct ls_statement;
-struct ls_workspace;
+
+/* Each function that writes may use these for as long as it runs. */
+struct ls_workspace {
+    struct ls_interval sum;
+    uint8_t bytes[LS_INTERVAL_MOST_BYTES];
+};
 
 struct ls_store {
     sqlite3 *db;

@@ -9,14 +9,17 @@ const char *const ls_drop_names[LS_DROP_COUNT] = {
     [LS_DROP_STACKS] = "stacks", [LS_DROP_SEGMENTS] = "segments", [LS_DROP_LOG_LINES] = "log lines",
 };
 
-static const char *insert_sql(struct ls_workspace *workspace) {
-    if (!*workspace->insert_interval) {
-        char *end = stpcpy(workspace->insert_interval, "INSERT INTO intervals VALUES (?");
-        for (int i = 1; i < LS_INTERVAL_COLUMNS; i++)
-            end = stpcpy(end, ",?");
-        stpcpy(end, ")");
-    }
-    return workspace->insert_interval;
+struct insert_sql {
+    char text[64 + 2 * LS_INTERVAL_COLUMNS];
+};
+
+static struct insert_sql insert_sql(void) {
+    struct insert_sql sql;
+    char *end = stpcpy(sql.text, "INSERT INTO intervals VALUES (?");
+    for (int i = 1; i < LS_INTERVAL_COLUMNS; i++)
+        end = stpcpy(end, ",?");
+    stpcpy(end, ")");
+    return sql;
 }
 
 /* Returns the end of the bytes that it used. */
@@ -64,7 +67,7 @@ void ls_insert_interval(struct ls_store *store, struct ls_origin origin, unsigne
         bytes = fill_cell(&row[LS_INTERVAL_METRICS + i * LS_CELL_COLUMNS], &interval->metrics[i],
                           bytes);
 
-    ls_sql_run(store, ls_sql(store, insert_sql(store->workspace), row, LS_INTERVAL_COLUMNS));
+    ls_sql_run(store, ls_sql(store, insert_sql().text, row, LS_INTERVAL_COLUMNS));
     if (tier + 1 < LS_TIER_COUNT)
         LS_RUN(store, "INSERT INTO unrolled VALUES (?, ?, ?, ?, last_insert_rowid())",
                LS_INT(origin.run), LS_INT(tier), LS_INT(time_ns), LS_INT(origin.loop));

@@ -2,10 +2,10 @@
 #ifndef LS_SYMBOLS_RAW_FRAMES_H
 #define LS_SYMBOLS_RAW_FRAMES_H
 
+#include "core/array.h"
 #include "core/segment.h"
-#include "symbols/array.h"
 #include "symbols/builder.h"
-#include "symbols/symbols.h"
+#include "symbols/capture.h"
 
 /* Its strings point into the payload. */
 struct ls_captured_frame {

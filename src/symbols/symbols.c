@@ -2,10 +2,10 @@
 
 #include <malloc.h>
 
-#include "symbols/js-stack.h"
-#include "symbols/native.h"
+#include "symbols/native/native.h"
 #include "symbols/raw-frames.h"
-#include "symbols/scripts.h"
+#include "symbols/script/scripts.h"
+#include "symbols/script/stack.h"
 
 /* What a full stack of raw frames leaves for the native ones. */
 enum { LEAST_NATIVE_ROOM = 64 };

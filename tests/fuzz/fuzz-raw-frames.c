@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/utf8.h"
-#include "symbols/paths.h"
+#include "symbols/files/paths.h"
 #include "symbols/raw-frames.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,8 +1,8 @@
 /* The input is a line of script, then its source map. */
-#include "symbols/js-names.h"
 #include "symbols/position.h"
-#include "symbols/source-paths.h"
-#include "symbols/typescript.h"
+#include "symbols/script/names.h"
+#include "symbols/script/typescript.h"
+#include "symbols/source-map/source-paths.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (uint32_t i = 0; map && i < 96; i++) {
         uint64_t position = ls_position(i / 64, i % 64);
         char path[PATH_MAX], name[LS_FRAME_MOST_NAME];
-        struct ls_origin origin;
+        struct ls_original origin;
         if (i % 8 == 0 && ls_source_map_find(map, position, &origin))
             ls_source_path(&origin, "/nonexistent/node_modules/a.js.map", path);
         const struct ls_js_function *function = ls_js_function_at(&functions, position);

@@ -9,8 +9,8 @@
 #include <ucontext.h>
 
 #include "core/clock.h"
-#include "symbols/demangle.h"
-#include "symbols/node-names.h"
+#include "symbols/native/demangle.h"
+#include "symbols/native/node-names.h"
 
 #define NOINLINE __attribute__((noinline))
 #define INLINE static inline __attribute__((always_inline))

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "symbols/js-names.h"
 #include "symbols/position.h"
+#include "symbols/script/names.h"
 
 /* The code is line 1 of its script. Its `n`, at column 10, was `settle` on line 4, and its
  * `work()`, at column 14, was on line 6. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "symbols/cache.h"
+#include "symbols/files/cache.h"
 
 static unsigned loads;
 

@@ -1,0 +1,37 @@
+/* Opens the files that a capture names. A probed program chooses those names, so it must not be
+ * able to make us read what it could not, nor make us wait. */
+#ifndef LS_USER_FILE_H
+#define LS_USER_FILE_H
+
+#include <sys/types.h>
+
+#include "core/base.h"
+
+struct ls_rights {
+    uid_t owner;
+    gid_t group;
+    bool lowered; /* The rest is what to restore. */
+    int group_count;
+    gid_t *groups;
+};
+
+/* As root, gives this thread the file rights of `owner` and `group` alone, until the restore. Where
+ * that cannot be done, opening goes by the file's own mode bits as well. */
+void ls_rights_lower(struct ls_rights *rights, uid_t owner, gid_t group);
+void ls_rights_restore(struct ls_rights *rights);
+
+/* One version of a file. All zero for anything but a regular file. */
+struct ls_stamp {
+    uint64_t device, inode, size, modified_ns, changed_ns;
+};
+
+struct ls_stamp ls_file_stamp(const char *path);
+bool ls_stamp_equal(const struct ls_stamp *a, const struct ls_stamp *b);
+
+/* Returns a descriptor of a regular file, or a negative errno. */
+int ls_file_open(const struct ls_rights *rights, const char *path, struct ls_stamp *stamp);
+
+/* Returns a whole file for the caller to free, or NULL if it is unreadable or over `most` bytes. */
+char *ls_file_read(const struct ls_rights *rights, const char *path, size_t most, size_t *size);
+
+#endif

@@ -1,0 +1,144 @@
+#include "symbols/script/outline.h"
+
+#include "symbols/position.h"
+#include "symbols/script/functions.h"
+#include "symbols/source-map/source-map.h"
+
+/* In UTF-16 units. A longer function, such as a whole bundle, has too many calls to tell apart. */
+#define LONGEST_FUNCTION (64 * 1024)
+/* V8 drops its checks only from a small loop, and the call that serves the interrupt follows it. */
+#define LOOP_REACH 2048
+
+struct ls_outline {
+    uint64_t length;
+    bool has_mark; /* Of byte order. Some of Node's loaders take it off, and it is not counted. */
+    LS_ARRAY(uint64_t) line_starts;
+    struct ls_js_functions functions;
+    struct ls_js_statements statements;
+};
+
+static void free_outline(void *value) {
+    struct ls_outline *outline = value;
+    free(outline->line_starts.items);
+    free(outline->functions.list.items);
+    free(outline->statements.calls.items);
+    free(outline->statements.loops.items);
+    free(outline);
+}
+
+static bool find_lines(struct ls_outline *outline, struct ls_slice code) {
+    uint64_t position = 0;
+    bool found = LS_ARRAY_PUSH(outline->line_starts, 0);
+    for (const char *at = code.data, *end = at + code.size; at < end && found; at++) {
+        uint64_t next = ls_position_after(position, at, end);
+        bool same_line = ls_position_line(next) == ls_position_line(position);
+        outline->length += same_line ? next - position : 1;
+        found = same_line || LS_ARRAY_PUSH(outline->line_starts, outline->length);
+        position = next;
+    }
+    return found;
+}
+
+static void *load_outline(const struct ls_rights *rights, const char *path, struct ls_slice code) {
+    char *file = NULL;
+    if (code.size == 0)
+        code.data = file = ls_file_read(rights, path, LS_SOURCE_MAP_MOST_BYTES, &code.size);
+    struct ls_outline *outline = code.data ? calloc(1, sizeof(*outline)) : NULL;
+    if (outline) {
+        outline->has_mark = ls_slice_skip(&code, LS_UTF8_BOM);
+        ls_js_functions_scan(&outline->functions, &outline->statements, code);
+    }
+    if (outline && !find_lines(outline, code)) {
+        free_outline(outline);
+        outline = NULL;
+    }
+    free(file);
+    return outline;
+}
+
+static size_t outline_bytes(const void *value) {
+    const struct ls_outline *outline = value;
+    return LS_ARRAY_BYTES(outline->line_starts) + LS_ARRAY_BYTES(outline->functions.list) +
+           LS_ARRAY_BYTES(outline->statements.calls) + LS_ARRAY_BYTES(outline->statements.loops);
+}
+
+const struct ls_outline *ls_outline_get(struct ls_cache *cache, const char *path,
+                                        struct ls_slice text, uint32_t length) {
+    static const struct ls_cache_type type = {
+        .tag = 'o', .load = load_outline, .bytes = outline_bytes, .free = free_outline};
+    const struct ls_outline *outline =
+        text.size || *path == '/' ? ls_cache_get_given(cache, &type, path, text) : NULL;
+    return outline && length - outline->length <= outline->has_mark ? outline : NULL;
+}
+
+static uint64_t position_at(const struct ls_outline *outline, const struct ls_raw_script *function,
+                            uint64_t offset) {
+    offset = ls_minus(offset, function->length - outline->length);
+    size_t line = LS_ARRAY_RANK(outline->line_starts, offset) - 1;
+    return ls_position((uint32_t)line, (uint32_t)(offset - outline->line_starts.items[line]));
+}
+
+/* Gives the first and the last. */
+static bool find_calls(const struct ls_outline *outline, const struct ls_raw_script *function,
+                       struct ls_slice callee, uint64_t found[2]) {
+    /* An inferred name is a path, such as module.exports.parse. */
+    struct ls_slice name = ls_slice_after_last(callee, '.');
+    const struct ls_js_statements *statements = &outline->statements;
+    if (name.size == 0 || function->end - function->start > LONGEST_FUNCTION)
+        return false;
+    size_t matches = 0,
+           end = LS_ARRAY_RANK(statements->calls, position_at(outline, function, function->end));
+    for (size_t i =
+             LS_ARRAY_RANK(statements->calls, position_at(outline, function, function->start));
+         i < end; i++) {
+        if (!ls_js_word_is(&statements->calls.items[i], name))
+            continue;
+        found[1] = statements->calls.items[i].position;
+        found[0] = matches++ ? found[0] : found[1];
+    }
+    return matches > 0;
+}
+
+bool ls_outline_calls(const struct ls_outline *outline, const struct ls_raw_script *function,
+                      struct ls_slice callee) {
+    uint64_t found[2];
+    return find_calls(outline, function, callee, found);
+}
+
+void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_script *function,
+                      struct ls_slice callee, struct ls_draft *frame) {
+    uint64_t calls[2] = {0};
+    bool exact = find_calls(outline, function, callee, calls) &&
+                 ls_position_line(calls[0]) == ls_position_line(calls[1]);
+    uint64_t position = exact ? calls[0] : position_at(outline, function, function->start);
+    int64_t line = (int64_t)ls_position_line(position) + function->line_offset;
+    int64_t column = (int64_t)ls_position_column(position) +
+                     (ls_position_line(position) == 0 ? function->column_offset : 0);
+    if (line < 0 || column < 0)
+        return;
+    frame->line = (uint32_t)line + 1;
+    frame->column = (uint32_t)column + 1;
+    frame->approximate = !exact;
+}
+
+static uint64_t offset_at(const struct ls_outline *outline, uint64_t position) {
+    return outline->line_starts.items[ls_position_line(position)] + ls_position_column(position);
+}
+
+bool ls_outline_move_to_loop(const struct ls_outline *outline, struct ls_draft *frame) {
+    if (frame->line - 1 >= outline->line_starts.count || frame->column == 0)
+        return false;
+    uint64_t position = ls_position(frame->line - 1, frame->column - 1);
+    const struct ls_js_function *function = ls_js_function_at(&outline->functions, position);
+    for (size_t i = LS_ARRAY_RANK(outline->statements.loops, position); i-- > 0;) {
+        uint64_t loop = outline->statements.loops.items[i];
+        if (offset_at(outline, position) - offset_at(outline, loop) > LOOP_REACH)
+            break;
+        if (ls_js_function_at(&outline->functions, loop) == function) {
+            frame->line = ls_position_line(loop) + 1;
+            frame->column = ls_position_column(loop) + 1;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,146 @@
+#include "symbols/script/stack.h"
+
+#include <stdio.h>
+
+#include "symbols/files/paths.h"
+#include "symbols/script/outline.h"
+
+/* How many inlined and just entered functions can lie between an answer and the running one. */
+#define MOST_FRAMES_BETWEEN 8
+
+struct completion {
+    struct ls_cache *cache;
+    const struct ls_capture *capture;
+    /* Neighbouring frames are mostly in one script. */
+    struct ls_captured_frame last;
+    const struct ls_outline *outline;
+};
+
+static bool is_nodes(const struct ls_captured_frame *frame) {
+    return ls_slice_starts_with(frame->draft.file, "node:");
+}
+
+static const struct ls_outline *outline_of(struct completion *self,
+                                           const struct ls_captured_frame *frame) {
+    if (frame->script.length == self->last.script.length && frame->address == self->last.address &&
+        ls_slice_equal(frame->draft.file, self->last.draft.file))
+        return self->outline;
+    char buffer[PATH_MAX], path[PATH_MAX];
+    struct ls_slice file = ls_path_of_url(frame->draft.file, buffer);
+    snprintf(path, sizeof(path), "%.*s", LS_SLICE_ARGS(file));
+    struct ls_bytes text = {0};
+    if (frame->address && self->capture->script)
+        text = self->capture->script(self->capture->data, frame->address - 1);
+    self->last = *frame;
+    self->outline = frame->script.length
+                        ? ls_outline_get(self->cache, path, (struct ls_slice){text.data, text.size},
+                                         frame->script.length)
+                        : NULL;
+    return self->outline;
+}
+
+/* A function that calls the inner frame's by name needs no inlined ones to get there, although a
+ * path of them may exist as well. */
+static void drop_needless_inferences(struct completion *self, struct ls_captured_frames *frames) {
+    struct ls_captured_frame *items = frames->list.items;
+    size_t kept = 0, inferred = 0;
+    for (size_t i = 0; i < frames->list.count; i++) {
+        struct ls_captured_frame frame = items[i];
+        const struct ls_outline *outline =
+            inferred && !frame.script.inferred ? outline_of(self, &frame) : NULL;
+        if (outline && ls_outline_calls(outline, &frame.script, items[kept - inferred].callee)) {
+            kept -= inferred;
+            frame.callee = items[kept].callee;
+        }
+        inferred = frame.script.inferred ? inferred + 1 : 0;
+        items[kept++] = frame;
+    }
+    frames->list.count = kept;
+}
+
+static bool is_same_function(const struct ls_draft *a, const struct ls_draft *b) {
+    return a->kind == b->kind && ls_slice_equal(a->function, b->function) &&
+           ls_slice_equal(a->file, b->file);
+}
+
+/* The first frame from `from` on that is in the same function as `wanted`, or the count. */
+static size_t find(const struct ls_captured_frames *frames, size_t from,
+                   const struct ls_captured_frame *wanted) {
+    while (from < frames->list.count &&
+           !is_same_function(&frames->list.items[from].draft, &wanted->draft))
+        from++;
+    return LS_MIN(from, frames->list.count);
+}
+
+/* `later` also has the functions that were inlined, so `frames` need only be a subsequence. */
+static bool callers_agree(const struct ls_captured_frames *frames, size_t from,
+                          const struct ls_captured_frames *later, size_t match) {
+    while (match < later->list.count && ++from < frames->list.count &&
+           frames->list.items[from].draft.kind == LS_FRAME_JS)
+        match = find(later, match + 1, &frames->list.items[from]);
+    return match < later->list.count;
+}
+
+/* The innermost function that is in both stacks has moved on since the native call, but its callers
+ * have not. A probe sends at most a few hundred frames, and more are not compared. */
+static void take_later_callers(struct ls_captured_frames *frames,
+                               const struct ls_captured_frames *later) {
+    if (later->list.count > LS_STACK_MOST_FRAMES || frames->list.count > LS_STACK_MOST_FRAMES)
+        return;
+    for (size_t i = 0; i < frames->list.count && frames->list.items[i].draft.kind == LS_FRAME_JS;
+         i++) {
+        size_t match = find(later, 0, &frames->list.items[i]);
+        if (!callers_agree(frames, i, later, match))
+            continue;
+        frames->list.count = i + 1;
+        while (++match < later->list.count && LS_ARRAY_PUSH(frames->list, later->list.items[match]))
+            continue;
+        return;
+    }
+}
+
+static void find_lines(struct completion *self, struct ls_captured_frames *frames) {
+    for (size_t i = 0; i < frames->list.count; i++) {
+        struct ls_captured_frame *frame = &frames->list.items[i];
+        const struct ls_outline *outline = frame->draft.line ? NULL : outline_of(self, frame);
+        if (outline)
+            ls_outline_place(outline, &frame->script, frame->callee, &frame->draft);
+    }
+}
+
+static bool is_unseen(const struct completion *self, const struct ls_draft *draft) {
+    return self->capture->unseen == ls_function_hash(draft->function.data, draft->function.size,
+                                                     draft->file.data, draft->file.size);
+}
+
+/* The stack has gone on from the loop that took the time, into what comes after it. The loop is in
+ * the unseen function, or in one that was inlined into it. */
+static void go_back_to_loop(struct completion *self, struct ls_captured_frames *frames) {
+    struct ls_captured_frame *items = frames->list.items;
+    size_t count = frames->list.count, running = 0, top = 0;
+    while (running < count && !is_unseen(self, &items[running].draft))
+        running++;
+    if (running == count || running > MOST_FRAMES_BETWEEN)
+        return;
+    for (const struct ls_outline *outline; top <= running; top++) {
+        if ((outline = outline_of(self, &items[top])) &&
+            ls_outline_move_to_loop(outline, &items[top].draft))
+            break;
+    }
+    if (top > running && is_nodes(&items[running]))
+        return;
+    top = LS_MIN(top, running);
+    frames->list.count -= top;
+    memmove(items, items + top, LS_ARRAY_BYTES(frames->list));
+}
+
+void ls_js_stack_complete(struct ls_cache *cache, const struct ls_capture *capture,
+                          struct ls_captured_frames *frames,
+                          const struct ls_captured_frames *later) {
+    struct completion self = {.cache = cache, .capture = capture};
+    drop_needless_inferences(&self, frames);
+    take_later_callers(frames, later);
+    find_lines(&self, frames);
+    if (capture->unseen)
+        go_back_to_loop(&self, frames);
+}
