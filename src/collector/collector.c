@@ -15,6 +15,7 @@
 #include "collector/stacks.h"
 #include "core/clock.h"
 #include "core/spool.h"
+#include "core/user-file.h"
 #include "core/utf8.h"
 #include "store/rollup.h"
 
@@ -26,7 +27,6 @@ enum {
     MOST_SET_ASIDE = 16,   /* Further bad files are deleted: they take memory. */
     SPARE_DESCRIPTORS = 256,
     SETTLE_BATCH = 8192,
-    NO_GROUP = 65534, /* By convention it owns nothing. */
 };
 
 struct ls_collector {
@@ -136,7 +136,7 @@ static gid_t group_of_owner(int directory, const struct stat *file) {
     struct stat spool;
     bool inherited =
         fstat(directory, &spool) < 0 || ((spool.st_mode & S_ISGID) && spool.st_gid == file->st_gid);
-    return inherited ? NO_GROUP : file->st_gid;
+    return inherited ? LS_GROUP_UNKNOWN : file->st_gid;
 }
 
 /* Looks before opening, since opening a device can have effects, and again after. */

@@ -12,6 +12,8 @@
 
 #include "core/clock.h"
 
+enum { NO_GROUP = 65534 }; /* By convention it owns nothing. */
+
 /* The C library's setgroups changes every thread. */
 static bool set_thread_groups(int count, const gid_t *groups) {
     return syscall(SYS_setgroups, count, groups) == 0;
@@ -27,6 +29,7 @@ void ls_rights_lower(struct ls_rights *rights, uid_t owner, gid_t group) {
     if (rights->group_count < 0 || !set_thread_groups(0, NULL))
         return;
 
+    group = group == LS_GROUP_UNKNOWN ? NO_GROUP : group;
     /* These report no failure, but an invalid id reads the current one back. */
     setfsgid(group);
     setfsuid(owner);
@@ -46,12 +49,53 @@ void ls_rights_restore(struct ls_rights *rights) {
     rights->lowered = false;
 }
 
-static bool owner_may_read(const struct ls_rights *rights, const struct stat *status) {
-    if (rights->lowered || rights->owner == 0 || rights->owner == geteuid())
-        return true;
+struct link {
+    char path[32];
+};
+
+static struct link link_to(int fd) {
+    struct link link;
+    snprintf(link.path, sizeof(link.path), "/proc/self/fd/%d", fd);
+    return link;
+}
+
+bool ls_file_real_path(int fd, char path[PATH_MAX]) {
+    ssize_t size = readlink(link_to(fd).path, path, PATH_MAX);
+    if (size <= 0 || size == PATH_MAX)
+        return false;
+    path[size] = '\0';
+    return true;
+}
+
+/* `access` is S_IROTH or S_IXOTH. */
+static bool mode_permits(const struct ls_rights *rights, const struct stat *status, mode_t access) {
+    bool as_owner = status->st_mode >> 6 & access, as_member = status->st_mode >> 3 & access,
+         as_other = status->st_mode & access;
     if (status->st_uid == rights->owner)
-        return status->st_mode & S_IRUSR;
-    return status->st_mode & (status->st_gid == rights->group ? S_IRGRP : S_IROTH);
+        return as_owner;
+    if (rights->group == LS_GROUP_UNKNOWN)
+        return as_member && as_other;
+    return status->st_gid == rights->group ? as_member : as_other;
+}
+
+/* Files in a private home folder are often readable by all, and only the folder hides them. */
+static bool can_reach(const struct ls_rights *rights, int fd) {
+    char path[PATH_MAX];
+    if (!ls_file_real_path(fd, path))
+        return false;
+    struct stat status;
+    for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
+        *slash = '\0';
+        if (stat(path, &status) < 0 || !mode_permits(rights, &status, S_IXOTH))
+            return false;
+    }
+    return true;
+}
+
+static bool owner_may_read(const struct ls_rights *rights, int fd, const struct stat *status) {
+    bool kernel_decides = rights->owner == 0 || rights->owner == geteuid() ||
+                          (rights->lowered && rights->group != LS_GROUP_UNKNOWN);
+    return kernel_decides || (mode_permits(rights, status, S_IROTH) && can_reach(rights, fd));
 }
 
 static struct ls_stamp stamp_of(const struct stat *status) {
@@ -82,10 +126,9 @@ int ls_file_open(const struct ls_rights *rights, const char *path, struct ls_sta
         return -errno;
     int fd = -EACCES;
     struct stat status;
-    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && owner_may_read(rights, &status)) {
-        char link[32];
-        snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-        fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) &&
+        owner_may_read(rights, handle, &status)) {
+        fd = open(link_to(handle).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         fd = fd < 0 ? -errno : fd;
         *stamp = stamp_of(&status);
     }

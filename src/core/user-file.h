@@ -1,11 +1,18 @@
-/* Opens the files that a capture names. A probed program chooses those names, so it must not be
- * able to make us read what it could not, nor make us wait. */
+/* Decides which files may be read on behalf of a user, and opens them. A probed program chooses the
+ * names in its frames, so it must not be able to make us read what it could not, nor make us wait.
+ *
+ * A file is opened only if it is regular and both we and the user could read it. Of the user's
+ * groups only the primary one counts. Rights belong to the thread that lowered them. */
 #ifndef LS_USER_FILE_H
 #define LS_USER_FILE_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "core/base.h"
+
+/* A user whose group is unknown may or may not be in a file's, and must be let in either way. */
+#define LS_GROUP_UNKNOWN ((gid_t)-1)
 
 struct ls_rights {
     uid_t owner;
@@ -16,7 +23,7 @@ struct ls_rights {
 };
 
 /* As root, gives this thread the file rights of `owner` and `group` alone, until the restore. Where
- * that cannot be done, opening goes by the file's own mode bits as well. */
+ * that cannot be done, opening goes by the mode bits of the file and its folders as well. */
 void ls_rights_lower(struct ls_rights *rights, uid_t owner, gid_t group);
 void ls_rights_restore(struct ls_rights *rights);
 
@@ -33,5 +40,8 @@ int ls_file_open(const struct ls_rights *rights, const char *path, struct ls_sta
 
 /* Returns a whole file for the caller to free, or NULL if it is unreadable or over `most` bytes. */
 char *ls_file_read(const struct ls_rights *rights, const char *path, size_t most, size_t *size);
+
+/* Where an open file is, with all links followed. */
+bool ls_file_real_path(int fd, char path[PATH_MAX]);
 
 #endif

@@ -1,15 +1,12 @@
 #include "query/source.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/clock.h"
+#include "core/user-file.h"
 
 enum { MOST_FILE_BYTES = 32 << 20, MOST_CHARACTERS = 120, BEFORE_COLUMN = 24 };
 
@@ -29,36 +26,20 @@ static bool is_named_like_source(const char *path) {
     return false;
 }
 
-static bool permits(const struct stat *status, uid_t user, mode_t others) {
-    return user == 0 || status->st_uid == user || (status->st_mode & others);
-}
-
-/* Cuts `path` up as it goes. */
-static bool can_reach(char *path, uid_t user) {
-    struct stat status;
-    for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
-        *slash = '\0';
-        if (stat(path, &status) < 0 || !permits(&status, user, S_IXOTH))
-            return false;
-    }
-    return true;
-}
-
-/* O_PATH pins the file without opening it, so what is checked is what is read, and a device or a
- * pipe is never opened. */
 static FILE *open_source(const char *path, uid_t owner, uint64_t started_ns) {
-    int pinned = open(path, O_PATH | O_CLOEXEC);
-    if (pinned < 0)
+    struct ls_rights rights;
+    struct ls_stamp stamp;
+    ls_rights_lower(&rights, owner, LS_GROUP_UNKNOWN);
+    int fd = ls_file_open(&rights, path, &stamp);
+    ls_rights_restore(&rights);
+    if (fd < 0)
         return NULL;
-    char link[32], real[PATH_MAX] = "";
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", pinned);
-    struct stat status;
-    bool fit = fstat(pinned, &status) == 0 && S_ISREG(status.st_mode) &&
-               status.st_size <= MOST_FILE_BYTES && ls_timespec_ns(&status.st_mtim) <= started_ns &&
-               readlink(link, real, sizeof(real) - 1) > 0 && is_named_like_source(real) &&
-               permits(&status, owner, S_IROTH) && can_reach(real, owner);
-    FILE *file = fit ? fopen(link, "re") : NULL;
-    close(pinned);
+    char real[PATH_MAX];
+    bool fit = stamp.size <= MOST_FILE_BYTES && stamp.modified_ns <= started_ns &&
+               ls_file_real_path(fd, real) && is_named_like_source(real);
+    FILE *file = fit ? fdopen(fd, "r") : NULL;
+    if (!file)
+        close(fd);
     return file;
 }
 

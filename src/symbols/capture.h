@@ -18,7 +18,7 @@ struct ls_capture {
     /* The ls_function_hash of a function that runs without serving interrupts, or 0. */
     uint64_t unseen;
     uid_t owner; /* Files that the capture names are opened with no more than this user's rights. */
-    gid_t group;
+    gid_t group; /* May be LS_GROUP_UNKNOWN. */
     /* When the loop started, or 0. A script written later may not be the one that runs. */
     uint64_t start_wall_ns;
     /* Gives the payload of the SCRIPT record at a position, valid until the next call. May be NULL.
