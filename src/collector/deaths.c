@@ -24,15 +24,13 @@ struct inquest {
 void ls_deaths_open(struct ls_deaths *deaths) {
     *deaths = (struct ls_deaths){0};
     ls_pidfds_open(&deaths->pidfds);
-    utarray_init(&deaths->loops, &(UT_icd){.sz = sizeof(struct ls_ended_loop)});
-    utarray_init(&deaths->reapings, &(UT_icd){.sz = sizeof(struct ls_reaping)});
 }
 
 void ls_deaths_close(struct ls_deaths *deaths) {
-    for (struct ls_ended_loop *loop = NULL; (loop = utarray_next(&deaths->loops, loop));)
+    for (struct ls_ended_loop *loop = NULL; (loop = LS_ARRAY_NEXT(deaths->loops, loop));)
         ls_watch_release(&deaths->pidfds, &loop->watch);
-    utarray_done(&deaths->loops);
-    utarray_done(&deaths->reapings);
+    free(deaths->loops.items);
+    free(deaths->reapings.items);
     ls_pidfds_close(&deaths->pidfds);
 }
 
@@ -54,14 +52,15 @@ void ls_deaths_add_loop(struct ls_deaths *deaths, struct ls_ended_loop loop, uin
     }
     loop.timed_out = deaths->timed_out;
     loop.fresh = true;
-    utarray_push_back(&deaths->loops, &loop);
+    if (!LS_ARRAY_PUSH(deaths->loops, loop))
+        ls_watch_release(&deaths->pidfds, &loop.watch);
 }
 
 void ls_deaths_add_reaping(struct ls_deaths *deaths, struct ls_reaping reaping) {
     /* After a failed pass a record is read again, but a status of our own is not. */
     reaping.fresh = reaping.reaper_pid != 0;
-    if (utarray_len(&deaths->reapings) < MOST_REAPINGS)
-        utarray_push_back(&deaths->reapings, &reaping);
+    if (deaths->reapings.count < MOST_REAPINGS)
+        (void)LS_ARRAY_PUSH(deaths->reapings, reaping);
 }
 
 /* The latest that a death can be this loop's. */
@@ -96,8 +95,8 @@ static struct ls_ended_loop *next_concerned(const struct inquest *inquest,
 
 /* The loops must be in order of pid. */
 static struct inquest open_inquest(struct ls_deaths *deaths, uint32_t pid) {
-    struct ls_ended_loop *loops = utarray_front(&deaths->loops);
-    size_t count = utarray_len(&deaths->loops), first = 0, end = count;
+    struct ls_ended_loop *loops = deaths->loops.items;
+    size_t count = deaths->loops.count, first = 0, end = count;
     if (!loops)
         return (struct inquest){0};
     while (first < end) {
@@ -170,12 +169,10 @@ static bool is_due(const struct ls_deaths *deaths, const struct ls_deaths_pass *
 }
 
 void ls_deaths_settle(struct ls_deaths *deaths, const struct ls_deaths_pass *pass) {
-    if (utarray_len(&deaths->loops) > 1)
-        utarray_sort(&deaths->loops, by_pid);
-    if (utarray_len(&deaths->reapings) > 1)
-        utarray_sort(&deaths->reapings, by_time);
+    LS_ARRAY_SORT(deaths->loops, by_pid);
+    LS_ARRAY_SORT(deaths->reapings, by_time);
 
-    for (struct ls_ended_loop *loop = NULL; (loop = utarray_next(&deaths->loops, loop));) {
+    for (struct ls_ended_loop *loop = NULL; (loop = LS_ARRAY_NEXT(deaths->loops, loop));) {
         if (loop->spent || !loop->watch || !is_due(deaths, pass, ls_watch_exited_ns(loop->watch)))
             continue;
         struct inquest inquest = open_inquest(deaths, loop->process.pid);
@@ -184,7 +181,7 @@ void ls_deaths_settle(struct ls_deaths *deaths, const struct ls_deaths_pass *pas
         if (signal >= 0)
             conclude(&inquest, signal, pass);
     }
-    for (struct ls_reaping *reaping = NULL; (reaping = utarray_next(&deaths->reapings, reaping));) {
+    for (struct ls_reaping *reaping = NULL; (reaping = LS_ARRAY_NEXT(deaths->reapings, reaping));) {
         if (!is_due(deaths, pass, reaping->time_ns))
             continue;
         struct inquest inquest = open_inquest(deaths, reaping->pid);
@@ -194,9 +191,9 @@ void ls_deaths_settle(struct ls_deaths *deaths, const struct ls_deaths_pass *pas
 }
 
 void ls_deaths_end(struct ls_deaths *deaths, bool committed) {
-    struct ls_ended_loop *loops = utarray_front(&deaths->loops);
-    unsigned kept = 0;
-    for (struct ls_ended_loop *loop = NULL; (loop = utarray_next(&deaths->loops, loop));) {
+    struct ls_ended_loop *loops = deaths->loops.items;
+    size_t kept = 0;
+    for (struct ls_ended_loop *loop = NULL; (loop = LS_ARRAY_NEXT(deaths->loops, loop));) {
         /* A process that has exited, but whose parent has yet to reap it, is worth the wait. */
         bool unreaped = loop->watch && ls_watch_exited_ns(loop->watch);
         bool old = deaths->began_ns > (unreaped ? loop->gone_ns + REAPING_NS : deadline_ns(loop));
@@ -207,15 +204,15 @@ void ls_deaths_end(struct ls_deaths *deaths, bool committed) {
         loop->fresh = loop->spent = false;
         loops[kept++] = *loop;
     }
-    utarray_resize(&deaths->loops, kept);
+    deaths->loops.count = kept;
 
-    struct ls_reaping *reapings = utarray_front(&deaths->reapings);
+    struct ls_reaping *reapings = deaths->reapings.items;
     kept = 0;
-    for (struct ls_reaping *reaping = NULL; (reaping = utarray_next(&deaths->reapings, reaping));) {
+    for (struct ls_reaping *reaping = NULL; (reaping = LS_ARRAY_NEXT(deaths->reapings, reaping));) {
         if (committed ? reaping->spent : reaping->fresh)
             continue;
         reaping->fresh = reaping->spent = false;
         reapings[kept++] = *reaping;
     }
-    utarray_resize(&deaths->reapings, kept);
+    deaths->reapings.count = kept;
 }

@@ -7,9 +7,9 @@
 #define LS_COLLECTOR_DEATHS_H
 
 #include <sys/types.h>
-#include <utarray.h>
 
 #include "collector/pidfds.h"
+#include "core/array.h"
 #include "store/store.h"
 
 /* A process, as a segment names it. */
@@ -47,7 +47,8 @@ struct ls_deaths {
     bool timed_out; /* Loops that end from now on were running when the run's time was up. */
 
     /* Private. */
-    UT_array loops, reapings;
+    LS_ARRAY(struct ls_ended_loop) loops;
+    LS_ARRAY(struct ls_reaping) reapings;
     uint64_t began_ns, await_until_ns;
 };
 
@@ -59,7 +60,7 @@ void ls_deaths_close(struct ls_deaths *deaths);
 /* Call before a pass lists the spool. */
 void ls_deaths_begin(struct ls_deaths *deaths, uint64_t now_ns);
 
-/* Takes over the loop's watch. */
+/* Takes over the loop's watch. Out of memory, both leave the signal unknown. */
 void ls_deaths_add_loop(struct ls_deaths *deaths, struct ls_ended_loop loop, uint64_t now_ns);
 void ls_deaths_add_reaping(struct ls_deaths *deaths, struct ls_reaping reaping);
 

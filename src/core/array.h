@@ -20,6 +20,15 @@
        (array).count < (array).capacity)) &&                                                       \
      ((array).items[(array).count++] = (value), true))
 
+/* The item after `item`, or the first if that is NULL; NULL after the last. */
+#define LS_ARRAY_NEXT(array, item)                                                                 \
+    ((item) ? ((item) + 1 < (array).items + (array).count ? (item) + 1 : NULL)                     \
+            : ((array).count ? (array).items : NULL))
+
+#define LS_ARRAY_SORT(array, compare)                                                              \
+    ((array).count > 1 ? qsort((array).items, (array).count, sizeof(*(array).items), compare)      \
+                       : (void)0)
+
 #define LS_ARRAY_BYTES(array) ((array).count * sizeof(*(array).items))
 
 static inline void *ls_array_grow(void *items, size_t *capacity, size_t item_size) {

@@ -21,6 +21,15 @@ size_t ls_utf8_length(const char *bytes, size_t size) {
     return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+size_t ls_utf8_encode(uint32_t code, char out[4]) {
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    out[0] = (char)(leads[trailing] | code >> 6 * trailing);
+    for (unsigned i = 1; i <= trailing; i++)
+        out[i] = (char)(0x80 | (code >> 6 * (trailing - i) & 0x3f));
+    return trailing + 1;
+}
+
 size_t ls_utf8_repair(char *out, size_t capacity, const char *bytes, size_t size) {
     static const char replacement[] = "\xef\xbf\xbd";
     size_t used = 0;

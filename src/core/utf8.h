@@ -7,6 +7,10 @@
 /* The length of the valid character that starts `size` bytes, or 0 if none does. */
 size_t ls_utf8_length(const char *bytes, size_t size);
 
+/* Writes a code point of at most U+10FFFF, and returns its length. Half of a surrogate pair is
+ * written like any other, and is then for ls_utf8_repair to replace. */
+size_t ls_utf8_encode(uint32_t code, char out[4]);
+
 /* Copies `size` bytes, putting U+FFFD for each NUL or invalid one. What does not fit in `capacity`
  * (at least 1) with the closing NUL is left off, by whole characters. Returns the length. */
 size_t ls_utf8_repair(char *out, size_t capacity, const char *bytes, size_t size);

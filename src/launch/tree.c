@@ -9,13 +9,16 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <utarray.h>
+
+#include "core/array.h"
 
 struct process {
     pid_t pid, parent;
 };
 
-static const UT_icd process_type = {sizeof(struct process), NULL, NULL, NULL};
+struct processes {
+    LS_ARRAY(struct process) list; /* By pid. */
+};
 
 static bool has_children(void) {
     siginfo_t info;
@@ -41,31 +44,30 @@ static int by_pid(const void *a, const void *b) {
     return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
 }
 
-/* Every process, by pid; none if we have no children, which is much quicker to learn. */
-static void list_processes(UT_array *processes) {
-    utarray_init(processes, &process_type);
+/* Every process; none if we have no children, which is much quicker to learn. */
+static void list_processes(struct processes *processes) {
+    *processes = (struct processes){0};
     DIR *proc = has_children() ? opendir("/proc") : NULL;
     if (!proc)
         return;
     for (struct dirent *entry; (entry = readdir(proc));) {
         struct process process = {.pid = (pid_t)strtol(entry->d_name, NULL, 10)};
         if (process.pid > 0 && read_parent(dirfd(proc), entry->d_name, &process.parent))
-            utarray_push_back(processes, &process);
+            (void)LS_ARRAY_PUSH(processes->list, process);
     }
     closedir(proc);
-    if (utarray_len(processes))
-        utarray_sort(processes, by_pid);
+    LS_ARRAY_SORT(processes->list, by_pid);
 }
 
 void ls_tree_open(struct ls_tree *tree) {
-    UT_array processes;
+    struct processes processes;
     list_processes(&processes);
     tree->stranger_count = 0;
-    for (struct process *each = NULL; (each = utarray_next(&processes, each));) {
+    for (struct process *each = NULL; (each = LS_ARRAY_NEXT(processes.list, each));) {
         if (each->parent == getpid() && tree->stranger_count < LS_TREE_MOST_STRANGERS)
             tree->strangers[tree->stranger_count++] = each->pid;
     }
-    utarray_done(&processes);
+    free(processes.list.items);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
@@ -73,12 +75,15 @@ void ls_tree_close(void) {
     prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
-static bool is_ours(const struct ls_tree *tree, const UT_array *processes,
+static bool is_ours(const struct ls_tree *tree, const struct processes *processes,
                     const struct process *process, pid_t self) {
+    size_t count = processes->list.count;
     /* The list was not read in one instant, so it could hold a cycle. */
     for (unsigned steps = 0; process && process->parent != self; steps++) {
         struct process parent = {.pid = process->parent};
-        process = steps < utarray_len(processes) ? utarray_find(processes, &parent, by_pid) : NULL;
+        process = steps < count
+                      ? bsearch(&parent, processes->list.items, count, sizeof(parent), by_pid)
+                      : NULL;
     }
     for (size_t i = 0; process && i < tree->stranger_count; i++) {
         if (tree->strangers[i] == process->pid)
@@ -88,17 +93,17 @@ static bool is_ours(const struct ls_tree *tree, const UT_array *processes,
 }
 
 size_t ls_tree_signal(const struct ls_tree *tree, int signal) {
-    UT_array processes;
+    struct processes processes;
     list_processes(&processes);
     size_t count = 0;
     pid_t self = getpid();
-    for (struct process *each = NULL; (each = utarray_next(&processes, each));) {
+    for (struct process *each = NULL; (each = LS_ARRAY_NEXT(processes.list, each));) {
         if (!is_ours(tree, &processes, each, self))
             continue;
         count++;
         if (signal)
             kill(each->pid, signal);
     }
-    utarray_done(&processes);
+    free(processes.list.items);
     return count;
 }

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "core/utf8.h"
+
 /* The next byte that is not white space, or NUL at the end. */
 static char peek(struct ls_json_reader *reader) {
     while (reader->at < reader->end && isspace((unsigned char)*reader->at))
@@ -103,15 +105,6 @@ static int code_unit(const char *at, const char *end) {
     return high < 0 || low < 0 ? -1 : high << 8 | low;
 }
 
-static char *put_utf8(char *out, uint32_t code) {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[trailing] | code >> 6 * trailing);
-    while (trailing-- > 0)
-        *out++ = (char)(0x80 | (code >> 6 * trailing & 0x3f));
-    return out;
-}
-
 struct ls_slice ls_json_unescape(char *out, struct ls_slice raw) {
     static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
     char *next = out;
@@ -122,7 +115,7 @@ struct ls_slice ls_json_unescape(char *out, struct ls_slice raw) {
             int low = (code & 0xfc00) == 0xd800 ? code_unit(at + 6, end) : -1;
             bool pair = low >= 0xdc00 && low <= 0xdfff;
             code = pair ? 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)) : code;
-            next = put_utf8(next, (uint32_t)code);
+            next += ls_utf8_encode((uint32_t)code, next);
             i += pair ? 12 : 6;
         } else if (*at == '\\' && end - at > 1) {
             const char *letter = memchr(letters, at[1], sizeof(letters) - 1);
