@@ -11,28 +11,35 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collector/follower.h"
 #include "collector/notes.h"
-#include "collector/stacks.h"
 #include "core/clock.h"
 #include "core/spool.h"
 #include "core/user-file.h"
 #include "core/utf8.h"
 #include "store/rollup.h"
+#include "store/tiers.h"
 
 #define BAD_SUFFIX ".bad"
+/* A daemon stores intervals once a second, and must have most of that second left for them. */
 #define STACKS_BUDGET_NS (300 * LS_MS)
+/* Naming a draft takes a process microseconds, unless it is stopped or starved meanwhile. */
+#define STALE_DRAFT_NS (600 * LS_SECOND)
+/* The coarsest that a file system keeps times. */
+#define FILE_TIME_STEP_NS (2 * LS_SECOND)
 
 enum {
-    MOST_NEW_FILES = 2000, /* In one pass. */
-    MOST_SET_ASIDE = 16,   /* Further bad files are deleted: they take memory. */
-    SPARE_DESCRIPTORS = 256,
+    MOST_NEW_FILES = 2000,     /* In one pass. */
+    MOST_SET_ASIDE = 16,       /* Further bad files are deleted: they take memory. */
+    SPARE_DESCRIPTORS = 1024,  /* For clients and symbols; or half of a lower limit. */
+    ASSUMED_DESCRIPTORS = 256, /* For segments, if the limit is unknown. */
     SETTLE_BATCH = 8192,
 };
 
 struct ls_collector {
     DIR *directory;
     uint64_t changed_ns; /* The directory's time at the last full scan, or 0 to scan again. */
-    uint64_t scans, seconds, second;
+    uint64_t scans, seconds, cell;
     size_t most_open, open, set_aside;
     bool reconciled; /* The stored cursors have been compared with the spool. */
     struct ls_census census;
@@ -49,8 +56,8 @@ int64_t ls_clock_offset_ns(void) {
 static size_t descriptors_to_spare(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return SPARE_DESCRIPTORS;
-    return limit.rlim_cur - LS_MIN(limit.rlim_cur / 2, 4 * SPARE_DESCRIPTORS);
+        return ASSUMED_DESCRIPTORS;
+    return limit.rlim_cur - LS_MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS);
 }
 
 int ls_collector_open(const struct ls_collector_options *options, struct ls_collector **out,
@@ -84,6 +91,8 @@ static void forget(struct ls_collector *collector, struct ls_follower *follower)
     HASH_DEL(collector->followers, follower); /* NOLINT(clang-analyzer-unix.Malloc) */
     close_file(collector, follower);
     ls_watch_release(&collector->state.deaths.pidfds, &follower->watch);
+    ls_batch_free(follower->batch);
+    free(follower->fault);
     free(follower->booked);
     free(follower);
 }
@@ -118,17 +127,51 @@ static void complain(struct ls_collector *collector, const char *action, const c
         options->on_problem(options->context, line.message);
 }
 
-/* Returns `rc` unless it blames the file, which is then given up on. */
-static int judge(struct ls_collector *collector, struct ls_follower *follower, int rc,
-                 const struct ls_error *err) {
-    if (rc != -EBADMSG && rc != -EACCES)
+/* Returns `rc` unless it blames the file, which is then marked to be given up on. */
+static int judge(struct ls_follower *follower, int rc, struct ls_error *err) {
+    if (rc != -EBADMSG && rc != -EACCES && rc != -EPROTO)
         return rc;
-    complain(collector, rc == -EACCES ? "skipped" : "set aside", follower->name, err->message);
-    ls_follower_abandon(&collector->state, follower);
-    /* Another user's collector may be able to read it. */
-    if (rc == -EACCES)
-        follower->state = LS_FOLLOWER_IGNORED;
+    if (follower->fault)
+        return 0;
+    if (!(follower->fault = malloc(sizeof(*follower->fault))))
+        return ls_fail(err, -ENOMEM, "out of memory");
+    *follower->fault = (struct ls_fault){rc, *err};
     return 0;
+}
+
+/* A newer collector, or another user's, may be able to read the file. So it stays, as does any
+ * cursor, and each collector that cannot read it meets it again: it is counted only once. */
+static void leave_unread(struct ls_collector *collector, struct ls_follower *follower) {
+    struct ls_pass_state *state = &collector->state;
+    struct ls_store *store = state->options.store;
+    follower->state = LS_FOLLOWER_IGNORED;
+    follower->origin = (struct ls_origin){.run = state->options.run};
+    if (ls_store_has_note(store, follower->origin.run, follower->name))
+        return;
+    struct ls_error reason;
+    ls_fail(&reason, 0, "its segment could not be read: %s", follower->fault->reason.message);
+    bool named = *follower->service;
+    struct ls_note note = {
+        .name = follower->name,
+        .time_ns = ls_pass_wall_ns(state, ls_monotonic_ns()),
+        .pid = named ? follower->process.pid : (uint32_t)strtoul(follower->name, NULL, 10),
+        .program = named ? follower->service : "unknown",
+        .reason = reason.message,
+    };
+    ls_store_add_note(store, follower->origin.run, &note);
+    ls_store_add_drops(store, follower->origin, LS_DROP_SEGMENTS, 1);
+}
+
+static void give_up(struct ls_collector *collector, struct ls_follower *follower) {
+    bool damaged = follower->fault->code == -EBADMSG;
+    complain(collector, damaged ? "set aside" : "skipped", follower->name,
+             follower->fault->reason.message);
+    if (damaged)
+        ls_follower_abandon(&collector->state, follower);
+    else
+        leave_unread(collector, follower);
+    free(follower->fault);
+    follower->fault = NULL;
 }
 
 /* A setgid spool gives every file its own group, whose rights the file's owner may not have. */
@@ -141,11 +184,12 @@ static gid_t group_of_owner(int directory, const struct stat *file) {
 
 /* Looks before opening, since opening a device can have effects, and again after. */
 static int open_file(struct ls_collector *collector, struct ls_follower *follower,
-                     struct stat *status, struct ls_error *err) {
+                     struct ls_error *err) {
+    struct stat status;
     int directory = dirfd(collector->directory);
-    if (fstatat(directory, follower->name, status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (fstatat(directory, follower->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -ENOENT;
-    if (S_ISREG(status->st_mode)) {
+    if (S_ISREG(status.st_mode)) {
         follower->fd = openat(directory, follower->name,
                               O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
         if (follower->fd < 0 &&
@@ -155,10 +199,10 @@ static int open_file(struct ls_collector *collector, struct ls_follower *followe
             return ls_fail(err, -EACCES, "%s", strerror(errno));
         collector->open++;
     }
-    if (follower->fd < 0 || fstat(follower->fd, status) < 0 || !S_ISREG(status->st_mode))
+    if (follower->fd < 0 || fstat(follower->fd, &status) < 0 || !S_ISREG(status.st_mode))
         return ls_fail(err, -EBADMSG, "it is not a regular file");
-    follower->owner = status->st_uid;
-    follower->group = group_of_owner(directory, status);
+    follower->owner = status.st_uid;
+    follower->group = group_of_owner(directory, &status);
     return 0;
 }
 
@@ -172,22 +216,17 @@ static int adopt(struct ls_collector *collector, const char *name, struct ls_err
     memcpy(follower->name, name, length + 1);
     HASH_ADD_KEYPTR(hh, collector->followers, follower->name, length, follower);
 
-    struct ls_pass_state *state = &collector->state;
-    struct stat status;
-    int rc = open_file(collector, follower, &status, err);
+    int rc = open_file(collector, follower, err);
     if (rc == -ENOENT) {
         forget(collector, follower);
         collector->changed_ns = 0;
         return 0;
     }
-    if (rc == 0 && ls_spool_name_is(name, LS_NOTE_SUFFIX)) {
-        rc = ls_note_ingest(state->options.store, state->options.run, follower->fd, name,
-                            ls_timespec_ns(&status.st_ctim), err);
-        follower->state = LS_FOLLOWER_DONE;
-    } else if (rc == 0) {
-        rc = ls_follower_attach(state, follower, err);
-    }
-    return judge(collector, follower, rc, err);
+    if (rc == 0 && ls_spool_name_is(name, LS_NOTE_SUFFIX))
+        follower->state = LS_FOLLOWER_NOTE;
+    else if (rc == 0)
+        rc = ls_follower_attach(&collector->state, follower, err);
+    return judge(follower, rc, err);
 }
 
 /* A process can be killed between creating its file and naming it. */
@@ -195,7 +234,7 @@ static void remove_stale_draft(struct ls_collector *collector, const char *name)
     struct stat status;
     int directory = dirfd(collector->directory);
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        ls_timespec_ns(&status.st_ctim) + 600 * LS_SECOND < ls_wall_ns())
+        ls_timespec_ns(&status.st_ctim) + STALE_DRAFT_NS < ls_wall_ns())
         unlinkat(directory, name, 0);
 }
 
@@ -211,7 +250,7 @@ static bool directory_may_have_changed(struct ls_collector *collector) {
         fstat(dirfd(collector->directory), &status) == 0 ? ls_timespec_ns(&status.st_mtim) : 0;
     if (changed_ns && changed_ns == collector->changed_ns)
         return false;
-    collector->changed_ns = changed_ns + 2 * LS_SECOND < ls_wall_ns() ? changed_ns : 0;
+    collector->changed_ns = changed_ns + FILE_TIME_STEP_NS < ls_wall_ns() ? changed_ns : 0;
     return true;
 }
 
@@ -275,7 +314,41 @@ static bool is_in_spool(void *context, const char *name) {
     return known || faccessat(dirfd(collector->directory), name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int follow_all(struct ls_collector *collector, struct ls_error *err) {
+static int read_all(struct ls_collector *collector, struct ls_error *err) {
+    int rc = scan(collector, err);
+    for (struct ls_follower *follower = collector->followers; follower && rc == 0;
+         follower = follower->hh.next) {
+        /* A batch is left over when the last pass could not get the write lock. It goes first, or
+         * it would grow for as long as that lasted. */
+        if (follower->batch) {
+            collector->state.batch_bytes += ls_batch_bytes(follower->batch);
+            collector->state.left_records = true;
+        } else if (follower->state == LS_FOLLOWER_LIVE && !follower->fault) {
+            rc = judge(follower, ls_follower_read(&collector->state, follower, err), err);
+        }
+    }
+    return rc;
+}
+
+static int store_one(struct ls_collector *collector, struct ls_follower *follower,
+                     struct ls_error *err) {
+    struct ls_pass_state *state = &collector->state;
+    int rc = 0;
+    if (follower->state == LS_FOLLOWER_NOTE) {
+        rc = ls_note_ingest(state->options.store, state->options.run, follower->fd, follower->name,
+                            err);
+        follower->state = LS_FOLLOWER_DONE;
+    } else if (follower->state == LS_FOLLOWER_LIVE && (follower->batch || !follower->fault)) {
+        /* The records that came before any damage are kept. */
+        rc = ls_follower_store(state, follower, err);
+    }
+    rc = judge(follower, rc, err);
+    if (follower->fault)
+        give_up(collector, follower);
+    return rc;
+}
+
+static int store_all(struct ls_collector *collector, struct ls_error *err) {
     struct ls_census *census = &collector->census;
     census->live = 0;
     census->traced = false;
@@ -283,12 +356,11 @@ static int follow_all(struct ls_collector *collector, struct ls_error *err) {
     int rc = 0;
     for (struct ls_follower *follower = collector->followers; follower && rc == 0;
          follower = follower->hh.next) {
-        if (follower->state == LS_FOLLOWER_LIVE)
-            rc =
-                judge(collector, follower, ls_follower_pass(&collector->state, follower, err), err);
+        rc = store_one(collector, follower, err);
         census->live += follower->state == LS_FOLLOWER_LIVE;
         census->traced |= follower->state == LS_FOLLOWER_LIVE && follower->traced;
     }
+    census->backlog |= collector->state.left_records;
     ls_pass_flush_totals(&collector->state);
     return rc;
 }
@@ -333,18 +405,25 @@ static void begin_pass(struct ls_collector *collector, enum ls_pass pass, int64_
     uint64_t now_ns = ls_monotonic_ns();
     state->pass = pass;
     state->offset_ns = offset_ns;
+    state->batch_bytes = 0;
+    state->left_records = false;
     state->short_of_space = ls_store_is_short_of_space(state->options.store);
     state->stacks_deadline_ns = state->options.frugal ? now_ns + STACKS_BUDGET_NS : UINT64_MAX;
     ls_deaths_begin(&state->deaths, ls_pass_host_ns(state));
-    /* As each cell of 10 s ends, so that the coarser tiers are exact. */
-    uint64_t second = ls_pass_wall_ns(state, now_ns) / LS_SECOND;
-    state->flush_waits =
-        !state->options.frugal || pass > LS_PASS_INTERVALS || second / 10 != collector->second / 10;
-    if (pass >= LS_PASS_INTERVALS)
-        collector->second = second;
 }
 
-static int collect(struct ls_collector *collector, struct ls_error *err) {
+/* A row belongs wholly to one cell of the next tier, so a wait that is being held back must be
+ * stored as that cell ends. */
+static void decide_on_waits(struct ls_collector *collector) {
+    struct ls_pass_state *state = &collector->state;
+    uint64_t cell = ls_pass_wall_ns(state, ls_monotonic_ns()) / ls_tiers[1].step_ns;
+    state->flush_waits =
+        !state->options.frugal || state->pass > LS_PASS_INTERVALS || cell != collector->cell;
+    if (state->pass >= LS_PASS_INTERVALS)
+        collector->cell = cell;
+}
+
+static int store_pass(struct ls_collector *collector, struct ls_error *err) {
     struct ls_pass_state *state = &collector->state;
     const struct ls_collector_options *options = &state->options;
     /* A stall's last samples and its victims follow its final record, so it settles a pass later.
@@ -353,8 +432,9 @@ static int collect(struct ls_collector *collector, struct ls_error *err) {
     if (state->pass == LS_PASS_INTERVALS)
         list_due(collector);
 
-    int rc = scan(collector, err);
-    if (rc < 0 || (rc = follow_all(collector, err)) < 0)
+    decide_on_waits(collector);
+    int rc = store_all(collector, err);
+    if (rc < 0)
         return rc;
     settle_deaths(collector);
     if (!collector->reconciled)
@@ -415,18 +495,31 @@ static void retire(struct ls_collector *collector) {
         collector->reconciled = false;
 }
 
+/* Does one half of a pass, and ends the transaction that the caller began for it. */
+static int transact(struct ls_collector *collector,
+                    int (*half)(struct ls_collector *collector, struct ls_error *err),
+                    struct ls_error *err) {
+    struct ls_store *store = collector->state.options.store;
+    struct ls_error problem;
+    int rc = half(collector, &problem);
+    if (rc < 0)
+        ls_store_abort(store, rc, &problem);
+    return ls_store_end(store, err);
+}
+
 int ls_collector_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns,
                       struct ls_error *err) {
     struct ls_store *store = collector->state.options.store;
-    ls_store_begin(store, LS_STORE_WRITE);
-    if (ls_store_failed(store))
-        return ls_store_end(store, err);
     begin_pass(collector, pass, offset_ns);
-    struct ls_error problem;
-    int rc = collect(collector, &problem);
-    if (rc < 0)
-        ls_store_abort(store, rc, &problem);
-    rc = ls_store_end(store, err);
+    ls_store_begin(store, LS_STORE_READ);
+    int rc = transact(collector, read_all, err);
+    if (rc == 0) {
+        ls_store_begin(store, LS_STORE_WRITE);
+        /* Nothing has been written yet, so the batches are good for the next pass. */
+        if (ls_store_failed(store))
+            return ls_store_end(store, err);
+        rc = transact(collector, store_pass, err);
+    }
     ls_deaths_end(&collector->state.deaths, rc == 0);
     /* Our cursors are now ahead of the stored ones. */
     if (rc < 0)

@@ -1,8 +1,11 @@
 /* Moves what the probes leave in a spool into one run of a store. `run` and `daemon` are this, on
  * different schedules. A collector belongs to one thread, and a spool to one collector.
  *
- * Each pass is one transaction that also stores how far it read, so a collector can be killed at
- * any moment and another carry on. Segments that cannot be right are renamed to NAME.bad. */
+ * A pass first reads the segments' records and resolves their stacks, which can be slow and keeps
+ * no other writer waiting. It then stores them, and how far it read, in one transaction, so a
+ * collector can be killed at any moment and another carry on. Segments that cannot be right are
+ * renamed to NAME.bad. Those that another collector might read are left in place, and named in a
+ * note. */
 #ifndef LS_COLLECTOR_H
 #define LS_COLLECTOR_H
 
@@ -62,7 +65,7 @@ void ls_collector_time_out(struct ls_collector *collector);
 struct ls_census {
     size_t live;  /* Loops that were running at the last pass. */
     bool traced;  /* One of them keeps every iteration, so passes should come often. */
-    bool backlog; /* Files in the spool are waiting for their turn. */
+    bool backlog; /* Files in the spool, or their records, are waiting for their turn. */
 };
 
 /* Accepts NULL, which has seen nothing. */

@@ -4,11 +4,12 @@
 
 #include "store/write.h"
 
-/* A parent that is stalled reaps late. */
+/* A parent that is stalled reaps late. After this long the pid may be another process's. */
 #define REAPING_NS (60 * LS_SECOND)
 /* A process can crash after its loops have ended, such as in an addon's destructor. */
 #define EXITING_NS (3 * LS_SECOND)
-/* For a whole pass: see ls_deaths_add_loop. */
+/* How long a whole pass waits for processes that are in the middle of exiting: see
+ * ls_deaths_add_loop. */
 #define AWAIT_NS (100 * LS_MS)
 
 enum { MOST_REAPINGS = 65536 };

@@ -10,6 +10,18 @@
 #include "core/spool.h"
 #include "core/utf8.h"
 
+/* A stall of this length is given to `on_long`. */
+#define LONG_STALL_NS LS_SECOND
+/* While passes come at least this often, the one that finds a loop dead is a fair time of death.
+ * After a longer gap it would credit the loop with waiting that it may never have done. */
+#define RECENT_LOOK_NS (250 * LS_MS)
+/* A read that falls between the recorder's stores misplaces the time since its last boundary. Less
+ * than this is not worth a second read. */
+#define TORN_READ_NS LS_MS
+
+/* A pass holds this much at most, plus a little for each loop. That also bounds its transaction. */
+enum { BATCHES_MOST_BYTES = 32 << 20 };
+
 #define REPAIR(to, from) ls_utf8_repair(to, sizeof(to), from, strnlen(from, sizeof(from)))
 
 static void clean_identity(const struct ls_identity *raw, struct ls_identity *clean) {
@@ -70,37 +82,44 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     struct ls_header header;
     if (rc >= 0)
         rc = ls_header_read(follower->fd, ls_pass_host_ns(state), state->skew_ns, &header, err);
-    if (rc < 0)
+    if (rc < 0 && rc != -EPROTO)
         return rc;
     struct ls_identity identity;
     clean_identity(&header.identity, &identity);
     memcpy(follower->service, identity.service, sizeof(follower->service));
+    follower->process.pid = identity.pid;
+    if (rc < 0)
+        return rc;
     follower->traced = identity.traced;
     follower->start_wall_ns = identity.start_wall_ns;
     follower->skew_ns = header.clock_skew_ns;
     follower->process = (struct ls_process_name){identity.pid, identity.parent_pid, identity.source,
                                                  identity.thread == LS_THREAD_MAIN};
-    if (!follower->origin.loop) {
-        identity.start_wall_ns = ls_follower_wall_ns(state, follower, identity.start_ns);
-        follower->origin.loop =
-            ls_store_add_loop(store, follower->origin.run, &identity, follower->owner);
+    if (!follower->origin.loop)
         follower->cursor.segment_id = identity.id;
-        save_cursor(state, follower);
-    }
     return 0;
+}
+
+static void add_loop(struct ls_pass_state *state, struct ls_follower *follower,
+                     const struct ls_header *header) {
+    struct ls_identity identity;
+    clean_identity(&header->identity, &identity);
+    identity.start_wall_ns = ls_follower_wall_ns(state, follower, identity.start_ns);
+    follower->origin.loop =
+        ls_store_add_loop(state->options.store, follower->origin.run, &identity, follower->owner);
+    save_cursor(state, follower);
 }
 
 static void update_measures(struct ls_pass_state *state, struct ls_follower *follower,
                             const struct ls_status *status) {
-    unsigned hash;
-    HASH_VALUE(status->note, strnlen(status->note, sizeof(status->note)), hash);
-    hash += status->gaps;
-    if (status->measures == follower->measures && hash == follower->note_hash)
+    uint64_t hash =
+        ls_hash(status->gaps, status->note, strnlen(status->note, sizeof(status->note)));
+    if (status->measures == follower->measures && hash == follower->gaps_hash)
         return;
     ls_store_set_measures(state->options.store, follower->origin.loop, status->measures,
                           ls_gaps_describe(status).text);
     follower->measures = status->measures;
-    follower->note_hash = hash;
+    follower->gaps_hash = hash;
 }
 
 void ls_pass_flush_totals(struct ls_pass_state *state) {
@@ -135,6 +154,7 @@ static void store_delta(struct ls_pass_state *state, const struct ls_follower *f
 /* What the loop's process was doing at this pass. */
 struct sighting {
     struct ls_header header;
+    uint64_t now_ns;   /* On the loop's clock. */
     uint64_t until_ns; /* Now, or the loop's end. */
     bool ended, killed;
     bool only_waited; /* Since the last interval. */
@@ -176,7 +196,7 @@ static uint64_t time_of_death_ns(const struct ls_follower *follower, const struc
                                  uint64_t now_ns) {
     if (header->activity.phase != LS_PHASE_WAIT)
         return heartbeat_ns(header);
-    if (follower->seen_live_ns && now_ns - follower->seen_live_ns < 250 * LS_MS)
+    if (follower->seen_live_ns && now_ns - follower->seen_live_ns < RECENT_LOOK_NS)
         return now_ns;
     return LS_MAX(heartbeat_ns(header), follower->seen_live_ns);
 }
@@ -188,13 +208,15 @@ static uint64_t fingerprint_of(const struct ls_header *header) {
     return fingerprint;
 }
 
-static int look(const struct ls_pass_state *state, struct ls_follower *follower,
+static int look(const struct ls_pass_state *state, const struct ls_follower *follower,
                 struct sighting *seen, struct ls_error *err) {
     /* In this order: a dead process's header is final, and no time is claimed beyond the read. */
     uint64_t host_ns = ls_pass_host_ns(state), now_ns = host_ns + (uint64_t)follower->skew_ns;
     bool live = ls_spool_segment_is_live(follower->fd);
     struct ls_header *header = &seen->header;
     int rc = ls_header_read(follower->fd, host_ns, state->skew_ns, header, err);
+    if (rc == -EPROTO)
+        return ls_fail(err, -EBADMSG, "its header could be read before, and now cannot");
     if (rc < 0)
         return rc;
     if (header->identity.id != follower->cursor.segment_id ||
@@ -205,23 +227,95 @@ static int look(const struct ls_pass_state *state, struct ls_follower *follower,
     seen->killed = !live && !header->status.end_ns;
     seen->only_waited = !seen->ended && header->activity.phase == LS_PHASE_WAIT &&
                         fingerprint_of(header) == follower->fingerprint;
-    if (seen->ended) {
+    seen->now_ns = seen->until_ns = now_ns;
+    if (seen->ended)
         seen->until_ns =
             seen->killed ? time_of_death_ns(follower, header, now_ns) : header->status.end_ns;
-        return 0;
-    }
-    if (!seen->only_waited && now_ns > header->activity.since_ns + LS_MS)
-        ls_header_steady(follower->fd, header);
-    seen->until_ns = follower->seen_live_ns = now_ns;
     return 0;
+}
+
+int ls_follower_read(struct ls_pass_state *state, struct ls_follower *follower,
+                     struct ls_error *err) {
+    struct ls_ring rings[LS_RING_COUNT];
+    if (ls_read_rings(follower->fd, rings) && ls_cursor_is_at_end(&follower->cursor, rings))
+        return 0;
+    struct sighting seen;
+    int rc = look(state, follower, &seen, err);
+    if (rc < 0)
+        return rc;
+    if (!follower->batch && !(follower->batch = calloc(1, sizeof(*follower->batch))))
+        return ls_fail(err, -ENOMEM, "out of memory");
+
+    struct ls_reading reading = {
+        .fd = follower->fd,
+        .header = &seen.header,
+        .now_ns = seen.now_ns,
+        .final = seen.ended,
+        .drop_spans = follower->traced && state->short_of_space,
+        .room_bytes = ls_minus(BATCHES_MOST_BYTES, state->batch_bytes),
+        .store = state->options.store,
+        .loop = follower->origin.loop,
+        .stacks = state->stacks,
+        .source = {.owner = follower->owner,
+                   .group = follower->group,
+                   .start_wall_ns = follower->start_wall_ns,
+                   .deadline_ns = state->stacks_deadline_ns},
+        .cursor = &follower->cursor,
+        .unseen = &follower->unseen,
+        .batch = follower->batch,
+    };
+    rc = ls_records_read(&reading, err);
+    state->batch_bytes += ls_batch_bytes(follower->batch);
+    state->left_records |= rc > 0;
+    return LS_MIN(rc, 0);
+}
+
+static void report_deaths(struct ls_pass_state *state, const struct ls_follower *follower,
+                          uint64_t now_ns) {
+    /* A reaper's pid of 0 would pass for the collector's own word. */
+    for (size_t i = 0; follower->process.pid && i < follower->batch->deaths.count; i++) {
+        const struct ls_death *death = &follower->batch->deaths.items[i];
+        struct ls_reaping reaping = {
+            .time_ns = ls_follower_host_ns(follower, LS_MIN(death->time_ns, now_ns)),
+            .pid = death->pid,
+            .signal = death->signal,
+            .reaper_pid = follower->process.pid,
+            .reaper_owner = follower->owner,
+        };
+        ls_deaths_add_reaping(&state->deaths, reaping);
+    }
+}
+
+static void report_long_stall(const struct ls_collector_options *options,
+                              struct ls_follower *follower) {
+    uint64_t before = follower->long_stall;
+    for (struct ls_stall *stall = NULL; (stall = LS_ARRAY_NEXT(follower->batch->stalls, stall));) {
+        if (stall->cause == LS_STALL_BUSY && stall->duration_ns >= LONG_STALL_NS)
+            follower->long_stall = LS_MAX(follower->long_stall, stall->id);
+    }
+    if (follower->long_stall > before && options->on_long)
+        options->on_long(
+            options->context,
+            ls_store_find_stall(options->store, follower->origin.loop, follower->long_stall));
+}
+
+static void store_batch(struct ls_pass_state *state, struct ls_follower *follower,
+                        const struct sighting *seen) {
+    ls_batch_store(follower->batch, state->options.store, follower->origin,
+                   ls_follower_wall_ns(state, follower, 0));
+    report_deaths(state, follower, seen->now_ns);
+    if (!seen->ended)
+        report_long_stall(&state->options, follower);
+    ls_batch_free(follower->batch);
+    follower->batch = NULL;
 }
 
 /* The segment's pid may be that of another pid namespace, where ours has a stranger. So a process
  * is watched only if it was running just after the loop was, and only until the loop outlives it.
  */
-static void watch_process(struct ls_pass_state *state, struct ls_follower *follower, bool first) {
+static void watch_process(struct ls_pass_state *state, struct ls_follower *follower) {
     struct ls_pidfds *pidfds = &state->deaths.pidfds;
-    if (first)
+    if (!follower->seen_live_ns)
         follower->watch =
             ls_watch_acquire(pidfds, follower->process.pid, follower->process.parent_pid,
                              pidfds->open < state->most_watches);
@@ -263,20 +357,34 @@ static void finish(struct ls_pass_state *state, struct ls_follower *follower,
     follower->state = LS_FOLLOWER_DONE;
 }
 
-int ls_follower_pass(struct ls_pass_state *state, struct ls_follower *follower,
-                     struct ls_error *err) {
+/* Takes its own look: reading the batches may have taken seconds, and an interval's buckets must be
+ * read just after its header. */
+int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
+                      struct ls_error *err) {
     struct sighting seen;
-    bool first = !follower->seen_live_ns;
     int rc = look(state, follower, &seen, err);
     if (rc < 0)
         return rc;
-    if (!seen.ended)
-        watch_process(state, follower, first);
+    if (!seen.ended) {
+        if (!seen.only_waited && seen.now_ns > seen.header.activity.since_ns + TORN_READ_NS)
+            ls_header_steady(follower->fd, &seen.header);
+        watch_process(state, follower);
+        follower->seen_live_ns = seen.now_ns;
+    }
+    if (!follower->origin.loop)
+        add_loop(state, follower, &seen.header);
     update_measures(state, follower, &seen.header.status);
-    int moved = ls_records_drain(state, follower, &seen.header, seen.ended, err);
-    if (moved < 0)
-        return moved;
+    bool moved = follower->batch;
+    if (moved)
+        store_batch(state, follower, &seen);
+    if (follower->fault)
+        return 0;
 
+    /* It wrote more after its batch was read, or not all fitted. The next pass will end it. */
+    if (seen.ended && !ls_cursor_is_at_end(&follower->cursor, seen.header.rings)) {
+        seen.ended = false;
+        state->left_records = true;
+    }
     bool due = state->pass >= LS_PASS_INTERVALS || seen.ended;
     if (due && seen.only_waited) {
         follower->waited_to_ns = seen.until_ns;

@@ -10,27 +10,24 @@
 
 #include "collector/collector.h"
 #include "collector/deaths.h"
-#include "collector/reader.h"
-#include "collector/unseen.h"
+#include "collector/records.h"
 #include "core/clock.h"
 #include "store/write.h"
 
-/* Stored with every pass that moves it. All members are uint64_t. */
-struct ls_cursor {
-    uint64_t segment_id;
-    uint64_t spans_end_ns;
-    struct ls_ring_cursor {
-        uint64_t position, sequence, refused;
-    } rings[LS_RING_COUNT];
-};
-
 enum { LS_CURSOR_NUMBERS = sizeof(struct ls_cursor) / sizeof(uint64_t) };
+
+/* What the reading half of a pass found wrong with a file, for the storing half to act on. */
+struct ls_fault {
+    int code; /* -EBADMSG, -EACCES or -EPROTO. */
+    struct ls_error reason;
+};
 
 enum ls_follower_state {
     LS_FOLLOWER_LIVE,
+    LS_FOLLOWER_NOTE,    /* A note that has yet to be stored. */
     LS_FOLLOWER_DONE,    /* The file is to be deleted once the pass has been committed. */
     LS_FOLLOWER_BAD,     /* The same, to be set aside. */
-    LS_FOLLOWER_IGNORED, /* A file that can be neither read nor removed. */
+    LS_FOLLOWER_IGNORED, /* A file that stays: we cannot read it, or cannot remove it. */
 };
 
 struct ls_follower {
@@ -44,13 +41,15 @@ struct ls_follower {
     struct ls_watch *watch; /* On what seems to be its process, or NULL. */
     struct ls_origin origin;
     char service[sizeof(((struct ls_identity *)0)->service)];
-    struct ls_cursor cursor;
-    uint8_t *booked; /* The differ's, packed. */
+    struct ls_cursor cursor; /* Ahead of the stored one while there is a batch. */
+    struct ls_batch *batch;  /* Or NULL. */
+    struct ls_fault *fault;  /* Or NULL. */
+    uint8_t *booked;         /* The differ's, packed. */
     size_t booked_size;
 
     struct ls_unseen unseen;
     uint32_t measures;
-    unsigned note_hash;
+    uint64_t gaps_hash;
     bool traced;
     uint64_t seen_live_ns; /* The last pass that found it running. */
     uint64_t fingerprint;  /* Changes when the loop does anything but wait. */
@@ -61,8 +60,6 @@ struct ls_follower {
     char name[]; /* In the spool. */
 };
 
-struct ls_stack_cache;
-
 /* What the followers share during a pass. */
 struct ls_pass_state {
     struct ls_collector_options options;
@@ -72,6 +69,8 @@ struct ls_pass_state {
     bool flush_waits;            /* Loops that only wait get their row in this pass. */
     bool short_of_space;         /* Traces would fill the disk within seconds. */
     uint64_t stacks_deadline_ns; /* After this each loop may resolve only a few more stacks. */
+    size_t batch_bytes;          /* Of all followers. */
+    bool left_records;           /* For want of room in the batches. */
     struct ls_stack_cache *stacks;
     struct ls_deaths deaths;
     size_t most_watches; /* What the segments leave of the descriptors. */
@@ -105,19 +104,21 @@ static inline uint64_t ls_follower_wall_ns(const struct ls_pass_state *state,
     return ls_pass_wall_ns(state, ls_follower_host_ns(follower, ns) + (uint64_t)state->skew_ns);
 }
 
-/* These three fail with -EBADMSG when the segment cannot be right, or with -ENOMEM. */
+/* These three fail with -EBADMSG when the segment cannot be right, or with -ENOMEM. The first two
+ * need only a read transaction. */
 
-/* Finds where an earlier collector stopped, or adds the loop. `fd` and the owner must be set. */
+/* Learns who the loop is, and where an earlier collector stopped. `fd` and the owner must be set.
+ * Also fails with -EPROTO, for a segment that is too new; its service and pid are then set. */
 int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower,
                        struct ls_error *err);
 
-int ls_follower_pass(struct ls_pass_state *state, struct ls_follower *follower,
+/* Adds the rings' new records to the batch. This is the part that can be slow. */
+int ls_follower_read(struct ls_pass_state *state, struct ls_follower *follower,
                      struct ls_error *err);
 
-/* Stores the new records of all rings. With `final`, no more will come. Returns 1 if the cursor
- * moved. */
-int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
-                     const struct ls_header *header, bool final, struct ls_error *err);
+/* Stores the loop if it is new, the batch, any interval that is due, and the cursor. */
+int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
+                      struct ls_error *err);
 
 /* Ends a loop whose segment has gone bad, keeping what it gave before. */
 void ls_follower_abandon(struct ls_pass_state *state, struct ls_follower *follower);

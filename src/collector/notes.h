@@ -5,7 +5,7 @@
 #include "store/store.h"
 
 /* Stores the note that is open as `fd`, inside a write transaction. Fails with -EBADMSG. */
-int ls_note_ingest(struct ls_store *store, int64_t run, int fd, const char *name, uint64_t time_ns,
+int ls_note_ingest(struct ls_store *store, int64_t run, int fd, const char *name,
                    struct ls_error *err);
 
 #endif

@@ -14,6 +14,11 @@ _Static_assert(offsetof(struct ls_header, summaries) == offsetof(struct ls_segme
 #define FILE_MOST_BYTES (UINT64_C(1) << 30)
 #define SKEW_MOST_NS (INT64_C(1) << 62) /* The kernel's limit, 146 years. */
 
+/* A segment's times may be ahead of our clock: by however long we were held up after reading that
+ * clock, and in a sandbox that keeps its own, by its drift since the host started. */
+#define AHEAD_MOST_NS (60 * LS_SECOND)
+#define DRIFT_PARTS 1000
+
 static bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset) {
     return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
 }
@@ -46,13 +51,9 @@ static bool is_sound_activity(const struct ls_activity *activity, uint64_t start
 static const char *find_fault(const struct ls_header *header, uint64_t host_ns) {
     const struct ls_identity *identity = &header->identity;
     int64_t skew_ns = header->clock_skew_ns;
-    uint64_t latest_ns = host_ns + (uint64_t)skew_ns + 60 * LS_SECOND + host_ns / 1000;
-    if (identity->magic != LS_SEGMENT_MAGIC)
-        return "it is not a segment";
-    if (identity->version < 1 || identity->version > LS_SEGMENT_VERSION)
-        return "it was written by another version of loopscope";
-    if (identity->source > LS_SOURCE_LOOPSCOPE || identity->thread > LS_THREAD_WORKER ||
-        identity->threshold_ns >= LS_PLAUSIBLE_MOST)
+    uint64_t latest_ns = host_ns + (uint64_t)skew_ns + AHEAD_MOST_NS + host_ns / DRIFT_PARTS;
+    if (identity->version == 0 || identity->source > LS_SOURCE_LOOPSCOPE ||
+        identity->thread > LS_THREAD_WORKER || identity->threshold_ns >= LS_PLAUSIBLE_MOST)
         return "its identity is damaged";
     /* No clock is negative, and no loop started before the host did. */
     if (skew_ns < -(int64_t)host_ns || skew_ns > SKEW_MOST_NS ||
@@ -83,14 +84,37 @@ static bool shares_our_clock(const struct ls_identity *identity, int64_t own_ske
     return LS_MIN(gap_ns, -gap_ns) < (uint64_t)llabs(own_skew_ns) / 2;
 }
 
+static int refuse_newer(const struct ls_identity *identity, struct ls_error *err) {
+    return ls_fail(err, -EPROTO,
+                   "it was written by a newer loopscope (format %u; this one has %u), so upgrade "
+                   "the one that collects",
+                   identity->version, LS_SEGMENT_VERSION);
+}
+
 int ls_header_read(int fd, uint64_t host_ns, int64_t own_skew_ns, struct ls_header *header,
                    struct ls_error *err) {
-    if (!read_exactly(fd, header, sizeof(*header), 0))
-        return ls_fail(err, -EBADMSG, "it is too short to be a segment");
+    const struct ls_identity *identity = &header->identity;
+    ssize_t size = pread(fd, header, sizeof(*header), 0);
+    bool named = size >= (ssize_t)sizeof(*identity) && identity->magic == LS_SEGMENT_MAGIC;
+    bool whole = size == (ssize_t)sizeof(*header);
+    if (named && ls_header_is_newer(header) &&
+        (!whole || identity->oldest_reader > LS_SEGMENT_VERSION))
+        return refuse_newer(identity, err);
+    if (!whole || !named)
+        return ls_fail(err, -EBADMSG,
+                       whole ? "it is not a segment" : "it is too short to be a segment");
     if (own_skew_ns && !header->clock_skew_ns && shares_our_clock(&header->identity, own_skew_ns))
         header->clock_skew_ns = own_skew_ns;
     const char *fault = find_fault(header, host_ns);
+    /* What looks like damage in a newer segment may be a value that we do not know. */
+    if (fault && ls_header_is_newer(header))
+        return refuse_newer(identity, err);
     return fault ? ls_fail(err, -EBADMSG, "%s", fault) : 0;
+}
+
+bool ls_read_rings(int fd, struct ls_ring rings[LS_RING_COUNT]) {
+    return read_exactly(fd, rings, LS_RING_COUNT * sizeof(*rings),
+                        offsetof(struct ls_segment, rings));
 }
 
 void ls_header_steady(int fd, struct ls_header *header) {

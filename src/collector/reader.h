@@ -15,14 +15,22 @@ struct ls_header {
     struct ls_metric_summary summaries[LS_METRIC_RECORDED];
 };
 
+static inline bool ls_header_is_newer(const struct ls_header *header) {
+    return header->identity.version > LS_SEGMENT_VERSION;
+}
+
 /* No duration or count in a segment reaches this, so that sums of a few dozen cannot overflow. */
 #define LS_PLAUSIBLE_MOST (UINT64_C(1) << 58)
 
 /* Fails with -EBADMSG unless the header could be a recorder's at `host_ns`, which is the monotonic
  * clock outside any time namespace. `own_skew_ns` is what this process's namespace adds to that.
- * Enumerations, rings and the skew are then in range; strings are still raw. */
+ * Enumerations, rings and the skew are then in range; strings are still raw.
+ * Fails with -EPROTO if only a newer collector can tell, and `identity` is then as it was read. */
 int ls_header_read(int fd, uint64_t host_ns, int64_t own_skew_ns, struct ls_header *header,
                    struct ls_error *err);
+
+/* Only the rings, unchecked. */
+bool ls_read_rings(int fd, struct ls_ring rings[LS_RING_COUNT]);
 
 /* Reads the activity again until two copies are at the same boundary, or it gives up. */
 void ls_header_steady(int fd, struct ls_header *header);

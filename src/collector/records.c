@@ -1,45 +1,53 @@
-/* Checks the records of a segment's rings and stores them. */
+#include "collector/records.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "collector/stacks.h"
-#include "core/clock.h"
 #include "symbols/symbols.h"
 
-#define LONG_STALL_NS LS_SECOND
+/* The watchdog samples work before it knows that it will be a stall, and writes the stall at its
+ * first look after the threshold. On a busy host that look can come this much later. */
+#define STALL_LATE_NS (250 * LS_MS)
+/* A sample that is dated further ahead than this would hold up its ring until that time came. */
+#define SAMPLE_AHEAD_NS LS_SECOND
+/* A record's times only have to be safe to add up, so they may be three days ahead of ours. */
+#define RECORD_AHEAD_NS (LS_PLAUSIBLE_MOST / 1024)
+
+/* What each ring may add to a pass that is out of room, so that no loop is starved by others. */
+enum { ASSURED_BYTES = 16 * 1024 };
 
 struct drain {
-    struct ls_pass_state *state;
-    struct ls_store *store;
-    struct ls_follower *follower;
-    const struct ls_header *header;
+    const struct ls_reading *reading;
+    struct ls_batch *batch;
     struct ls_ring_copy ring;
-    uint64_t now_ns; /* On the loop's clock. */
-    bool final;
-    uint64_t long_stall, dropped_stacks, dropped_spans;
-    uint64_t found_number; /* The last stall looked up, and its id in the database. */
-    int64_t found_id;
+    size_t full_bytes; /* The size of the batch at which its room is used up. */
+    bool left_records;
+    LS_ARRAY(uint64_t) stall_ids; /* Those of the batch, in order. */
+    uint64_t asked_id;            /* The last stall that was looked for, */
+    bool asked_exists;            /* and the answer. */
 };
 
-enum verdict { STORED, MALFORMED, TOO_EARLY };
+enum verdict { TAKEN, MALFORMED, TOO_EARLY, NO_MEMORY };
+
+#define KEEP(drain, list, value) (LS_ARRAY_PUSH((drain)->batch->list, value) ? TAKEN : NO_MEMORY)
+
+static uint64_t on_host_ns(const struct drain *drain, uint64_t ns) {
+    return ns - (uint64_t)drain->reading->header->clock_skew_ns;
+}
 
 static bool is_plausible_length(const struct drain *drain, uint64_t ns) {
-    return ns <= ls_follower_host_ns(drain->follower, drain->now_ns) + LS_PLAUSIBLE_MOST / 1024;
+    return ns <= on_host_ns(drain, drain->reading->now_ns) + RECORD_AHEAD_NS;
 }
 
 static bool is_plausible_time(const struct drain *drain, uint64_t ns) {
-    return is_plausible_length(drain, ls_follower_host_ns(drain->follower, ns));
+    return is_plausible_length(drain, on_host_ns(drain, ns));
 }
 
-static uint64_t wall_ns(const struct drain *drain, uint64_t ns) {
-    return ls_follower_wall_ns(drain->state, drain->follower, ns);
-}
-
-static bool is_sound_stretch(const struct ls_stretch *stretch) {
-    return stretch->ns < LS_PLAUSIBLE_MOST && stretch->phase < LS_PHASE_COUNT &&
-           stretch->queue < LS_QUEUE_COUNT;
+static bool is_sound_piece(const struct ls_stretch *piece) {
+    return piece->ns < LS_PLAUSIBLE_MOST && piece->phase < LS_PHASE_COUNT &&
+           piece->queue < LS_QUEUE_COUNT;
 }
 
 static uint64_t or_zero(uint64_t value) {
@@ -61,58 +69,36 @@ static bool is_sound_stall(const struct drain *drain, const struct ls_stall *sta
            stall->cause <= LS_STALL_OVERSLEPT && stall->state <= LS_STALL_CUT &&
            is_plausible_time(drain, stall->start_ns) &&
            is_plausible_time(drain, stall->start_ns + stall->duration_ns) &&
-           is_sound_stretch(&stall->callback) && is_sound_stretch(&stall->gc) &&
-           is_sound_stretch(&stall->job) && stall->drain.phase < LS_PHASE_COUNT;
+           is_sound_piece(&stall->callback) && is_sound_piece(&stall->gc) &&
+           is_sound_piece(&stall->job) && stall->drain.phase < LS_PHASE_COUNT;
 }
 
 static enum verdict take_stall(struct drain *drain, const struct ls_record *record) {
-    struct ls_stall stall = *(const struct ls_stall *)(record + 1);
-    if (!is_sound_stall(drain, &stall))
-        return MALFORMED;
-    if (stall.cause == LS_STALL_BUSY && stall.duration_ns >= LONG_STALL_NS)
-        drain->long_stall = LS_MAX(drain->long_stall, stall.id);
-    stall.start_ns = wall_ns(drain, stall.start_ns);
-    ls_store_put_stall(drain->store, drain->follower->origin, &stall);
-    return STORED;
+    const struct ls_stall *stall = (const void *)(record + 1);
+    return is_sound_stall(drain, stall) ? KEEP(drain, stalls, *stall) : MALFORMED;
 }
 
 static enum verdict take_victims(struct drain *drain, const struct ls_record *record) {
     const struct ls_victims *victims = (const void *)(record + 1);
-    if (victims->io_events >= LS_PLAUSIBLE_MOST)
-        return MALFORMED;
-    ls_store_set_victims(drain->store, drain->follower->origin.loop, victims);
-    return STORED;
+    return victims->io_events < LS_PLAUSIBLE_MOST ? KEEP(drain, victims, *victims) : MALFORMED;
 }
 
 static enum verdict take_death(struct drain *drain, const struct ls_record *record) {
-    const struct ls_death *death = (const void *)(record + 1);
-    const struct ls_follower *follower = drain->follower;
-    if (!death->pid || death->pid > INT32_MAX || !death->signal || death->signal >= NSIG ||
-        !is_plausible_time(drain, death->time_ns))
+    struct ls_death death = *(const struct ls_death *)(record + 1);
+    if (!death.pid || death.pid > INT32_MAX || !death.signal || death.signal >= NSIG ||
+        !is_plausible_time(drain, death.time_ns))
         return MALFORMED;
-    struct ls_reaping reaping = {
-        .time_ns = ls_follower_host_ns(follower, LS_MIN(death->time_ns, drain->now_ns)),
-        .pid = death->pid,
-        .signal = death->signal,
-        .reaper_pid = follower->process.pid,
-        .reaper_owner = follower->owner,
-    };
-    /* A pid of 0 would pass for the collector's own word. */
-    if (reaping.reaper_pid)
-        ls_deaths_add_reaping(&drain->state->deaths, reaping);
-    return STORED;
+    return KEEP(drain, deaths, death);
 }
 
-/* Rewrites the record, which is our own copy. */
 static enum verdict take_spans(struct drain *drain, const struct ls_record *record) {
-    if (drain->follower->traced && drain->state->short_of_space) {
-        drain->dropped_spans++;
-        return STORED;
+    if (drain->reading->drop_spans) {
+        drain->batch->drops[LS_DROP_SPANS]++;
+        return TAKEN;
     }
-    struct ls_span *spans = (struct ls_span *)(record + 1);
-    uint64_t *end_ns = &drain->follower->cursor.spans_end_ns;
-    size_t kept = 0;
-    for (size_t i = 0; i < record->size / sizeof(*spans); i++) {
+    const struct ls_span *spans = (const void *)(record + 1);
+    uint64_t *end_ns = &drain->reading->cursor->spans_end_ns;
+    for (size_t i = 0; i < ls_record_body_size(record) / sizeof(*spans); i++) {
         struct ls_span span = spans[i];
         uint64_t bits = 0, span_end_ns = span.start_ns;
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++) {
@@ -125,193 +111,209 @@ static enum verdict take_spans(struct drain *drain, const struct ls_record *reco
         if (span.start_ns < *end_ns)
             continue;
         *end_ns = span_end_ns;
-        span.start_ns = wall_ns(drain, span.start_ns);
-        spans[kept++] = span;
+        if (!LS_ARRAY_PUSH(drain->batch->spans, span))
+            return NO_MEMORY;
     }
-    ls_store_add_spans(drain->store, drain->follower->origin.loop, spans, kept);
-    return STORED;
+    return TAKEN;
 }
 
-static int64_t find_stall(struct drain *drain, uint64_t number) {
-    if (number != drain->found_number) {
-        drain->found_number = number;
-        drain->found_id = ls_store_find_stall(drain->store, drain->follower->origin.loop, number);
+static bool stall_exists(struct drain *drain, uint64_t id) {
+    if (id != drain->asked_id) {
+        const struct ls_reading *reading = drain->reading;
+        size_t rank = LS_ARRAY_RANK(drain->stall_ids, id);
+        drain->asked_id = id;
+        drain->asked_exists = (rank > 0 && drain->stall_ids.items[rank - 1] == id) ||
+                              ls_store_find_stall(reading->store, reading->loop, id);
     }
-    return drain->found_id;
+    return drain->asked_exists;
 }
 
-static int64_t resolve(struct drain *drain, struct ls_stack_key key) {
-    int64_t stack = ls_stacks_resolve(drain->state, drain->follower, &drain->ring, key);
-    drain->dropped_stacks += stack == LS_STACK_DROPPED;
-    return LS_MAX(stack, 0);
+static struct ls_stack_key script_frames(uint64_t frames, uint64_t later, uint64_t unseen) {
+    return (struct ls_stack_key){frames, LS_NO_RECORD, LS_NO_RECORD, later, unseen};
 }
 
-static struct ls_stack_key key_of(uint64_t frames, uint64_t later) {
-    return (struct ls_stack_key){frames, LS_NO_RECORD, LS_NO_RECORD, later, 0};
+/* The stall's samples so far that used `frames` should have had `better`. If either stack is gone
+ * they keep what they have, so nothing counts as dropped. */
+static enum verdict correct(struct drain *drain, uint64_t stall_id, uint64_t frames,
+                            struct ls_stack_key better) {
+    if (!stall_exists(drain, stall_id))
+        return TAKEN;
+    struct ls_stack_cache *stacks = drain->reading->stacks;
+    struct ls_sampling correction = {.stall_id = stall_id};
+    correction.replaces = ls_stacks_resolve(stacks, script_frames(frames, LS_NO_RECORD, 0));
+    correction.stack = correction.replaces ? ls_stacks_resolve(stacks, better) : NULL;
+    return correction.stack ? KEEP(drain, samplings, correction) : TAKEN;
 }
 
-/* The stall's samples so far that had the one stack should have had the other. */
-static void replace_stack(struct drain *drain, int64_t stall, struct ls_stack_key from,
-                          struct ls_stack_key to) {
-    if (stall)
-        ls_store_refine_samples(drain->store, stall, resolve(drain, from), resolve(drain, to));
+/* Whether the stall that a sample names may yet be written. If not, the work ended short of the
+ * threshold. */
+static bool stall_may_follow(const struct ls_reading *reading, const struct ls_sample *sample) {
+    uint64_t patience_ns = reading->header->identity.threshold_ns + STALL_LATE_NS;
+    return !reading->final && sample->time_ns <= reading->now_ns + SAMPLE_AHEAD_NS &&
+           reading->now_ns < sample->time_ns + patience_ns;
 }
 
-static int64_t resolve_sample(struct drain *drain, int64_t stall, const struct ls_sample *sample) {
+static enum verdict keep_sample(struct drain *drain, const struct ls_sample *sample,
+                                uint64_t unseen) {
     struct ls_stack_key key = {sample->frames, sample->snapshot, sample->maps, sample->later,
-                               ls_unseen_count(&drain->follower->unseen, sample)};
-    if (key.unseen)
-        replace_stack(drain, stall, key_of(sample->frames, LS_NO_RECORD), key);
-    return resolve(drain, key);
+                               unseen};
+    const char *syscall = sample->syscall < 0 ? NULL : ls_syscall_name(sample->syscall);
+    struct ls_sampling sampling = {
+        .stall_id = sample->stall_id,
+        .stack = ls_stacks_resolve(drain->reading->stacks, key),
+        .sample = {.time_ns = sample->time_ns,
+                   .weight_ns = sample->weight_ns,
+                   .phase = sample->phase,
+                   .queue = sample->queue,
+                   .state = sample->state,
+                   .syscall = syscall ? syscall : ""},
+    };
+    drain->batch->drops[LS_DROP_STACKS] += !sampling.stack && !ls_stack_key_is_empty(key);
+    return KEEP(drain, samplings, sampling);
 }
 
 static enum verdict take_sample(struct drain *drain, const struct ls_record *record) {
-    struct ls_sample whole = {.later = LS_NO_RECORD};
-    const struct ls_sample *sample =
-        memcpy(&whole, record + 1, LS_MIN(record->size, sizeof(whole)));
-    if (sample->phase > LS_PHASE_WAIT || sample->queue >= LS_QUEUE_COUNT ||
-        sample->state > LS_STATE_PAUSED || !is_plausible_time(drain, sample->time_ns) ||
-        !is_plausible_length(drain, sample->weight_ns))
+    struct ls_sample sample = {.later = LS_NO_RECORD};
+    memcpy(&sample, record + 1, LS_MIN(ls_record_body_size(record), sizeof(sample)));
+    if (sample.phase > LS_PHASE_WAIT || sample.queue >= LS_QUEUE_COUNT ||
+        sample.state > LS_STATE_PAUSED || !is_plausible_time(drain, sample.time_ns) ||
+        !is_plausible_length(drain, sample.weight_ns))
         return MALFORMED;
-    if (sample->phase == LS_PHASE_WAIT)
-        return STORED;
+    if (sample.phase == LS_PHASE_WAIT)
+        return TAKEN;
+    if (sample.stall_id && !stall_exists(drain, sample.stall_id))
+        return stall_may_follow(drain->reading, &sample) ? TOO_EARLY : TAKEN;
 
-    int64_t stall = find_stall(drain, sample->stall_id);
-    if (sample->stall_id && !stall) {
-        /* Its stall has yet to be written, or else the work ended short of the threshold. */
-        uint64_t patience_ns = drain->header->identity.threshold_ns + 250 * LS_MS;
-        bool young = sample->time_ns <= drain->now_ns + LS_SECOND &&
-                     drain->now_ns < sample->time_ns + patience_ns;
-        return young && !drain->final ? TOO_EARLY : STORED;
-    }
-    const char *syscall = sample->syscall < 0 ? NULL : ls_syscall_name(sample->syscall);
-    struct ls_stored_sample stored = {
-        .stall = stall,
-        .stack = resolve_sample(drain, stall, sample),
-        .time_ns = wall_ns(drain, sample->time_ns),
-        .weight_ns = sample->weight_ns,
-        .phase = sample->phase,
-        .queue = sample->queue,
-        .state = sample->state,
-        .syscall = syscall ? syscall : "",
-    };
-    ls_store_add_sample(drain->store, drain->follower->origin, &stored);
-    return STORED;
+    /* It takes a few samples to notice an unseen function, and those were blamed wrongly too. */
+    uint64_t unseen = ls_unseen_count(drain->reading->unseen, &sample);
+    if (unseen && correct(drain, sample.stall_id, sample.frames,
+                          script_frames(sample.frames, sample.later, unseen)) == NO_MEMORY)
+        return NO_MEMORY;
+    return keep_sample(drain, &sample, unseen);
 }
 
 static enum verdict take_refine(struct drain *drain, const struct ls_record *record) {
     const struct ls_refine *refine = (const void *)(record + 1);
-    replace_stack(drain, find_stall(drain, refine->stall_id), key_of(refine->frames, LS_NO_RECORD),
-                  key_of(refine->better, LS_NO_RECORD));
-    return STORED;
+    return correct(drain, refine->stall_id, refine->frames,
+                   script_frames(refine->better, LS_NO_RECORD, 0));
 }
 
 static enum verdict take_return(struct drain *drain, const struct ls_record *record) {
     const struct ls_return *call = (const void *)(record + 1);
-    replace_stack(drain, find_stall(drain, call->stall_id), key_of(call->frames, LS_NO_RECORD),
-                  key_of(call->frames, call->later));
-    return STORED;
+    return correct(drain, call->stall_id, call->frames,
+                   script_frames(call->frames, call->later, 0));
 }
 
-/* Types without a function are read when a sample refers to them. */
+/* Other types are read when a sample refers to them, or are a newer probe's. */
 static const struct {
     size_t least_size;
+    bool needs_stacks; /* It refers to other records of the samples ring, so it must be there. */
     enum verdict (*take)(struct drain *drain, const struct ls_record *record);
 } record_types[] = {
-    [LS_RECORD_STALL] = {sizeof(struct ls_stall), take_stall},
-    [LS_RECORD_VICTIMS] = {sizeof(struct ls_victims), take_victims},
-    [LS_RECORD_SPANS] = {sizeof(struct ls_span), take_spans},
-    [LS_RECORD_SAMPLE] = {LS_SAMPLE_LEAST_BYTES, take_sample},
-    [LS_RECORD_RETURN] = {sizeof(struct ls_return), take_return},
-    [LS_RECORD_REFINE] = {sizeof(struct ls_refine), take_refine},
-    [LS_RECORD_FRAMES] = {0, NULL},
-    [LS_RECORD_SNAPSHOT] = {0, NULL},
-    [LS_RECORD_MAPS] = {0, NULL},
-    [LS_RECORD_SCRIPT] = {0, NULL},
-    [LS_RECORD_DEATH] = {sizeof(struct ls_death), take_death},
+    [LS_RECORD_STALL] = {sizeof(struct ls_stall), false, take_stall},
+    [LS_RECORD_VICTIMS] = {sizeof(struct ls_victims), false, take_victims},
+    [LS_RECORD_SPANS] = {sizeof(struct ls_span), false, take_spans},
+    [LS_RECORD_DEATH] = {sizeof(struct ls_death), false, take_death},
+    [LS_RECORD_SAMPLE] = {LS_SAMPLE_LEAST_BYTES, true, take_sample},
+    [LS_RECORD_RETURN] = {sizeof(struct ls_return), true, take_return},
+    [LS_RECORD_REFINE] = {sizeof(struct ls_refine), true, take_refine},
 };
 
 static enum verdict take(struct drain *drain, const struct ls_record *record) {
-    if (!record || record->type < LS_RECORD_STALL || record->type >= LS_COUNTOF(record_types) ||
-        record->size < record_types[record->type].least_size ||
-        record->sequence >= LS_PLAUSIBLE_MOST)
+    if (record->type >= LS_COUNTOF(record_types) || !record_types[record->type].take)
+        return TAKEN;
+    if (ls_record_body_size(record) < record_types[record->type].least_size ||
+        (record_types[record->type].needs_stacks && drain->ring.id != LS_RING_SAMPLES))
         return MALFORMED;
-    return record_types[record->type].take ? record_types[record->type].take(drain, record)
-                                           : STORED;
+    return record_types[record->type].take(drain, record);
 }
 
-/* A sample can come before its stall's first record, so stalls go first. Taking one twice, because
- * the samples stopped short of it, changes nothing. */
-static void take_stalls(struct drain *drain) {
+/* A sample can come before its stall's first record, so the samples ring gives its stalls first.
+ * Taking one twice, because the samples stopped short of it, changes nothing. */
+static bool prepare_for_samples(struct drain *drain) {
     const struct ls_record *record;
     for (uint64_t at = drain->ring.start; (record = ls_ring_record(&drain->ring, at));
          at += ls_record_bytes(record->size)) {
-        if (record->type == LS_RECORD_STALL)
-            take(drain, record);
+        if (record->type == LS_RECORD_STALL && take(drain, record) == NO_MEMORY)
+            return false;
     }
+    for (size_t i = 0; i < drain->batch->stalls.count; i++) {
+        if (!LS_ARRAY_PUSH(drain->stall_ids, drain->batch->stalls.items[i].id))
+            return false;
+    }
+    LS_ARRAY_SORT(drain->stall_ids, ls_array_by_key);
+
+    struct ls_stack_source source = drain->reading->source;
+    source.ring = &drain->ring;
+    ls_stacks_begin(drain->reading->stacks, source, drain->batch);
+    return true;
 }
 
-/* Adds the records that were lost to `*lost`. */
-static int take_ring(struct drain *drain, struct ls_ring_cursor *cursor, uint64_t *lost,
-                     struct ls_error *err) {
-    bool stalls_first = drain->ring.id == LS_RING_SAMPLES;
-    if (stalls_first) {
-        ls_stacks_begin(drain->state->stacks);
-        take_stalls(drain);
-    }
+static int take_ring(struct drain *drain, struct ls_ring_cursor *cursor, struct ls_error *err) {
+    bool samples = drain->ring.id == LS_RING_SAMPLES;
+    if (samples && !prepare_for_samples(drain))
+        return ls_fail(err, -ENOMEM, "out of memory");
+    size_t most_bytes = LS_MAX(drain->full_bytes, ls_batch_bytes(drain->batch) + ASSURED_BYTES);
     for (cursor->position = drain->ring.start; cursor->position < drain->ring.end;) {
+        if (ls_batch_bytes(drain->batch) > most_bytes) {
+            drain->left_records = true;
+            return 0;
+        }
         const struct ls_record *record = ls_ring_record(&drain->ring, cursor->position);
-        bool taken = record && stalls_first && record->type == LS_RECORD_STALL;
-        enum verdict verdict = taken ? STORED : take(drain, record);
+        if (!record || record->sequence < cursor->sequence || record->sequence >= LS_PLAUSIBLE_MOST)
+            return ls_fail(err, -EBADMSG, "its records are damaged");
+        enum verdict verdict =
+            samples && record->type == LS_RECORD_STALL ? TAKEN : take(drain, record);
         if (verdict == TOO_EARLY)
             return 0;
-        if (verdict == MALFORMED || record->sequence < cursor->sequence)
+        if (verdict == NO_MEMORY)
+            return ls_fail(err, -ENOMEM, "out of memory");
+        /* A newer probe may use a value that we do not know. That costs the one record. */
+        if (verdict == MALFORMED && !ls_header_is_newer(drain->reading->header))
             return ls_fail(err, -EBADMSG, "its records are damaged");
-        *lost += record->sequence - cursor->sequence;
+        drain->batch->drops[drain->ring.id] +=
+            record->sequence - cursor->sequence + (verdict == MALFORMED);
         cursor->sequence = record->sequence + 1;
         cursor->position += ls_record_bytes(record->size);
     }
     return 0;
 }
 
-static int drain_ring(struct drain *drain, enum ls_ring_id id, uint64_t *lost,
-                      struct ls_error *err) {
-    struct ls_ring_cursor *cursor = &drain->follower->cursor.rings[id];
-    const struct ls_ring *ring = &drain->header->rings[id];
-    *lost = ls_minus(ring->refused, cursor->refused);
-    cursor->refused += *lost;
+static int drain_ring(struct drain *drain, enum ls_ring_id id, struct ls_error *err) {
+    const struct ls_reading *reading = drain->reading;
+    struct ls_ring_cursor *cursor = &reading->cursor->rings[id];
+    const struct ls_ring *ring = &reading->header->rings[id];
+    uint64_t refused = ls_minus(ring->refused, cursor->refused);
+    cursor->refused += refused;
+    drain->batch->drops[id] += refused;
     if (ring->head == cursor->position)
         return 0;
-    int rc =
-        ls_ring_copy(drain->follower->fd, drain->header, id, cursor->position, &drain->ring, err);
+    int rc = ls_ring_copy(reading->fd, reading->header, id, cursor->position, &drain->ring, err);
     if (rc == 0)
-        rc = take_ring(drain, cursor, lost, err);
+        rc = take_ring(drain, cursor, err);
     free(drain->ring.bytes);
     return rc;
 }
 
-int ls_records_drain(struct ls_pass_state *state, struct ls_follower *follower,
-                     const struct ls_header *header, bool final, struct ls_error *err) {
-    const struct ls_collector_options *options = &state->options;
-    uint64_t now_ns = ls_pass_host_ns(state) + (uint64_t)follower->skew_ns;
-    struct drain drain = {state,  options->store,   follower,
-                          header, .now_ns = now_ns, .final = final};
-    struct ls_cursor before = follower->cursor;
-    uint64_t lost[LS_RING_COUNT];
+bool ls_cursor_is_at_end(const struct ls_cursor *cursor,
+                         const struct ls_ring rings[LS_RING_COUNT]) {
     for (unsigned id = 0; id < LS_RING_COUNT; id++) {
-        int rc = drain_ring(&drain, id, &lost[id], err);
-        if (rc < 0)
-            return rc;
-        ls_store_add_drops(drain.store, follower->origin, (enum ls_drop)id, lost[id]);
+        if (rings[id].head != cursor->rings[id].position ||
+            rings[id].refused > cursor->rings[id].refused)
+            return false;
     }
-    ls_store_add_drops(drain.store, follower->origin, LS_DROP_SPANS, drain.dropped_spans);
-    ls_store_add_drops(drain.store, follower->origin, LS_DROP_STACKS, drain.dropped_stacks);
-    if (lost[LS_RING_STALLS])
-        ls_store_end_overtaken_stalls(drain.store, follower->origin);
+    return true;
+}
 
-    if (drain.long_stall > follower->long_stall && options->on_long && !final) {
-        follower->long_stall = drain.long_stall;
-        options->on_long(options->context, find_stall(&drain, drain.long_stall));
-    }
-    return memcmp(&before, &follower->cursor, sizeof(before)) != 0;
+int ls_records_read(const struct ls_reading *reading, struct ls_error *err) {
+    struct drain drain = {reading, reading->batch,
+                          .full_bytes = ls_batch_bytes(reading->batch) + reading->room_bytes};
+    int rc = drain_ring(&drain, LS_RING_STALLS, err);
+    /* A sample whose stall is still unread would pass for one of work that never became a stall. */
+    if (rc == 0 && !drain.left_records)
+        rc = drain_ring(&drain, LS_RING_SAMPLES, err);
+    if (rc == 0)
+        rc = drain_ring(&drain, LS_RING_SPANS, err);
+    free(drain.stall_ids.items);
+    return rc < 0 ? rc : drain.left_records;
 }

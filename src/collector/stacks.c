@@ -6,6 +6,7 @@
 #include "core/clock.h"
 #include "symbols/symbols.h"
 
+/* A file stays parsed for one to two of these after its last use, which spans a burst of stalls. */
 #define TRIM_PERIOD_NS (30 * LS_SECOND)
 
 enum {
@@ -17,12 +18,14 @@ enum {
 
 struct ls_stack_cache {
     struct ls_symbols *symbols; /* Made on first use. */
+    struct ls_stack_source source;
+    struct ls_batch *batch;
     uint64_t generation, trim_ns;
     unsigned resolved;
     struct slot {
         struct ls_stack_key key;
         uint64_t generation;
-        int64_t stack;
+        struct ls_kept_stack *stack;
     } slots[SLOT_COUNT];
     struct ls_record_buffer frames, snapshot, maps, later, script;
 };
@@ -37,7 +40,10 @@ void ls_stacks_free(struct ls_stack_cache *cache) {
     free(cache);
 }
 
-void ls_stacks_begin(struct ls_stack_cache *cache) {
+void ls_stacks_begin(struct ls_stack_cache *cache, struct ls_stack_source source,
+                     struct ls_batch *batch) {
+    cache->source = source;
+    cache->batch = batch;
     cache->generation++;
     cache->resolved = 0;
 }
@@ -53,26 +59,22 @@ void ls_stacks_tidy(struct ls_stack_cache *cache) {
 static struct ls_bytes fetch(const struct ls_ring_copy *ring, uint64_t position,
                              enum ls_record_type type, struct ls_record_buffer *buffer) {
     const struct ls_record *record = ls_ring_fetch(ring, position, type, buffer);
-    return record ? (struct ls_bytes){record + 1, record->size} : (struct ls_bytes){0};
+    return record ? (struct ls_bytes){record + 1, ls_record_body_size(record)}
+                  : (struct ls_bytes){0};
 }
-
-struct script_source {
-    const struct ls_ring_copy *ring;
-    struct ls_record_buffer *buffer;
-};
 
 static struct ls_bytes fetch_script(void *data, uint64_t position) {
-    const struct script_source *source = data;
-    return fetch(source->ring, position, LS_RECORD_SCRIPT, source->buffer);
+    struct ls_stack_cache *cache = data;
+    return fetch(cache->source.ring, position, LS_RECORD_SCRIPT, &cache->script);
 }
 
-static int64_t resolve(struct ls_pass_state *state, const struct ls_follower *follower,
-                       const struct ls_ring_copy *ring, struct ls_stack_key key) {
-    struct ls_stack_cache *cache = state->stacks;
-    if (++cache->resolved > ASSURED_STACKS && ls_monotonic_ns() > state->stacks_deadline_ns)
-        return LS_STACK_DROPPED;
+static struct ls_kept_stack *resolve(struct ls_stack_cache *cache, struct ls_stack_key key) {
+    const struct ls_stack_source *source = &cache->source;
+    const struct ls_ring_copy *ring = source->ring;
+    if (++cache->resolved > ASSURED_STACKS && ls_monotonic_ns() > source->deadline_ns)
+        return NULL;
     if (!cache->symbols && !(cache->symbols = ls_symbols_new()))
-        return LS_STACK_DROPPED;
+        return NULL;
 
     struct ls_capture capture = {
         .frames = fetch(ring, key.frames, LS_RECORD_FRAMES, &cache->frames),
@@ -80,28 +82,23 @@ static int64_t resolve(struct ls_pass_state *state, const struct ls_follower *fo
         .maps = fetch(ring, key.maps, LS_RECORD_MAPS, &cache->maps),
         .later = fetch(ring, key.later, LS_RECORD_FRAMES, &cache->later),
         .unseen = key.unseen,
-        .owner = follower->owner,
-        .group = follower->group,
-        .start_wall_ns = follower->start_wall_ns,
+        .owner = source->owner,
+        .group = source->group,
+        .start_wall_ns = source->start_wall_ns,
         .script = fetch_script,
-        .data = &(struct script_source){ring, &cache->script},
+        .data = cache,
     };
     /* Native frames without the script frames around them would point at the wrong code. */
     if (key.frames != LS_NO_RECORD ? !capture.frames.data : !capture.snapshot.data)
-        return LS_STACK_DROPPED;
-    return ls_store_intern_stack(state->options.store,
-                                 ls_symbols_resolve(cache->symbols, &capture));
+        return NULL;
+    return ls_batch_keep_stack(cache->batch, ls_symbols_resolve(cache->symbols, &capture));
 }
 
-int64_t ls_stacks_resolve(struct ls_pass_state *state, const struct ls_follower *follower,
-                          const struct ls_ring_copy *ring, struct ls_stack_key key) {
-    if (key.frames == LS_NO_RECORD && key.snapshot == LS_NO_RECORD)
-        return 0;
-    struct ls_stack_cache *cache = state->stacks;
-    struct slot *slot =
-        &cache->slots[(key.frames / 8 + key.snapshot / 8 * 31 + key.later / 8 * 7 + !key.unseen) %
-                      SLOT_COUNT];
+struct ls_kept_stack *ls_stacks_resolve(struct ls_stack_cache *cache, struct ls_stack_key key) {
+    if (ls_stack_key_is_empty(key))
+        return NULL;
+    struct slot *slot = &cache->slots[ls_hash_slot(ls_hash(0, &key, sizeof(key)), SLOT_COUNT)];
     if (slot->generation != cache->generation || memcmp(&slot->key, &key, sizeof(key)) != 0)
-        *slot = (struct slot){key, cache->generation, resolve(state, follower, ring, key)};
+        *slot = (struct slot){key, cache->generation, resolve(cache, key)};
     return slot->stack;
 }

@@ -3,9 +3,19 @@
  * The recorder maps it and is the only writer. A collector reads it with pread, at any time, also
  * after the process has died, and trusts nothing in it. It starts with `struct ls_segment`, whose
  * counters only grow, so a reader takes differences and can be away for any time. The rings follow.
- * Times are CLOCK_MONOTONIC nanoseconds and integers are in the host's byte order. */
+ * Times are CLOCK_MONOTONIC nanoseconds and integers are in the host's byte order.
+ *
+ * Programs outlive upgrades, so a collector meets segments both older and newer than itself. It
+ * reads every older version. A newer one may add the following, and older collectors pass over it:
+ *   - types of record, kinds of frame, gaps and labels;
+ *   - members at the end of a record's struct, unless the record is a list or has bytes after it;
+ *   - values of a record's enumerations, though such a record then counts as lost.
+ * Any other change must raise `oldest_reader`. `struct ls_identity` never changes, so that a
+ * collector can always say whose segment it could not read. */
 #ifndef LS_SEGMENT_H
 #define LS_SEGMENT_H
+
+#include <string.h>
 
 #include "core/hash.h"
 #include "core/histogram.h"
@@ -21,9 +31,10 @@ enum ls_thread { LS_THREAD_MAIN, LS_THREAD_WORKER };
 /* Fixed before the segment appears in the spool. Strings end with NUL and may hold any bytes. */
 struct ls_identity {
     uint64_t magic;
-    uint32_t version;
-    uint32_t source; /* enum ls_source */
-    uint64_t id;     /* Random. */
+    uint16_t version;
+    uint16_t oldest_reader; /* The lowest LS_SEGMENT_VERSION that can read it; 0 for any. */
+    uint32_t source;        /* enum ls_source */
+    uint64_t id;            /* Random. */
     uint32_t pid, parent_pid, tid;
     uint32_t thread; /* enum ls_thread */
     uint64_t start_ns;
@@ -122,15 +133,61 @@ enum ls_record_type {
 
 enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
 
-/* The payload follows, padded to a multiple of 8 bytes. */
+/* The payload follows, padded to a multiple of 8 bytes. It is the body that the type calls for, and
+ * then, with no padding between them, any labels. */
 struct ls_record {
-    uint32_t size; /* Of the payload, without padding. */
-    uint32_t type;
-    uint64_t sequence; /* From 0 in each ring. */
+    uint32_t size;        /* Of the payload, without padding. */
+    uint16_t type;        /* enum ls_record_type */
+    uint16_t labels_size; /* How much of the payload's end is labels. */
+    uint64_t sequence;    /* From 0 in each ring. */
 };
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "version 1 has 32 bits for `type` and for `version`");
 
 static inline uint64_t ls_record_bytes(uint64_t payload_size) {
     return sizeof(struct ls_record) + ((payload_size + 7) & ~UINT64_C(7));
+}
+
+static inline size_t ls_record_body_size(const struct ls_record *record) {
+    return ls_minus(record->size, record->labels_size);
+}
+
+/* A fact about a record, such as the route of the request that a stall ran for. In the payload it
+ * is a byte for each size, then the key, then the value. Neither has a NUL, and as read, either may
+ * hold any bytes. */
+struct ls_record_label {
+    const char *key, *value;
+    uint8_t key_size, value_size;
+};
+
+/* Appends a label to the `used` bytes at `labels`, if it fits in `room`. Returns the new size. */
+static inline size_t ls_label_put(char *labels, size_t used, size_t room,
+                                  struct ls_record_label label) {
+    size_t end = used + 2 + label.key_size + label.value_size;
+    if (end > LS_MIN(room, UINT16_MAX))
+        return used;
+    labels[used] = (char)label.key_size;
+    labels[used + 1] = (char)label.value_size;
+    memcpy(labels + used + 2, label.key, label.key_size);
+    memcpy(labels + end - label.value_size, label.value, label.value_size);
+    return end;
+}
+
+/* Gives the labels of a record whose payload follows it, one for each call; `*at` starts as 0.
+ * Returns false after the last, or at one that is cut short. */
+static inline bool ls_label_next(const struct ls_record *record, size_t *at,
+                                 struct ls_record_label *label) {
+    size_t left = record->labels_size <= record->size ? ls_minus(record->labels_size, *at) : 0;
+    if (left < 2)
+        return false;
+    const char *bytes = (const char *)(record + 1) + record->size - left;
+    uint8_t key_size = (uint8_t)bytes[0], value_size = (uint8_t)bytes[1];
+    if (left - 2 < (size_t)key_size + value_size)
+        return false;
+    *label = (struct ls_record_label){bytes + 2, bytes + 2 + key_size, key_size, value_size};
+    *at += 2U + key_size + value_size;
+    return true;
 }
 
 /* Stands for "no record" where a ring position is expected. */
@@ -153,7 +210,7 @@ enum ls_stall_state {
     LS_STALL_CUT,   /* The thread or process ended inside it. */
 };
 
-/* One stretch of a stall, with the phase and queue that it ran in. */
+/* One piece of a stall, with the phase and queue that it ran in. */
 struct ls_stretch {
     uint64_t ns;
     uint32_t phase, queue;

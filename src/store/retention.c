@@ -31,9 +31,17 @@ static const struct {
     {EVERYTHING, LS_SACRIFICE_HISTORY, 2 * LS_SECOND},
 };
 
+enum {
+    /* A cell expires whole, so a tier is used only if that costs at most a tenth of the history. */
+    LEAST_CELLS_RETAINED = 10,
+    /* Making room takes this part off a shelf's age at a time: a smaller one would measure the
+     * file more often, and a larger one delete more than is needed. */
+    SHRINK_PARTS = 5,
+};
+
 unsigned ls_retention_top_tier(uint64_t retain_ns) {
     unsigned tier = LS_TIER_COUNT - 1;
-    while (tier > 0 && ls_tiers[tier].step_ns > retain_ns / 10)
+    while (tier > 0 && ls_tiers[tier].step_ns > retain_ns / LEAST_CELLS_RETAINED)
         tier--;
     return tier;
 }
@@ -42,14 +50,17 @@ uint64_t ls_store_uptime_ns(struct ls_store *store) {
     return (uint64_t)ls_sql_number(store, "SELECT max(uptime_ns) FROM clock_marks");
 }
 
+/* The two clocks are read one after the other, so their difference wavers without any step. */
+#define CLOCK_STEP_LEAST_NS (100 * LS_MS)
+
 /* While the clock keeps pace, only the first mark and the latest are kept. */
 void ls_store_mark_clock(struct ls_store *store, struct ls_retention *retention, uint64_t uptime_ns,
                          uint64_t now_ns) {
     LS_RUN(store,
            "DELETE FROM clock_marks WHERE uptime_ns = (SELECT max(uptime_ns) FROM clock_marks) AND"
-           " (SELECT count(*) = 2 AND max(abs(wall_ns - uptime_ns - ?1)) < 1e8"
+           " (SELECT count(*) = 2 AND max(abs(wall_ns - uptime_ns - ?1)) < ?2"
            "  FROM (SELECT * FROM clock_marks ORDER BY uptime_ns DESC LIMIT 2))",
-           LS_INT(now_ns - uptime_ns));
+           LS_INT(now_ns - uptime_ns), LS_INT(CLOCK_STEP_LEAST_NS));
     LS_RUN(store, "REPLACE INTO clock_marks VALUES (?, ?)", LS_INT(uptime_ns), LS_INT(now_ns));
     retention->uptime_ns = uptime_ns;
     retention->now_ns = now_ns;
@@ -170,7 +181,7 @@ bool ls_store_shrink(struct ls_store *store, const struct ls_retention *retentio
         while (age_ns > sacrifices[i].floor_ns) {
             if (ls_store_used_bytes(store) <= bytes)
                 return true;
-            age_ns = LS_MAX(age_ns - age_ns / 5, sacrifices[i].floor_ns);
+            age_ns = LS_MAX(age_ns - age_ns / SHRINK_PARTS, sacrifices[i].floor_ns);
             int64_t changes = sqlite3_total_changes64(store->db);
             expire_shelf(store, retention->run, shelf, horizon_ns(store, retention, age_ns));
             if (shelf >= PROFILES && sqlite3_total_changes64(store->db) > changes)

@@ -35,10 +35,10 @@ static void add_counts(struct columns *columns, struct ls_counts *counts) {
     counts->yields += take(columns);
 }
 
-static void take_stretch(struct columns *columns, struct ls_stretch *stretch) {
-    stretch->ns = take(columns);
-    stretch->phase = take_below(columns, LS_PHASE_COUNT);
-    stretch->queue = take_below(columns, LS_QUEUE_COUNT);
+static void take_piece(struct columns *columns, struct ls_stretch *piece) {
+    piece->ns = take(columns);
+    piece->phase = take_below(columns, LS_PHASE_COUNT);
+    piece->queue = take_below(columns, LS_QUEUE_COUNT);
 }
 
 void ls_row_add_interval(struct ls_store *store, sqlite3_stmt *row, unsigned metrics,
@@ -83,15 +83,15 @@ void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *st
             ls_sql_fail(store, SQLITE_CORRUPT);
     }
     add_counts(&columns, &stall->counts);
-    take_stretch(&columns, &stall->callback);
-    take_stretch(&columns, &stall->gc);
+    take_piece(&columns, &stall->callback);
+    take_piece(&columns, &stall->gc);
     stall->drain.tick_ns = take(&columns);
     stall->drain.microtask_ns = take(&columns);
     stall->drain.ticks = take(&columns);
     stall->drain.microtasks = take(&columns);
     stall->drain.phase = take_below(&columns, LS_PHASE_COUNT);
     stall->sampled_ns = take(&columns);
-    take_stretch(&columns, &stall->job);
+    take_piece(&columns, &stall->job);
     stall->cpu_ns = take_or_unknown(&columns);
     stall->blocked_ns = take(&columns);
     stall->suspended_ns = take(&columns);

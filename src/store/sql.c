@@ -8,6 +8,11 @@
 
 #include "core/clock.h"
 
+enum {
+    CHECKPOINT_WAIT_MS = 100,    /* Enough for a usual query to end, and no delay to speak of. */
+    STEPS_PER_CLOCK_READ = 5000, /* Of SQLite's machine: well under a millisecond. */
+};
+
 struct ls_statement {
     sqlite3_stmt *prepared;
     UT_hash_handle hh; /* Keyed by the text, which follows the struct. */
@@ -130,7 +135,7 @@ void ls_sql_script(struct ls_store *store, const char *sql) {
 }
 
 void ls_sql_empty_log(struct ls_store *store) {
-    sqlite3_busy_timeout(store->db, 100);
+    sqlite3_busy_timeout(store->db, CHECKPOINT_WAIT_MS);
     sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     sqlite3_busy_timeout(store->db, LS_LOCK_WAIT_MS);
 }
@@ -153,7 +158,7 @@ static int is_overdue(void *context) {
 
 void ls_store_set_timeout(struct ls_store *store, uint64_t ns) {
     store->timeout_ns = ns;
-    sqlite3_progress_handler(store->db, ns ? 5000 : 0, is_overdue, store);
+    sqlite3_progress_handler(store->db, ns ? STEPS_PER_CLOCK_READ : 0, is_overdue, store);
 }
 
 void ls_store_begin(struct ls_store *store, enum ls_store_mode mode) {

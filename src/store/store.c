@@ -20,6 +20,13 @@
  * none of its syncs. */
 #define WITHOUT_LOG "PRAGMA journal_mode = MEMORY"
 
+/* A database younger than this holds one short run, which is quicker to repeat than to sync. */
+#define UNSYNCED_AGE_NS LS_SECOND
+
+/* Traces can write tens of megabytes a second, so they stop while this much is left for all else.
+ * A small disk may never have that much, and keeps a part of itself instead. */
+enum { RESERVE_BYTES = 256 << 20, RESERVE_PARTS = 4 };
+
 static const char schema[] = {
 #include "store/schema.inc"
     0};
@@ -219,8 +226,7 @@ int ls_store_open(const char *path, enum ls_store_mode mode, struct ls_store **o
 }
 
 static void end_log(struct ls_store *store) {
-    /* For a new database, syncing would cost more than a short run and protect nothing older. */
-    if (store->created_ns && ls_monotonic_ns() - store->created_ns < LS_SECOND)
+    if (store->created_ns && ls_monotonic_ns() - store->created_ns < UNSYNCED_AGE_NS)
         sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
     /* Leaving WAL mode fails while anyone else has the database open. The file is complete anyway.
      */
@@ -245,6 +251,6 @@ const char *ls_store_path(const struct ls_store *store) {
 
 bool ls_store_is_short_of_space(const struct ls_store *store) {
     struct statvfs disk;
-    return statvfs(store->path, &disk) == 0 && disk.f_bavail < disk.f_blocks / 4 &&
-           disk.f_bavail * disk.f_frsize < UINT64_C(256) << 20;
+    return statvfs(store->path, &disk) == 0 && disk.f_bavail < disk.f_blocks / RESERVE_PARTS &&
+           disk.f_bavail * disk.f_frsize < RESERVE_BYTES;
 }

@@ -75,7 +75,8 @@ void ls_insert_interval(struct ls_store *store, struct ls_origin origin, unsigne
 
 void ls_store_add_interval(struct ls_store *store, struct ls_origin origin,
                            const struct ls_interval *interval) {
-    /* A collector reads just after a second has ended, and the row belongs to that second. */
+    /* A collector reads just after a second has ended, so an interval ends a little into the next
+     * one. The middle of its last second lies in the one that it is about. */
     uint64_t time_ns = LS_MAX(interval->start_ns, ls_minus(interval->end_ns, LS_SECOND / 2));
     ls_insert_interval(store, origin, 0, ls_round_down(time_ns, LS_SECOND), interval);
 }

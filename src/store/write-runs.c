@@ -121,6 +121,11 @@ void ls_store_add_note(struct ls_store *store, int64_t run, const struct ls_note
            LS_TEXT(note->program), LS_TEXT(note->reason));
 }
 
+bool ls_store_has_note(struct ls_store *store, int64_t run, const char *name) {
+    return LS_RUN(store, "SELECT 1 FROM notes WHERE run_id = ? AND name = ?", LS_INT(run),
+                  LS_TEXT(name));
+}
+
 bool ls_store_find_cursor(struct ls_store *store, int64_t run, const char *segment,
                           struct ls_stored_cursor *cursor) {
     sqlite3_stmt *row = LS_SQL(store,

@@ -18,7 +18,7 @@ static struct ls_stretch dominant(const struct ls_stall *stall) {
     return best;
 }
 
-#define STRETCH(stretch) LS_INT((stretch).ns), LS_INT((stretch).phase), LS_INT((stretch).queue)
+#define PIECE(piece) LS_INT((piece).ns), LS_INT((piece).phase), LS_INT((piece).queue)
 #define IF_KNOWN(value) LS_INT_IF((value) != LS_UNKNOWN, value)
 
 void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
@@ -47,9 +47,9 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
            LS_INT(stall->duration_ns), LS_INT(most.phase), LS_INT(most.queue),
            LS_BLOB(split, end - split), LS_INT(counts->iterations), LS_INT(counts->callbacks),
            LS_INT(counts->ticks), LS_INT(counts->microtasks), LS_INT(counts->yields),
-           STRETCH(stall->callback), STRETCH(stall->gc), LS_INT(drain->tick_ns),
+           PIECE(stall->callback), PIECE(stall->gc), LS_INT(drain->tick_ns),
            LS_INT(drain->microtask_ns), LS_INT(drain->ticks), LS_INT(drain->microtasks),
-           LS_INT(drain->phase), LS_INT(stall->sampled_ns), STRETCH(stall->job),
+           LS_INT(drain->phase), LS_INT(stall->sampled_ns), PIECE(stall->job),
            IF_KNOWN(stall->cpu_ns), LS_INT(stall->blocked_ns), LS_INT(stall->suspended_ns),
            IF_KNOWN(stall->timer_late_ns));
 }

@@ -1,6 +1,6 @@
 /* Writing a recording. Every function runs inside a write transaction, to which its failures stick
  * (see store.h); those that return an id then return 0. Instants are since the Unix epoch, and
- * text must be valid UTF-8. */
+ * text must be valid UTF-8. The `find` and `has` functions need only a read transaction. */
 #ifndef LS_STORE_WRITE_H
 #define LS_STORE_WRITE_H
 
@@ -54,6 +54,7 @@ struct ls_note {
 };
 
 void ls_store_add_note(struct ls_store *store, int64_t run, const struct ls_note *note);
+bool ls_store_has_note(struct ls_store *store, int64_t run, const char *name);
 
 /* Intervals and totals */
 

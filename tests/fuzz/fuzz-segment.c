@@ -1,20 +1,22 @@
 /* The whole collector, on a sound segment that the input scribbles over. Each four bytes of input
- * are a 24-bit offset and a value. No segment may fail a pass or stay in the spool. */
+ * are a 24-bit offset and a value. No segment may fail a pass, and only one of a newer version may
+ * stay in the spool. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "collector/collector.h"
+#include "core/gap.h"
 #include "core/spool.h"
 #include "launch/files.h"
 #include "store/write.h"
 
-enum { RING_BYTES = 1024, HOT_BYTES = offsetof(struct ls_segment, buckets) };
+enum { RING_BYTES = 2048, HOT_BYTES = offsetof(struct ls_segment, buckets) };
 
 struct image {
     struct ls_segment segment;
-    uint8_t rings[LS_RING_COUNT][RING_BYTES];
+    _Alignas(8) uint8_t rings[LS_RING_COUNT][RING_BYTES];
 };
 
 static struct image sound;
@@ -27,10 +29,53 @@ static uint64_t add(enum ls_ring_id id, enum ls_record_type type, const void *pa
                     uint32_t size) {
     static uint64_t sequences[LS_RING_COUNT];
     uint64_t position = sound.segment.rings[id].head;
-    struct ls_record record = {size, type, sequences[id]++};
+    struct ls_record record = {.size = size, .type = type, .sequence = sequences[id]++};
     memcpy(mempcpy(&sound.rings[id][position], &record, sizeof(record)), payload, size);
     sound.segment.rings[id].head += ls_record_bytes(size);
     return position;
+}
+
+static void label_record(enum ls_ring_id id, uint64_t position) {
+    struct ls_record *record = (struct ls_record *)&sound.rings[id][position];
+    record->labels_size = ls_label_put((char *)(record + 1) + record->size, 0, RING_BYTES,
+                                       (struct ls_record_label){"route", "/cart", 5, 5});
+    record->size += record->labels_size;
+    sound.segment.rings[id].head = position + ls_record_bytes(record->size);
+}
+
+/* A script with a loop and a native call, and the samples that blame each. */
+static void add_script_stacks(void) {
+    static const char text[] = "function f() {\n  for (;;) g();\n}";
+    struct {
+        struct ls_raw_frame frame;
+        char text[8];
+        struct ls_raw_script script;
+        char callee[8];
+    } raw = {{1 + add(LS_RING_SAMPLES, LS_RECORD_SCRIPT, text, sizeof(text) - 1), .name_size = 1,
+              .file_size = 4, .extra_size = sizeof(raw.script) + 1},
+             "fa.js",
+             {sizeof(text) - 1, 10, sizeof(text) - 1, .callee_size = 1},
+             "g"};
+    struct ls_return call = {2,
+                             .frames = add(LS_RING_SAMPLES, LS_RECORD_FRAMES, &raw, sizeof(raw))};
+    struct ls_sample sample = {2,
+                               6,
+                               LS_MS,
+                               call.frames,
+                               LS_NO_RECORD,
+                               LS_NO_RECORD,
+                               .later = LS_NO_RECORD,
+                               .served_by = 1,
+                               .running = 2,
+                               .running_name = ls_function_hash("f", 1, "a.js", 4),
+                               .answered = 1,
+                               .witnessed = 1};
+    for (int i = 0; i < 2; i++)
+        label_record(LS_RING_SAMPLES,
+                     add(LS_RING_SAMPLES, LS_RECORD_SAMPLE, &sample, sizeof(sample)));
+    raw.frame.line = raw.frame.column = 2;
+    call.later = add(LS_RING_SAMPLES, LS_RECORD_FRAMES, &raw, sizeof(raw));
+    add(LS_RING_SAMPLES, LS_RECORD_RETURN, &call, sizeof(call));
 }
 
 static void make_sound_image(void) {
@@ -65,6 +110,8 @@ static void make_sound_image(void) {
     raw.frame.line++;
     refine.better = add(LS_RING_SAMPLES, LS_RECORD_FRAMES, &raw, sizeof(raw));
     add(LS_RING_SAMPLES, LS_RECORD_REFINE, &refine, sizeof(refine));
+    add_script_stacks();
+    segment->status.gaps = 1 << LS_PART_POOL | 1 << LS_GAP_NO_TIMER;
 }
 
 static void clean_up(void) {
@@ -107,6 +154,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0 || write(fd, &image, length) != (ssize_t)length || close(fd) < 0 ||
         ls_collector_pass(collector, LS_PASS_LAST, 0, NULL) < 0)
+        abort();
+    /* The second pass makes the collector forget the name. */
+    if (unlink(path) == 0 && (image.segment.identity.version <= LS_SEGMENT_VERSION ||
+                              ls_collector_pass(collector, LS_PASS_LAST, 0, NULL) < 0))
         abort();
     unlink(aside);
     return 0;

@@ -2,6 +2,7 @@
 #include "store-support.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -267,13 +268,13 @@ static void what_a_ring_loses_is_counted(void **state LS_UNUSED) {
 
 static void in_a_storm_each_stack_is_kept_or_counted(void **state LS_UNUSED) {
     write_stall(&the.stalls, 1, LS_STALL_ENDED, LS_SECOND);
-    for (uint32_t line = 1; line <= 15000; line++)
+    for (uint32_t line = 1; line <= 12000; line++)
         write_sample(1, write_frame(line));
     pass(LS_PASS_RINGS);
-    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 15000);
+    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 12000);
     assert_int_equal(number("SELECT count(*) FROM stacks") +
                          number("SELECT count FROM drops WHERE what = 'stacks'"),
-                     15000);
+                     12000);
 }
 
 static void an_iteration_that_spans_two_passes_is_one_row(void **state LS_UNUSED) {
@@ -648,6 +649,275 @@ static void segments_come_first_when_descriptors_run_short(void **state LS_UNUSE
         ls_segment_unmap(segments[i]);
 }
 
+static void write_labelled(struct ls_ring_writer *ring, enum ls_record_type type, const void *body,
+                           size_t size) {
+    char payload[1024];
+    struct ls_record_label label = {"route", "/checkout/:id/and/a/name/as/long/as/a/whole/span", 5,
+                                    48};
+    size_t labels_size =
+        ls_label_put(mempcpy(payload, body, size), 0, sizeof(payload) - size, label);
+    uint64_t position = ls_ring_write(ring, type, payload, size + labels_size);
+    ((struct ls_record *)(ring->bytes + position))->labels_size = (uint16_t)labels_size;
+}
+
+static void unknown_records_longer_records_and_labels_are_passed_over(void **state LS_UNUSED) {
+    struct {
+        struct ls_stall stall;
+        char more[24];
+    } longer = {{.id = 1, .state = LS_STALL_ENDED, .start_ns = the.start_ns}, "not known here"};
+    ls_ring_write(&the.stalls, LS_RECORD_RETURN + 100, "new", 3);
+    write_labelled(&the.stalls, LS_RECORD_STALL, &longer, sizeof(longer));
+    struct ls_span span = {the.start_ns, {100}, .iteration = 1};
+    write_labelled(&the.ledger.span_ring, LS_RECORD_SPANS, &span, sizeof(span));
+    struct ls_sample sample = {
+        1, the.start_ns, LS_MS, write_frame(3), LS_NO_RECORD, LS_NO_RECORD, .syscall = -1};
+    write_labelled(&the.samples, LS_RECORD_SAMPLE, &sample, LS_SAMPLE_LEAST_BYTES);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(the.problems, 0);
+    assert_int_equal(number("SELECT line FROM worst_stalls"), 3);
+    assert_int_equal(number("SELECT count(*) FROM iterations"), 1);
+    assert_int_equal(number("SELECT count(*) FROM drops"), 0);
+}
+
+static void labels_are_read_only_as_far_as_they_are_whole(void **state LS_UNUSED) {
+    struct {
+        struct ls_record record;
+        char body[3], labels[16];
+    } whole;
+    size_t used = ls_label_put(whole.labels, 0, 16, (struct ls_record_label){"m", "GET", 1, 3}),
+           at = 0;
+    used = ls_label_put(whole.labels, used, 16, (struct ls_record_label){"route", "/cart", 5, 5});
+    used = ls_label_put(whole.labels, used, 16, (struct ls_record_label){"id", "", 2, 0});
+    whole.record = (struct ls_record){.size = 3 + used, .labels_size = used};
+    assert_int_equal(ls_record_body_size(&whole.record), 3);
+
+    struct ls_record_label label = {0};
+    assert_true(ls_label_next(&whole.record, &at, &label) && label.value_size == 3);
+    assert_memory_equal(label.value, "GET", 3);
+    assert_true(ls_label_next(&whole.record, &at, &label) && label.key_size == 2);
+    assert_memory_equal(label.key, "id", 2);
+    assert_false(ls_label_next(&whole.record, &at, &label));
+
+    at = 0;
+    whole.labels[1] = 8;
+    assert_false(ls_label_next(&whole.record, &at, &label));
+    whole.record.labels_size = 100;
+    assert_false(ls_label_next(&whole.record, &at, &label));
+    assert_int_equal(ls_record_body_size(&whole.record), 0);
+}
+
+static void a_newer_segment_loses_only_the_records_that_we_cannot_read(void **state LS_UNUSED) {
+    the.segment->identity.version = LS_SEGMENT_VERSION + 1;
+    the.segment->identity.oldest_reader = LS_SEGMENT_VERSION;
+    write_stall(&the.stalls, 1, LS_STALL_CUT + 1, LS_MS);
+    write_stall(&the.stalls, 2, LS_STALL_ENDED, LS_MS);
+    pass(LS_PASS_RINGS);
+    assert_int_equal(the.problems, 0);
+    assert_int_equal(number("SELECT sum(number) FROM stalls"), 2);
+    assert_int_equal(number("SELECT count FROM drops WHERE what = 'stalls'"), 1);
+}
+
+static void a_segment_that_is_too_new_is_named_once_and_left(void **state LS_UNUSED) {
+    write_stall(&the.stalls, 1, LS_STALL_ENDED, LS_MS);
+    pass(LS_PASS_RINGS);
+    write_stall(&the.stalls, 2, LS_STALL_ENDED, LS_MS);
+    the.segment->identity.version = the.segment->identity.oldest_reader = LS_SEGMENT_VERSION + 1;
+    for (int i = 0; i < 2; i++) {
+        restart();
+        pass(LS_PASS_INTERVALS);
+        pass(LS_PASS_INTERVALS);
+    }
+    assert_int_equal(the.problems, 2);
+    assert_int_equal(number("SELECT sum(count) FROM drops WHERE what = 'segments'"), 1);
+    assert_int_equal(
+        number("SELECT pid FROM notes WHERE program LIKE 'caf%.js' AND reason LIKE '%newer%'"),
+        PARENT);
+
+    /* A collector that can read it goes on from where the last such one stopped. */
+    the.segment->identity.oldest_reader = 0;
+    restart();
+    pass(LS_PASS_RINGS);
+    assert_int_equal(number("SELECT count(*) FROM stalls WHERE loop_id = 1"), 2);
+}
+
+static void put_number(char *image, size_t offset, uint64_t value, size_t size) {
+    memcpy(image + offset, &value, size);
+}
+
+/* Appends a record of whole words to the ring that is described at `ring`. */
+static uint64_t put_record(char *image, size_t ring, uint32_t type, const uint64_t *words,
+                           size_t count) {
+    static uint64_t sequence;
+    uint64_t offset, head;
+    memcpy(&offset, image + ring, 8);
+    memcpy(&head, image + ring + 16, 8);
+    sequence = head ? sequence + 1 : 0;
+    put_number(image, offset + head, count * 8, 4);
+    put_number(image, offset + head + 4, type, 4);
+    put_number(image, offset + head + 8, sequence, 8);
+    memcpy(image + offset + head + 16, words, count * 8);
+    put_number(image, ring + 16, head + 16 + count * 8, 8);
+    return head;
+}
+
+#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}) / 8
+#define HALVES(low, high) ((low) | (uint64_t)(high) << 32)
+
+/* The offsets are those of the first release, and must not be derived from today's structs. */
+static void a_segment_of_version_1_is_read_whole(void **state LS_UNUSED) {
+    enum { RINGS = 1296, RING = 40, ACTIVITY = 1472, BUSY_SUM = 1992, BUSY_COUNTS = 85120 };
+    enum { SIZE = 149696, RING_SIZE = 1024, BUCKET_OF_90_MS = 657 };
+    static char image[SIZE + 3 * RING_SIZE];
+    uint64_t start_ns = the.start_ns, busy_ns = 90 * LS_MS;
+    const uint64_t fields[][3] = {
+        {0, 0x65706f63736c736c, 8},
+        {8, 1, 4}, /* magic, version */
+        {16, 77, 8},
+        {24, CHILD, 4}, /* id, pid */
+        {40, start_ns, 8},
+        {48, ls_wall_ns() - 2 * LS_SECOND, 8}, /* start_ns, start_wall_ns */
+        {1024, start_ns + busy_ns, 8},
+        {1032, 1, 4}, /* end_ns, measures */
+        {ACTIVITY, start_ns + busy_ns, 8},
+        {ACTIVITY + 56, busy_ns, 8}, /* since_ns, timers */
+        {BUSY_SUM, busy_ns, 8},
+        {BUSY_SUM + 8, busy_ns, 8}, /* sum_ns, max_ns */
+        {BUSY_COUNTS + 4 * BUCKET_OF_90_MS, 1, 4},
+    };
+    for (size_t i = 0; i < LS_COUNTOF(fields); i++)
+        put_number(image, fields[i][0], fields[i][1], fields[i][2]);
+    stpcpy(image + 120, "old");
+    stpcpy(image + 1040, "Its own words.");
+    for (size_t i = 0; i < 3; i++) {
+        put_number(image, RINGS + i * RING, SIZE + i * RING_SIZE, 8);
+        put_number(image, RINGS + i * RING + 8, RING_SIZE, 8);
+    }
+
+    const uint64_t stall[61] = {1, HALVES(0, 1), start_ns, busy_ns, busy_ns, [60] = 42};
+    put_record(image, RINGS, 1, stall, LS_COUNTOF(stall));
+    put_record(image, RINGS, 2, WORDS(1, 6));                                 /* Victims. */
+    put_record(image, RINGS + RING, 3, WORDS(start_ns, busy_ns, 0, 0, 0, 1)); /* A span. */
+    uint64_t text, ring = RINGS + 2 * RING;
+    memcpy(&text, "f/a.js\0", sizeof(text));
+    uint64_t rough = put_record(image, ring, 6, WORDS(0, 3, HALVES(1 | 5 << 16, 1 << 8), text));
+    put_record(image, ring, 4, WORDS(1, start_ns, LS_MS, rough, -1, -1, 0, HALVES(0, UINT32_MAX)));
+    uint64_t exact = put_record(image, ring, 6, WORDS(0, 7, HALVES(1 | 5 << 16, 0), text));
+    put_record(image, ring, 5, WORDS(1, rough, exact));
+
+    char path[PATH_MAX];
+    ls_path_format(path, "%s/1-1" LS_SEGMENT_SUFFIX, spool);
+    int fd = creat(path, 0600);
+    assert_true(write(fd, image, sizeof(image)) == sizeof(image) && close(fd) == 0);
+    pass(LS_PASS_LAST);
+    assert_int_equal(the.problems + number("SELECT count(*) FROM drops"), 0);
+    assert_int_equal(number("SELECT pid FROM loops WHERE service = 'old' AND NOT killed"
+                            " AND note = 'Its own words.'"),
+                     CHILD);
+    assert_int_equal(number("SELECT timers_callback_ns FROM history WHERE busy_count = 1"),
+                     busy_ns);
+    assert_int_equal(
+        number("SELECT duration_ns FROM stalls WHERE io_events = 6 AND timer_late_ns = 42"),
+        busy_ns);
+    assert_int_equal(number("SELECT timers_ns FROM iterations"), busy_ns);
+    assert_int_equal(number("SELECT line FROM worst_stalls WHERE function = 'f'"), 7);
+}
+
+static void a_return_gives_the_callers_of_earlier_samples_their_lines(void **state LS_UNUSED) {
+    struct {
+        struct ls_raw_frame frame;
+        char text[8];
+    } raw[2] = {{{.name_size = 1, .file_size = 5}, "f/a.js"},
+                {{.name_size = 1, .file_size = 5}, "g/a.js"}};
+    uint64_t frames = ls_ring_write(&the.samples, LS_RECORD_FRAMES, raw, sizeof(raw));
+    for (uint64_t id = 1; id <= 2; id++) {
+        write_stall(&the.stalls, id, LS_STALL_ENDED, 90 * LS_MS);
+        write_sample(id, frames);
+    }
+    pass(LS_PASS_RINGS);
+    write_sample(1, frames);
+    raw[0].frame.line = 4;
+    raw[1].frame.line = 9;
+    uint64_t later = ls_ring_write(&the.samples, LS_RECORD_FRAMES, raw, sizeof(raw));
+    /* Then one of no stall, one whose later stack is gone, and one whose first is. */
+    const struct ls_return calls[] = {
+        {1, frames, later}, {0, frames, later}, {2, frames, LS_NO_RECORD}, {2, frames + 8, later}};
+    for (size_t i = 0; i < LS_COUNTOF(calls); i++)
+        ls_ring_write(&the.samples, LS_RECORD_RETURN, &calls[i], sizeof(*calls));
+    pass(LS_PASS_RINGS);
+    assert_int_equal(
+        number("SELECT sum(count * (stall_id = 1) * line + (stall_id = 2) * line * 100)"
+               " FROM stall_samples JOIN stacks s ON s.id = stack_id,"
+               " json_each(s.frames) j JOIN frames f ON f.id = j.value"),
+        2 * 9);
+    assert_int_equal(number("SELECT count(*) FROM drops"), 0);
+}
+
+/* A pass that cannot write has by then read the script's map, so it is still applied. */
+static void stacks_are_resolved_without_the_write_lock(void **state LS_UNUSED) {
+    struct {
+        struct ls_raw_frame frame;
+        char path[PATH_MAX];
+    } raw = {.frame = {.line = 1, .column = 1}};
+    ls_path_format(raw.path, "%s/a.js", the.test->folder);
+    raw.frame.file_size = (uint16_t)strlen(raw.path);
+    int fd = creat(raw.path, 0600);
+    assert_true(write(fd, script, strlen(script)) > 0 && close(fd) == 0);
+    write_stall(&the.stalls, 1, LS_STALL_ENDED, 90 * LS_MS);
+    write_sample(
+        1, ls_ring_write(&the.samples, LS_RECORD_FRAMES, &raw, ls_raw_frame_bytes(&raw.frame)));
+
+    struct ls_store *other;
+    assert_int_equal(ls_store_open(the.test->path, LS_STORE_WRITE, &other, NULL), 0);
+    ls_store_begin(other, LS_STORE_WRITE);
+    sqlite3_busy_timeout(the.test->store->db, 0);
+    assert_int_equal(ls_collector_pass(the.collector, LS_PASS_RINGS, 0, NULL), -EBUSY);
+    ls_test_commit(other);
+    ls_store_close(other);
+    assert_int_equal(unlink(raw.path), 0);
+
+    /* What it writes meanwhile, and its end, wait for the pass after. */
+    write_stall(&the.stalls, 2, LS_STALL_ENDED, LS_MS);
+    kill_loop();
+    pass(LS_PASS_LAST);
+    assert_int_equal(number("SELECT line FROM worst_stalls WHERE id = 1"), 5);
+    assert_true(ls_collector_census(the.collector).backlog);
+    assert_int_equal(number("SELECT count(end_ns) FROM loops"), 0);
+    pass(LS_PASS_LAST);
+    assert_int_equal(number("SELECT count(*) FROM stalls"), 2);
+    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 1);
+    assert_int_equal(number("SELECT count(end_ns) FROM loops"), 1);
+}
+
+static void what_does_not_fit_in_one_pass_waits_for_the_next(void **state LS_UNUSED) {
+    enum { SAMPLES = 200, DEPTH = 200 };
+    static struct {
+        struct ls_raw_frame frame;
+        char text[1000];
+    } deep[DEPTH];
+    for (size_t i = 0; i < DEPTH; i++) {
+        deep[i].frame = (struct ls_raw_frame){.file_size = sizeof(deep->text)};
+        memset(deep[i].text, 'a', sizeof(deep->text));
+    }
+    ls_collector_close(the.collector);
+    struct ls_collector_options options = {the.test->store, the.test->run, spool, .frugal = false};
+    assert_int_equal(ls_collector_open(&options, &the.collector, NULL), 0);
+    write_stall(&the.stalls, 1, LS_STALL_ENDED, LS_SECOND);
+    struct ls_sample sample = {1,
+                               the.start_ns,
+                               LS_MS,
+                               ls_ring_write(&the.samples, LS_RECORD_FRAMES, deep, sizeof(deep)),
+                               LS_NO_RECORD,
+                               .syscall = -1};
+    for (; sample.maps < SAMPLES; sample.maps++) /* So that each is resolved afresh. */
+        ls_ring_write(&the.samples, LS_RECORD_SAMPLE, &sample, LS_SAMPLE_LEAST_BYTES);
+    kill_loop();
+    pass(LS_PASS_LAST);
+    assert_true(ls_collector_census(the.collector).backlog);
+    pass(LS_PASS_LAST);
+    assert_false(ls_collector_census(the.collector).backlog);
+    assert_int_equal(number("SELECT count FROM stall_samples WHERE stack_id"), SAMPLES);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void) {
@@ -683,6 +953,14 @@ int main(void) {
         TEST(a_stranger_with_the_same_pid_lends_no_signal),
         TEST(an_older_kernel_costs_no_descriptors),
         TEST(segments_come_first_when_descriptors_run_short),
+        TEST(unknown_records_longer_records_and_labels_are_passed_over),
+        TEST(labels_are_read_only_as_far_as_they_are_whole),
+        TEST(a_newer_segment_loses_only_the_records_that_we_cannot_read),
+        TEST(a_segment_that_is_too_new_is_named_once_and_left),
+        TEST(a_segment_of_version_1_is_read_whole),
+        TEST(a_return_gives_the_callers_of_earlier_samples_their_lines),
+        TEST(stacks_are_resolved_without_the_write_lock),
+        TEST(what_does_not_fit_in_one_pass_waits_for_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,105 @@
+#include "collector/batch.h"
+
+#include <string.h>
+
+static const char *keep_text(char **end, const char *text) {
+    const char *copy = *end;
+    *end = stpcpy(*end, text) + 1;
+    return copy;
+}
+
+struct ls_kept_stack *ls_batch_keep_stack(struct ls_batch *batch, const struct ls_stack *stack) {
+    size_t size = sizeof(struct ls_kept_stack) + stack->count * sizeof(struct ls_frame);
+    for (const struct ls_frame *frame = stack->frames; frame < stack->frames + stack->count;
+         frame++)
+        size += strlen(frame->function) + 1 + strlen(frame->file) + 1 + strlen(frame->module) + 1;
+    struct ls_kept_stack *kept = malloc(size);
+    if (!kept)
+        return NULL;
+    *kept = (struct ls_kept_stack){.next = batch->stacks, .count = stack->count};
+    char *end = (char *)(kept->frames + kept->count);
+    for (size_t i = 0; i < kept->count; i++) {
+        struct ls_frame *frame = &kept->frames[i];
+        *frame = stack->frames[i];
+        frame->function = keep_text(&end, frame->function);
+        frame->file = keep_text(&end, frame->file);
+        frame->module = keep_text(&end, frame->module);
+    }
+    batch->stack_bytes += size;
+    return batch->stacks = kept;
+}
+
+size_t ls_batch_bytes(const struct ls_batch *batch) {
+    return LS_ARRAY_BYTES(batch->stalls) + LS_ARRAY_BYTES(batch->victims) +
+           LS_ARRAY_BYTES(batch->deaths) + LS_ARRAY_BYTES(batch->spans) +
+           LS_ARRAY_BYTES(batch->samplings) + batch->stack_bytes;
+}
+
+static int64_t intern(struct ls_store *store, struct ls_kept_stack *kept) {
+    if (kept && !kept->id) {
+        struct ls_stack stack;
+        stack.count = kept->count;
+        memcpy(stack.frames, kept->frames, kept->count * sizeof(*kept->frames));
+        kept->id = ls_store_intern_stack(store, &stack);
+    }
+    return kept ? kept->id : 0;
+}
+
+static void store_samplings(const struct ls_batch *batch, struct ls_store *store,
+                            struct ls_origin origin, uint64_t to_wall_ns) {
+    uint64_t number = 0;
+    int64_t stall = 0;
+    for (struct ls_sampling *each = NULL; (each = LS_ARRAY_NEXT(batch->samplings, each));) {
+        if (each->stall_id != number) {
+            number = each->stall_id;
+            stall = ls_store_find_stall(store, origin.loop, number);
+        }
+        /* Retention may have deleted the stall since the batch was read. */
+        if (number && !stall)
+            continue;
+        int64_t replaces = intern(store, each->replaces), stack = intern(store, each->stack);
+        if (each->replaces) {
+            ls_store_refine_samples(store, stall, replaces, stack);
+            continue;
+        }
+        each->sample.stall = stall;
+        each->sample.stack = stack;
+        each->sample.time_ns += to_wall_ns;
+        ls_store_add_sample(store, origin, &each->sample);
+    }
+}
+
+void ls_batch_store(struct ls_batch *batch, struct ls_store *store, struct ls_origin origin,
+                    uint64_t to_wall_ns) {
+    for (struct ls_stall *stall = NULL; (stall = LS_ARRAY_NEXT(batch->stalls, stall));) {
+        stall->start_ns += to_wall_ns;
+        ls_store_put_stall(store, origin, stall);
+    }
+    for (size_t i = 0; i < batch->victims.count; i++)
+        ls_store_set_victims(store, origin.loop, &batch->victims.items[i]);
+    for (size_t i = 0; i < batch->spans.count; i++)
+        batch->spans.items[i].start_ns += to_wall_ns;
+    if (batch->spans.count)
+        ls_store_add_spans(store, origin.loop, batch->spans.items, batch->spans.count);
+    store_samplings(batch, store, origin, to_wall_ns);
+
+    for (unsigned drop = 0; drop < LS_DROP_COUNT; drop++)
+        ls_store_add_drops(store, origin, drop, batch->drops[drop]);
+    if (batch->drops[LS_DROP_STALLS])
+        ls_store_end_overtaken_stalls(store, origin);
+}
+
+void ls_batch_free(struct ls_batch *batch) {
+    if (!batch)
+        return;
+    for (struct ls_kept_stack *next; batch->stacks; batch->stacks = next) {
+        next = batch->stacks->next;
+        free(batch->stacks);
+    }
+    free(batch->stalls.items);
+    free(batch->victims.items);
+    free(batch->deaths.items);
+    free(batch->spans.items);
+    free(batch->samplings.items);
+    free(batch);
+}
