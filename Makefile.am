@@ -78,10 +78,10 @@ symbols_sources = \
 	src/symbols/native/node-names.c src/symbols/native/symbol-table.c \
 	src/symbols/native/unwind.c src/symbols/raw-frames.c src/symbols/script/functions.c \
 	src/symbols/script/lexer.c src/symbols/script/names.c src/symbols/script/outline.c \
-	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/script/typescript.c \
-	src/symbols/source-map/base64.c src/symbols/source-map/json-reader.c \
-	src/symbols/source-map/mappings.c src/symbols/source-map/source-map.c \
-	src/symbols/source-map/source-paths.c src/symbols/symbols.c src/symbols/syscalls.c
+	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/source-map/base64.c \
+	src/symbols/source-map/json-reader.c src/symbols/source-map/mappings.c \
+	src/symbols/source-map/source-map.c src/symbols/source-map/source-paths.c \
+	src/symbols/symbols.c src/symbols/syscalls.c
 
 libapp_a_SOURCES += $(store_sources)
 store_sources = \

@@ -61,16 +61,15 @@ static void add_raw_frames(struct ls_symbols *symbols, const struct ls_capture *
 
     struct ls_scripts scripts = {.cache = &symbols->cache, .capture = capture};
     for (size_t i = 0; i < count; i++) {
-        struct ls_draft draft = symbols->frames.list.items[i].draft;
-        uint64_t address = symbols->frames.list.items[i].address;
+        const struct ls_captured_frame *frame = &symbols->frames.list.items[i];
         if (i == cut)
             ls_builder_add(builder, &(struct ls_draft){.kind = LS_FRAME_OMITTED});
         if (i >= cut && i < resume)
             continue;
-        if (draft.kind == LS_FRAME_JS)
-            ls_scripts_add_frame(&scripts, builder, draft, address);
+        if (frame->draft.kind == LS_FRAME_JS)
+            ls_scripts_add_frame(&scripts, builder, frame);
         else
-            ls_native_add_job(&symbols->space, builder, draft, address);
+            ls_native_add_job(&symbols->space, builder, frame->draft, frame->address);
     }
 }
 

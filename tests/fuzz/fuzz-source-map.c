@@ -1,7 +1,6 @@
 /* The input is a line of script, then its source map. */
 #include "symbols/position.h"
 #include "symbols/script/names.h"
-#include "symbols/script/typescript.h"
 #include "symbols/source-map/source-paths.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -10,9 +9,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct ls_slice code = ls_slice_before((struct ls_slice){(const char *)data, size}, "\n");
     struct ls_js_functions functions = {0};
     ls_js_functions_scan(&functions, NULL, code);
-
-    ls_typescript_check(code,
-                        &(struct ls_draft){.function = ls_slice_of("n"), .line = 1, .column = 9});
 
     size -= code.size;
     char *json = size > 0 ? malloc(size) : NULL;

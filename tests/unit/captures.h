@@ -20,6 +20,7 @@ struct fixture {
     struct ls_capture capture;
     char folder[64];
     char path[PATH_MAX];
+    struct ls_raw_frame *last; /* In `frames`. */
     _Alignas(8) char frames[64 * 1024];
 };
 
@@ -55,10 +56,23 @@ static inline void add_frame(struct fixture *fixture, struct ls_raw_frame frame,
     frame.name_size = (uint16_t)strlen(name);
     frame.file_size = (uint16_t)strlen(file);
     char *at = fixture->frames + fixture->capture.frames.size;
+    fixture->last = (struct ls_raw_frame *)at;
     fixture->capture.frames.size += ls_raw_frame_bytes(&frame);
     assert_true(fixture->capture.frames.size <= sizeof(fixture->frames));
     memcpy(mempcpy(mempcpy(at, &frame, sizeof(frame)), name, frame.name_size), file,
            frame.file_size);
+}
+
+/* To the frame that was added last. */
+static inline void add_extra(struct fixture *fixture, struct ls_raw_script script,
+                             const char *callee) {
+    struct ls_raw_frame *frame = fixture->last;
+    script.callee_size = (uint16_t)strlen(callee);
+    frame->extra_size = sizeof(script) + script.callee_size;
+    fixture->capture.frames.size += ls_raw_frame_bytes(frame) - ls_raw_frame_extra_offset(frame);
+    assert_true(fixture->capture.frames.size <= sizeof(fixture->frames));
+    memcpy(mempcpy((char *)frame + ls_raw_frame_extra_offset(frame), &script, sizeof(script)),
+           callee, script.callee_size);
 }
 
 /* Also forgets the frames that were added. */

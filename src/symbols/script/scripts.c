@@ -4,11 +4,13 @@
 
 #include "symbols/position.h"
 #include "symbols/script/names.h"
-#include "symbols/script/typescript.h"
 #include "symbols/source-map/base64.h"
 #include "symbols/source-map/source-paths.h"
 
-enum { REMEMBERED_NAMES = 1024 };
+enum {
+    REMEMBERED_NAMES = 1024,
+    SOURCE_URL_COMMENT_UNITS = 64, /* Room for `//# sourceURL=` and blank lines, without the URL. */
+};
 
 /* Finding a name reads through its original source, which can be megabytes. */
 struct remembered_name {
@@ -20,8 +22,7 @@ struct ls_script {
     struct ls_source_map *map; /* NULL if it has none that can be used. */
     struct ls_js_functions functions;
     struct remembered_name *names; /* By the function's index. May be NULL. */
-    char *typescript;              /* The text of such a file with no map; else NULL. */
-    size_t typescript_size;
+    uint64_t uncompiled_length;    /* In UTF-16 units, if it is TypeScript with no map; else 0. */
     uint64_t modified_ns;
     struct ls_stamp map_stamp;
     char map_path[]; /* The script's own path when the map is inline. */
@@ -120,6 +121,12 @@ static void *load_captured(LS_UNUSED const struct ls_rights *rights, const char 
     return script;
 }
 
+static bool needs_compiling(struct ls_slice path) {
+    struct ls_slice suffix = ls_slice_after_last(path, '.');
+    return ls_slice_is(suffix, "ts") || ls_slice_is(suffix, "mts") || ls_slice_is(suffix, "cts") ||
+           ls_slice_is(suffix, "tsx") || ls_slice_is(suffix, "jsx");
+}
+
 static void *load_script(const struct ls_rights *rights, const char *path,
                          LS_UNUSED struct ls_slice content) {
     size_t size;
@@ -145,13 +152,10 @@ static void *load_script(const struct ls_rights *rights, const char *path,
         char *json = ls_file_read(rights, map_path, LS_SOURCE_MAP_MOST_BYTES, &size);
         script->map = json ? ls_source_map_parse(json, size) : NULL;
     }
-    if (script->map) {
+    if (script->map)
         index_functions(script, code);
-    } else if (ls_is_typescript(ls_slice_of(path)) && code.size <= LS_TYPESCRIPT_MOST_BYTES) {
-        script->typescript = file;
-        script->typescript_size = code.size;
-        file = NULL;
-    }
+    else if (needs_compiling(ls_slice_of(path)))
+        script->uncompiled_length = ls_utf16_length(code);
     free(file);
     return script;
 }
@@ -165,7 +169,7 @@ static bool script_is_stale(const void *value) {
 static size_t script_bytes(const void *value) {
     const struct ls_script *script = value;
     if (!script->map)
-        return script->typescript_size;
+        return 0;
     return ls_source_map_bytes(script->map) + LS_ARRAY_BYTES(script->functions.list) +
            REMEMBERED_NAMES * sizeof(*script->names);
 }
@@ -178,7 +182,6 @@ static void free_script(void *value) {
         free(script->names[i].original);
     }
     free(script->names);
-    free(script->typescript);
     free(script->functions.list.items);
     free(script);
 }
@@ -257,15 +260,29 @@ static void apply_map(struct ls_script *script, struct ls_draft *draft, uint64_t
     draft->column = ls_position_column(origin.position) + 1;
 }
 
+/* tsx, ts-node and Jest compile a file in memory and run the result under the file's own name. The
+ * probe sends that text with its inline map, unless it is too large, and the frame's line is then
+ * not the file's. Node's own type stripping does keep lines: it puts blanks for the types, and adds
+ * only a comment with the script's URL. So the length of what ran tells the two apart. */
+static bool was_compiled(const struct ls_script *script, const struct ls_captured_frame *frame) {
+    uint64_t length = frame->script.length, own = script->uncompiled_length;
+    return length && own &&
+           (length < own || length > own + SOURCE_URL_COMMENT_UNITS + frame->draft.file.size);
+}
+
 void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder,
-                          struct ls_draft draft, uint64_t address) {
+                          const struct ls_captured_frame *frame) {
     char script_path[PATH_MAX], source_path[PATH_MAX];
+    struct ls_draft draft = frame->draft;
     draft.file = ls_path_of_url(draft.file, script_path);
-    struct ls_script *script =
-        draft.line > 0 && draft.column > 0 ? find_script(scripts, draft.file, address) : NULL;
-    if (script && script->map)
+    struct ls_script *script = draft.line > 0 && draft.column > 0
+                                   ? find_script(scripts, draft.file, frame->address)
+                                   : NULL;
+    if (script && script->map) {
         apply_map(script, &draft, scripts->capture->start_wall_ns, source_path);
-    else if (script && script->typescript)
-        ls_typescript_check((struct ls_slice){script->typescript, script->typescript_size}, &draft);
+    } else if (script && was_compiled(script, frame)) {
+        draft.line = draft.column = 0;
+        draft.approximate = false;
+    }
     ls_builder_add(builder, &draft);
 }

@@ -3,8 +3,8 @@
 #define LS_SYMBOLS_SCRIPTS_H
 
 #include "symbols/builder.h"
-#include "symbols/capture.h"
 #include "symbols/files/cache.h"
+#include "symbols/raw-frames.h"
 
 /* The scripts of one capture. Set the first two and zero the rest. */
 struct ls_scripts {
@@ -14,9 +14,8 @@ struct ls_scripts {
     struct ls_script *last_captured;
 };
 
-/* Adds a frame, at its original place and under its original name where a map gives them. `address`
- * is the raw frame's. */
+/* Adds a frame, at its original place and under its original name where a map gives them. */
 void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder,
-                          struct ls_draft draft, uint64_t address);
+                          const struct ls_captured_frame *frame);
 
 #endif
