@@ -53,6 +53,8 @@ struct ls_gaps_text ls_gaps_describe(const struct ls_status *status) {
         if (status->gaps >> gap & 1)
             add(&gaps, "; ", reasons[gap]);
     }
+    if ((uint64_t)status->gaps >> LS_GAP_COUNT)
+        add(&gaps, "; ", "something was not measured, for a reason that needs a newer loopscope");
     unsigned parts = 0;
     for (unsigned part = 0; part < LS_PART_COUNT; part++) {
         if (!(status->gaps >> part & 1))

@@ -6,7 +6,7 @@
 
 /* Valid UTF-8; empty if everything was measured. */
 struct ls_gaps_text {
-    char text[2048];
+    char text[4096];
 };
 
 struct ls_gaps_text ls_gaps_describe(const struct ls_status *status);

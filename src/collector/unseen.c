@@ -1,7 +1,13 @@
 #include "collector/unseen.h"
 
-/* The counts start afresh this often, since a long stall moves on. */
+/* A long stall moves on from one loop to the next, and old counts would outvote the new. So they
+ * start afresh this often. */
 #define MOST_SIGHTINGS 64
+#define LEAST_SIGHTINGS 2 /* One could be chance. */
+/* A function that runs for over half of the time should serve about as large a share of the
+ * interrupts. To serve under a quarter of them is no chance. */
+#define RUNNING_PARTS 2
+#define SERVING_PARTS 4
 /* A sample at `sample_hz` names no stall. It is taken for the last one's if it follows as soon as
  * that stall's own samples can. */
 #define SAME_STALL_NS (250 * LS_MS)
@@ -33,17 +39,16 @@ static void count(struct ls_unseen *unseen, const struct ls_sample *sample) {
         entry->answers++;
 }
 
-/* One sighting could be chance. A function that runs over half the time should serve about as large
- * a share of the interrupts, so under a quarter is no chance either. */
 static bool is_unseen(const struct ls_unseen *unseen, const struct ls_unseen_function *entry) {
-    return entry->sightings >= 2 && entry->sightings > unseen->sightings / 2 &&
-           entry->answers * 4 < unseen->answers;
+    return entry->sightings >= LEAST_SIGHTINGS &&
+           entry->sightings > unseen->sightings / RUNNING_PARTS &&
+           entry->answers * SERVING_PARTS < unseen->answers;
 }
 
 uint64_t ls_unseen_count(struct ls_unseen *unseen, const struct ls_sample *sample) {
     if (sample->stall_id)
         count(unseen, sample);
-    if (!sample->answered || sample->time_ns - unseen->last_ns > SAME_STALL_NS)
+    if (!sample->answered || ls_minus(sample->time_ns, unseen->last_ns) > SAME_STALL_NS)
         return 0;
     for (size_t i = 0; i < LS_COUNTOF(unseen->functions); i++) {
         if (is_unseen(unseen, &unseen->functions[i]))

@@ -16,8 +16,7 @@ static bool take_frame(struct ls_bytes *rest, struct ls_captured_frame *frame) {
     if (rest->size < sizeof(raw))
         return false;
     memcpy(&raw, rest->data, sizeof(raw));
-    if (raw.kind >= LS_FRAME_KIND_COUNT ||
-        rest->size - sizeof(raw) < raw.name_size + 0U + raw.file_size)
+    if (rest->size - sizeof(raw) < raw.name_size + 0U + raw.file_size)
         return false;
 
     const char *name = (const char *)rest->data + sizeof(raw);
@@ -42,7 +41,7 @@ static bool take_frame(struct ls_bytes *rest, struct ls_captured_frame *frame) {
 void ls_raw_frames_read(struct ls_bytes payload, struct ls_captured_frames *frames) {
     frames->list.count = 0;
     for (struct ls_captured_frame frame; take_frame(&payload, &frame);) {
-        if (!LS_ARRAY_PUSH(frames->list, frame))
+        if (frame.draft.kind < LS_FRAME_KIND_COUNT && !LS_ARRAY_PUSH(frames->list, frame))
             return;
     }
 }

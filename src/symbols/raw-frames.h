@@ -19,7 +19,7 @@ struct ls_captured_frames {
     LS_ARRAY(struct ls_captured_frame) list; /* Innermost first. */
 };
 
-/* Replaces the list. It stops at a frame that is cut short or of no known kind. */
+/* Replaces the list. It passes over frames of unknown kinds, and stops at one that is cut short. */
 void ls_raw_frames_read(struct ls_bytes payload, struct ls_captured_frames *frames);
 
 #endif

@@ -121,14 +121,16 @@ void ls_native_add_stack(struct ls_address_space *space, struct ls_builder *buil
     size_t count = walk(space, snapshot, inside_script, calls);
     size_t limit = builder->stack.count + room;
 
-    /* Inlining adds frames, so calls get only half of the room. Both ends of a deep stack matter:
-     * what was running, and who started it. */
-    size_t kept = room / 4;
+    /* A recursion can be deeper than the room, and then both ends matter: what was running, and who
+     * started it. Each end gets half of the room, and only half of that for calls, since a call
+     * brings the frames that were inlined into it. */
+    size_t end_room = room / 2;
+    size_t kept = end_room / 2;
     if (count <= 2 * kept) {
         add_calls(space, builder, calls, count, limit);
         return;
     }
-    add_calls(space, builder, calls, kept, limit - room / 2);
+    add_calls(space, builder, calls, kept, limit - end_room);
     ls_builder_add(builder, &(struct ls_draft){.kind = LS_FRAME_OMITTED});
     add_calls(space, builder, calls + count - kept, kept, limit);
 }

@@ -1,5 +1,7 @@
 /* Walks a snapshot's stack, one caller at a time. libdw reads the call frame information, but its
- * own unwinder is not used: that needs a session for each process, and all the registers. */
+ * own unwinder is not used. The kernel gives only the pc and sp of a blocked thread, and libdw then
+ * stops at the first function that keeps a frame pointer. It also needs a session for each process,
+ * which reads that process's files anew. */
 #ifndef LS_SYMBOLS_UNWIND_H
 #define LS_SYMBOLS_UNWIND_H
 

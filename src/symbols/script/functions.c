@@ -264,7 +264,8 @@ static void track_scopes(struct scanner *scanner, const struct seen *now) {
 static void note_statement(struct scanner *scanner, const struct seen *now) {
     struct ls_js_statements *statements = scanner->statements;
     const struct ls_token *word = &scanner->last.token;
-    if (!statements || now->token.type != '(' || word->type != LS_TOKEN_WORD)
+    if (!statements || now->token.type != '(' || word->type != LS_TOKEN_WORD ||
+        scanner->last.declaring)
         return;
     if (scanner->last.keyword != KEYWORD_CONTROL)
         scanner->failed |= !LS_ARRAY_PUSH(statements->calls, word_of(word));
@@ -303,8 +304,11 @@ void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_js_statem
     open_scope(&scanner, LS_TOKEN_END, SCOPE_PLAIN, &(struct ls_js_function){0});
     while (!scanner.failed && scanner.last.token.type != LS_TOKEN_END)
         scan_token(&scanner, &lexer);
-    if (scanner.failed || scanner.scopes.count != 1)
+    if (scanner.failed || scanner.scopes.count != 1) {
         functions->list.count = 0;
+        if (statements)
+            statements->loops.count = 0;
+    }
     free(scanner.scopes.items);
 }
 

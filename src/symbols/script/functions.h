@@ -31,12 +31,12 @@ struct ls_js_functions {
 
 /* What functions do. Both lists are by position. */
 struct ls_js_statements {
-    LS_ARRAY(struct ls_js_word) calls; /* Each name that comes before a parenthesis. */
+    LS_ARRAY(struct ls_js_word) calls; /* Each name before a `(`, but after no `function`. */
     LS_ARRAY(uint64_t) loops;          /* Each `for` and `while`. */
 };
 
-/* Fills a zeroed `functions`, and `statements` unless that is NULL. The first stays empty if the
- * brackets do not match or memory runs out. */
+/* Fills a zeroed `functions`, and `statements` unless that is NULL. If the brackets do not match or
+ * memory runs out there are no functions, and no loops either, since none could be given to one. */
 void ls_js_functions_scan(struct ls_js_functions *functions, struct ls_js_statements *statements,
                           struct ls_slice code);
 

@@ -6,7 +6,8 @@
 
 /* In UTF-16 units. A longer function, such as a whole bundle, has too many calls to tell apart. */
 #define LONGEST_FUNCTION (64 * 1024)
-/* V8 drops its checks only from a small loop, and the call that serves the interrupt follows it. */
+/* V8 drops its checks for interrupts only from a small loop, and the call that then serves the
+ * interrupt comes soon after it. A loop that begins further back, in UTF-16 units, is another. */
 #define LOOP_REACH 2048
 
 struct ls_outline {
@@ -78,6 +79,12 @@ static uint64_t position_at(const struct ls_outline *outline, const struct ls_ra
     return ls_position((uint32_t)line, (uint32_t)(offset - outline->line_starts.items[line]));
 }
 
+static size_t calls_before(const struct ls_outline *outline, const struct ls_raw_script *function,
+                           uint64_t offset) {
+    uint64_t position = position_at(outline, function, offset);
+    return position ? LS_ARRAY_RANK(outline->statements.calls, position - 1) : 0;
+}
+
 /* Gives the first and the last. */
 static bool find_calls(const struct ls_outline *outline, const struct ls_raw_script *function,
                        struct ls_slice callee, uint64_t found[2]) {
@@ -86,11 +93,8 @@ static bool find_calls(const struct ls_outline *outline, const struct ls_raw_scr
     const struct ls_js_statements *statements = &outline->statements;
     if (name.size == 0 || function->end - function->start > LONGEST_FUNCTION)
         return false;
-    size_t matches = 0,
-           end = LS_ARRAY_RANK(statements->calls, position_at(outline, function, function->end));
-    for (size_t i =
-             LS_ARRAY_RANK(statements->calls, position_at(outline, function, function->start));
-         i < end; i++) {
+    size_t matches = 0, end = calls_before(outline, function, function->end);
+    for (size_t i = calls_before(outline, function, function->start); i < end; i++) {
         if (!ls_js_word_is(&statements->calls.items[i], name))
             continue;
         found[1] = statements->calls.items[i].position;
@@ -105,40 +109,55 @@ bool ls_outline_calls(const struct ls_outline *outline, const struct ls_raw_scri
     return find_calls(outline, function, callee, found);
 }
 
-void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_script *function,
-                      struct ls_slice callee, struct ls_draft *frame) {
-    uint64_t calls[2] = {0};
-    bool exact = find_calls(outline, function, callee, calls) &&
-                 ls_position_line(calls[0]) == ls_position_line(calls[1]);
-    uint64_t position = exact ? calls[0] : position_at(outline, function, function->start);
+/* A script can begin partway through its file, as with the offsets of node:vm. */
+static bool set_position(struct ls_draft *frame, const struct ls_raw_script *function,
+                         uint64_t position) {
     int64_t line = (int64_t)ls_position_line(position) + function->line_offset;
     int64_t column = (int64_t)ls_position_column(position) +
                      (ls_position_line(position) == 0 ? function->column_offset : 0);
     if (line < 0 || column < 0)
-        return;
+        return false;
     frame->line = (uint32_t)line + 1;
     frame->column = (uint32_t)column + 1;
-    frame->approximate = !exact;
+    return true;
+}
+
+static bool get_position(const struct ls_outline *outline, const struct ls_raw_script *function,
+                         const struct ls_draft *frame, uint64_t *position) {
+    int64_t line = (int64_t)frame->line - 1 - function->line_offset;
+    int64_t column = (int64_t)frame->column - 1 - (line == 0 ? function->column_offset : 0);
+    *position = ls_position((uint32_t)line, (uint32_t)column);
+    return frame->line && line >= 0 && line < (int64_t)outline->line_starts.count && column >= 0;
+}
+
+void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_script *function,
+                      struct ls_slice callee, struct ls_draft *frame) {
+    if (function->start > function->length)
+        return;
+    uint64_t calls[2] = {0};
+    bool exact = find_calls(outline, function, callee, calls) &&
+                 ls_position_line(calls[0]) == ls_position_line(calls[1]);
+    uint64_t position = exact ? calls[0] : position_at(outline, function, function->start);
+    if (set_position(frame, function, position))
+        frame->approximate = !exact;
 }
 
 static uint64_t offset_at(const struct ls_outline *outline, uint64_t position) {
     return outline->line_starts.items[ls_position_line(position)] + ls_position_column(position);
 }
 
-bool ls_outline_move_to_loop(const struct ls_outline *outline, struct ls_draft *frame) {
-    if (frame->line - 1 >= outline->line_starts.count || frame->column == 0)
+bool ls_outline_move_to_loop(const struct ls_outline *outline, const struct ls_raw_script *function,
+                             struct ls_draft *frame) {
+    uint64_t position;
+    if (!get_position(outline, function, frame, &position))
         return false;
-    uint64_t position = ls_position(frame->line - 1, frame->column - 1);
-    const struct ls_js_function *function = ls_js_function_at(&outline->functions, position);
+    const struct ls_js_function *around = ls_js_function_at(&outline->functions, position);
     for (size_t i = LS_ARRAY_RANK(outline->statements.loops, position); i-- > 0;) {
         uint64_t loop = outline->statements.loops.items[i];
         if (offset_at(outline, position) - offset_at(outline, loop) > LOOP_REACH)
             break;
-        if (ls_js_function_at(&outline->functions, loop) == function) {
-            frame->line = ls_position_line(loop) + 1;
-            frame->column = ls_position_column(loop) + 1;
-            return true;
-        }
+        if (ls_js_function_at(&outline->functions, loop) == around)
+            return set_position(frame, function, loop);
     }
     return false;
 }

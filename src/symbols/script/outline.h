@@ -25,6 +25,7 @@ void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_scri
 
 /* Moves the frame to the last loop that begins shortly before it in the same function, if there is
  * one. */
-bool ls_outline_move_to_loop(const struct ls_outline *outline, struct ls_draft *frame);
+bool ls_outline_move_to_loop(const struct ls_outline *outline, const struct ls_raw_script *function,
+                             struct ls_draft *frame);
 
 #endif

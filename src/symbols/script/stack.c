@@ -39,8 +39,10 @@ static const struct ls_outline *outline_of(struct completion *self,
     return self->outline;
 }
 
-/* A function that calls the inner frame's by name needs no inlined ones to get there, although a
- * path of them may exist as well. */
+/* Optimized code has no frames for the functions inlined into it. When a real frame's callee could
+ * have been reached through others, the probe adds those as inferred. But a function can call
+ * JSON.parse both itself and through a helper, and then the helper may never have run. So inferred
+ * frames are dropped if the real one has a call by the callee's name. */
 static void drop_needless_inferences(struct completion *self, struct ls_captured_frames *frames) {
     struct ls_captured_frame *items = frames->list.items;
     size_t kept = 0, inferred = 0;
@@ -81,8 +83,10 @@ static bool callers_agree(const struct ls_captured_frames *frames, size_t from,
     return match < later->list.count;
 }
 
-/* The innermost function that is in both stacks has moved on since the native call, but its callers
- * have not. A probe sends at most a few hundred frames, and more are not compared. */
+/* Frames that were read during a native call have no lines, and `later`, taken when it returned,
+ * has. By then the function that made the call may have moved on or returned, so the innermost one
+ * that is in both keeps its own frame. Its callers cannot have moved, and are taken from `later`.
+ * A probe sends at most a few hundred frames, and more are not compared. */
 static void take_later_callers(struct ls_captured_frames *frames,
                                const struct ls_captured_frames *later) {
     if (later->list.count > LS_STACK_MOST_FRAMES || frames->list.count > LS_STACK_MOST_FRAMES)
@@ -113,8 +117,9 @@ static bool is_unseen(const struct completion *self, const struct ls_draft *draf
                                                      draft->file.data, draft->file.size);
 }
 
-/* The stack has gone on from the loop that took the time, into what comes after it. The loop is in
- * the unseen function, or in one that was inlined into it. */
+/* A loop without checks for interrupts runs to its end, and the interrupt is served by whatever is
+ * called next, so that is what the stack shows. The loop is in the unseen function, or in one that
+ * was inlined into it. So frames are taken off the top until one has a loop just before it. */
 static void go_back_to_loop(struct completion *self, struct ls_captured_frames *frames) {
     struct ls_captured_frame *items = frames->list.items;
     size_t count = frames->list.count, running = 0, top = 0;
@@ -124,7 +129,7 @@ static void go_back_to_loop(struct completion *self, struct ls_captured_frames *
         return;
     for (const struct ls_outline *outline; top <= running; top++) {
         if ((outline = outline_of(self, &items[top])) &&
-            ls_outline_move_to_loop(outline, &items[top].draft))
+            ls_outline_move_to_loop(outline, &items[top].script, &items[top].draft))
             break;
     }
     if (top > running && is_nodes(&items[running]))

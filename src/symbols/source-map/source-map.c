@@ -177,8 +177,9 @@ void ls_source_map_free(struct ls_source_map *map) {
 }
 
 size_t ls_source_map_bytes(const struct ls_source_map *map) {
-    /* The saved states of the mappings take an eighth of their text, or so. */
-    return map->size + map->size / 8 + LS_ARRAY_BYTES(map->strings) + LS_ARRAY_BYTES(map->sections);
+    enum { TEXT_PER_SAVED_BYTE = 8 }; /* Roughly, for the saved states of the mappings. */
+    return map->size + map->size / TEXT_PER_SAVED_BYTE + LS_ARRAY_BYTES(map->strings) +
+           LS_ARRAY_BYTES(map->sections);
 }
 
 static struct ls_slice item_of(struct ls_source_map *map, struct list list, uint32_t index) {
