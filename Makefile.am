@@ -12,7 +12,7 @@ EXTRA_DIST =
 core_sources = \
 	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c \
 	src/core/metric.c src/core/part.c src/core/script-role.c \
-	src/core/spool.c
+	src/core/spool.c src/core/utf8.c
 recorder_sources = \
 	src/probe/host/claim.c src/probe/host/got.c src/probe/host/object.c src/probe/host/peek.c \
 	src/probe/host/process.c src/probe/host/signal.c src/probe/host/thread.c \
@@ -55,7 +55,7 @@ bin_loopscope_LDADD = libapp.a $(app_libs)
 noinst_LIBRARIES = libapp.a
 libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(target_sources) \
 	$(loop_sources) \
-	src/core/format.c src/core/number.c src/core/size.c src/core/user-file.c src/core/utf8.c
+	src/core/format.c src/core/number.c src/core/size.c src/core/user-file.c
 
 libapp_a_SOURCES += $(launch_sources)
 launch_sources = \
@@ -96,20 +96,19 @@ query_sources = \
 	src/query/budget.c src/query/instant.c src/query/intervals/distribution.c \
 	src/query/intervals/lag.c src/query/intervals/overhang.c src/query/intervals/overview.c \
 	src/query/intervals/series.c src/query/intervals/sweep.c src/query/intervals/usage.c \
-	src/query/kind.c src/query/runs.c src/query/scope.c src/query/selector.c \
-	src/query/source.c
+	src/query/kind.c src/query/runs.c src/query/scope.c src/query/selector.c
 
 libapp_a_SOURCES += $(analysis_sources)
 analysis_sources = \
 	src/analysis/amount.c src/analysis/causes/advice.c src/analysis/causes/cause.c \
 	src/analysis/causes/classify.c src/analysis/causes/culprit.c \
 	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
-	src/analysis/causes/related.c src/analysis/check.c src/analysis/diff.c \
-	src/analysis/findings/deaths.c src/analysis/findings/findings.c \
+	src/analysis/causes/related.c src/analysis/causes/source.c src/analysis/check.c \
+	src/analysis/diff.c src/analysis/findings/deaths.c src/analysis/findings/findings.c \
 	src/analysis/findings/saturation.c src/analysis/listing.c src/analysis/phrase.c \
 	src/analysis/profile/flame.c src/analysis/profile/samples.c src/analysis/report.c \
-	src/analysis/stacks/catalogue.c src/analysis/stacks/role.c src/analysis/stalls.c \
-	src/analysis/totals.c
+	src/analysis/settle.c src/analysis/stacks/catalogue.c src/analysis/stacks/role.c \
+	src/analysis/stalls.c src/analysis/totals.c
 
 libapp_a_SOURCES += $(render_sources)
 render_sources = \

@@ -25,9 +25,13 @@ const ALLOWED = {
   store: '',
   collector: 'store symbols',
   query: 'store',
-  export: 'store query',
-  http: 'store query export',
-  cli: 'launch collector store query export http stress',
+  analysis: 'store query',
+  render: 'query analysis stress',
+  export: 'store query analysis render',
+  http: 'store query analysis render export',
+  daemon: 'launch collector store analysis render http',
+  session: 'launch collector store analysis render http',
+  cli: 'launch store query analysis render export http stress daemon session',
 };
 
 const src = path.join(__dirname, '..', 'src');

@@ -57,7 +57,7 @@ static void complete_lag(struct ls_store *store, const struct ls_stall *stall,
     ls_store_add_suspension(store, loop->id, stall->suspended_ns);
 }
 
-bool ls_totals_settle(struct ls_store *store, int64_t stall) {
+bool ls_totals_add_stall(struct ls_store *store, int64_t stall) {
     struct ls_stall_row row;
     struct ls_loop_row loop;
     if (!read_stall(store, stall, &row, &loop))

@@ -33,9 +33,9 @@ struct ls_totals_visitor {
 int ls_totals_visit(struct ls_store *store, const struct ls_totals_visitor *visitor,
                     struct ls_error *err);
 
-/* Adds a stall to its service's totals. Call once for each as it is settled, in the same write
- * transaction. False if it is no finding, as is time on the way out of a program. */
-bool ls_totals_settle(struct ls_store *store, int64_t stall);
+/* Adds a stall to its service's totals. Call it once for each, in a write transaction.
+ * False if it is no finding, as is time on the way out of a program. */
+bool ls_totals_add_stall(struct ls_store *store, int64_t stall);
 
 /* Sets `lag` and `lag_sum_ns` from the rest. An iteration counts once it is over. */
 void ls_totals_derive_lag(struct ls_service_totals *totals);

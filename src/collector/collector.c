@@ -33,7 +33,6 @@ enum {
     MOST_SET_ASIDE = 16,       /* Further bad files are deleted: they take memory. */
     SPARE_DESCRIPTORS = 1024,  /* For clients and symbols; or half of a lower limit. */
     ASSUMED_DESCRIPTORS = 256, /* For segments, if the limit is unknown. */
-    SETTLE_BATCH = 8192,
 };
 
 struct ls_collector {
@@ -44,8 +43,6 @@ struct ls_collector {
     bool reconciled; /* The stored cursors have been compared with the spool. */
     struct ls_census census;
     struct ls_follower *followers;
-    size_t due_count;
-    int64_t due[SETTLE_BATCH]; /* Stalls that were over before this pass. */
     struct ls_pass_state state;
 };
 
@@ -385,21 +382,6 @@ static void settle_deaths(struct ls_collector *collector) {
     ls_deaths_settle(&state->deaths, &pass);
 }
 
-static void list_due(struct ls_collector *collector) {
-    const struct ls_collector_options *options = &collector->state.options;
-    collector->due_count =
-        ls_store_list_unsettled(options->store, options->run, collector->due, SETTLE_BATCH);
-}
-
-static void settle_due(struct ls_collector *collector) {
-    const struct ls_collector_options *options = &collector->state.options;
-    for (size_t i = 0; i < collector->due_count; i++) {
-        if (options->on_settled)
-            options->on_settled(options->context, collector->due[i]);
-        ls_store_settle_stall(options->store, collector->due[i]);
-    }
-}
-
 static void begin_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns) {
     struct ls_pass_state *state = &collector->state;
     uint64_t now_ns = ls_monotonic_ns();
@@ -426,12 +408,6 @@ static void decide_on_waits(struct ls_collector *collector) {
 static int store_pass(struct ls_collector *collector, struct ls_error *err) {
     struct ls_pass_state *state = &collector->state;
     const struct ls_collector_options *options = &state->options;
-    /* A stall's last samples and its victims follow its final record, so it settles a pass later.
-     */
-    collector->due_count = 0;
-    if (state->pass == LS_PASS_INTERVALS)
-        list_due(collector);
-
     decide_on_waits(collector);
     int rc = store_all(collector, err);
     if (rc < 0)
@@ -440,12 +416,6 @@ static int store_pass(struct ls_collector *collector, struct ls_error *err) {
     if (!collector->reconciled)
         ls_store_close_lost_loops(options->store, options->run, is_in_spool, collector);
     collector->reconciled = true;
-
-    do {
-        if (state->pass == LS_PASS_LAST)
-            list_due(collector);
-        settle_due(collector);
-    } while (state->pass == LS_PASS_LAST && collector->due_count == SETTLE_BATCH);
 
     uint64_t now_ns = ls_pass_wall_ns(state, ls_monotonic_ns());
     if (state->pass >= LS_PASS_INTERVALS)

@@ -28,8 +28,7 @@ struct ls_collector_options {
 
     /* All are optional and are called inside the transaction, which may yet fail. */
     void *context;
-    void (*on_settled)(void *context, int64_t stall); /* Over and complete. Once for each. */
-    void (*on_long)(void *context, int64_t stall);    /* Has just passed 1 s. */
+    void (*on_long)(void *context, int64_t stall); /* Has just passed 1 s. */
     void (*on_problem)(void *context, const char *message);
 };
 
@@ -37,7 +36,7 @@ enum ls_pass {
     LS_PASS_RINGS,     /* New loops, ended loops, stalls, samples and iterations. */
     LS_PASS_INTERVALS, /* Those, and an interval for each loop. Once a second, on the second. */
     LS_PASS_PAUSE,     /* The same before a stop, holding nothing back. */
-    LS_PASS_LAST,      /* The same for a run's end: no stall is left to settle later. */
+    LS_PASS_LAST,      /* The same for a run's end: no death is left to explain later. */
 };
 
 /* The wall clock minus the monotonic one. */

@@ -45,7 +45,7 @@ static bool is_plausible_time(const struct drain *drain, uint64_t ns) {
     return is_plausible_length(drain, on_host_ns(drain, ns));
 }
 
-static bool is_sound_piece(const struct ls_stretch *piece) {
+static bool is_sound_piece(const struct ls_piece *piece) {
     return piece->ns < LS_PLAUSIBLE_MOST && piece->phase < LS_PHASE_COUNT &&
            piece->queue < LS_QUEUE_COUNT;
 }

@@ -211,7 +211,7 @@ enum ls_stall_state {
 };
 
 /* One piece of a stall, with the phase and queue that it ran in. */
-struct ls_stretch {
+struct ls_piece {
     uint64_t ns;
     uint32_t phase, queue;
 };
@@ -235,14 +235,14 @@ struct ls_stall {
 
     /* The longest of each, the one in progress included; 0 if none reached a 16th of the
      * threshold. */
-    struct ls_stretch callback; /* One macrotask's own code, without its drains and GC. */
-    struct ls_stretch gc;
+    struct ls_piece callback; /* One macrotask's own code, without its drains and GC. */
+    struct ls_piece gc;
     struct ls_drain drain;
 
     /* Single ticks and microtasks are not timed, but samples tell them apart: of `sampled_ns`,
      * `job.ns` fell in the one callback, tick or microtask that drew the most. */
     uint64_t sampled_ns;
-    struct ls_stretch job;
+    struct ls_piece job;
 
     uint64_t cpu_ns;     /* An estimate, or LS_UNKNOWN. */
     uint64_t blocked_ns; /* Seen asleep in a system call. */

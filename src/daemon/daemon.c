@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/totals.h"
+#include "analysis/settle.h"
 #include "collector/collector.h"
 #include "core/clock.h"
 #include "core/spool.h"
@@ -28,6 +28,7 @@ struct ls_daemon {
     int spool_claim, database_claim;
     struct ls_store *store;
     struct ls_collector *collector;
+    struct ls_settling settling;
     struct ls_upkeep upkeep;
     int64_t run, offset_ns;
     uint64_t second; /* Of the last pass that took intervals. */
@@ -37,10 +38,9 @@ struct ls_daemon {
     struct ls_error reason;
 };
 
-static void on_settled(void *context, int64_t stall) {
+static void log_stall(void *context, int64_t stall) {
     struct ls_daemon *daemon = context;
-    if (ls_totals_settle(daemon->store, stall) && !daemon->options->quiet)
-        ls_stall_log_add(&daemon->log, daemon->store, stall);
+    ls_stall_log_add(&daemon->log, daemon->store, stall);
 }
 
 static void on_problem(void *context, const char *message) {
@@ -76,6 +76,9 @@ static int open_collector(struct ls_daemon *daemon, struct ls_error *err) {
     if (rc < 0)
         return rc;
     daemon->run = daemon->upkeep.retention.run = run;
+    daemon->settling =
+        (struct ls_settling){daemon->store, run, .context = daemon,
+                             .on_finding = daemon->options->quiet ? NULL : log_stall};
     const struct ls_collector_options options = {
         .store = daemon->store,
         .run = run,
@@ -83,7 +86,6 @@ static int open_collector(struct ls_daemon *daemon, struct ls_error *err) {
         .top_tier = ls_retention_top_tier(daemon->options->retain_ns),
         .frugal = true,
         .context = daemon,
-        .on_settled = on_settled,
         .on_problem = on_problem,
     };
     return ls_collector_open(&options, &daemon->collector, err);
@@ -147,7 +149,11 @@ static int collect(struct ls_daemon *daemon, enum ls_pass pass, struct ls_error 
     if (rc < 0 || (rc = ls_upkeep_admit(&daemon->upkeep, err)) < 0 ||
         (!daemon->collector && (rc = open_collector(daemon, err)) < 0))
         return rc;
+    if (pass == LS_PASS_INTERVALS)
+        ls_settling_list(&daemon->settling);
     rc = ls_collector_pass(daemon->collector, pass, daemon->offset_ns, err);
+    if (rc == 0)
+        rc = ls_settle_listed(&daemon->settling, err);
     log_pass(daemon, rc == 0);
     return rc;
 }

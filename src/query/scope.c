@@ -37,7 +37,10 @@ static int compare_to_loop(const void *id, const void *loop) {
 }
 
 const struct ls_loop_row *ls_scope_loop(const struct ls_scope *scope, int64_t id) {
-    return ls_scope_loop_count(scope) ? utarray_find(&scope->loops, &id, compare_to_loop) : NULL;
+    if (!scope->loops.count)
+        return NULL;
+    return bsearch(&id, scope->loops.items, scope->loops.count, sizeof(struct ls_loop_row),
+                   compare_to_loop);
 }
 
 static uint64_t resolve(struct ls_instant instant, uint64_t now_ns, uint64_t start_ns,
@@ -130,7 +133,7 @@ static void load_loops(struct ls_scope *scope) {
         loop.script = ls_scope_copy(scope, loop.script);
         loop.note = ls_scope_copy(scope, loop.note);
         scope->measures |= loop.measures;
-        utarray_push_back(&scope->loops, &loop);
+        LS_SCOPE_PUSH(scope, scope->loops, loop);
     }
 }
 
@@ -179,7 +182,6 @@ static int select_stall(struct ls_scope *scope, int64_t id, struct ls_error *err
 
 void ls_scope_begin(struct ls_store *store, struct ls_scope *scope) {
     *scope = (struct ls_scope){.store = store};
-    utarray_init(&scope->loops, LS_ARRAY_OF(struct ls_loop_row));
     ls_store_begin(store, LS_STORE_READ);
 }
 
@@ -206,7 +208,7 @@ int ls_scope_finish(struct ls_scope *scope, int rc, struct ls_error *err) {
 void ls_scope_free(struct ls_scope *scope) {
     if (scope->catalogue)
         scope->close_catalogue(scope->catalogue);
-    utarray_done(&scope->loops);
+    free(scope->loops.items);
     while (scope->allocations) {
         struct ls_allocation *next = scope->allocations->next;
         free(scope->allocations);

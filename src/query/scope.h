@@ -14,8 +14,7 @@
 #ifndef LS_SCOPE_H
 #define LS_SCOPE_H
 
-#include <utarray.h>
-
+#include "core/array.h"
 #include "query/selector.h"
 #include "store/read.h"
 
@@ -27,8 +26,8 @@ struct ls_scope {
     struct ls_run_row run;
     struct ls_filter filter; /* A window that is open at an end has 0 or UINT64_MAX there. */
     uint64_t from_ns, to_ns; /* The part of the window that the run covers. */
-    UT_array loops;          /* Of struct ls_loop_row, in order of id. */
-    unsigned measures;       /* What any of them measures. */
+    LS_ARRAY(struct ls_loop_row) loops; /* In order of id. */
+    unsigned measures;                  /* What any of them measures. */
 
     /* The analysis keeps its stacks here, and says how to let go of them. */
     struct ls_catalogue *catalogue;
@@ -61,11 +60,11 @@ void ls_scope_free(struct ls_scope *scope);
 int ls_scope_close(struct ls_scope *scope, struct ls_error *err);
 
 static inline size_t ls_scope_loop_count(const struct ls_scope *scope) {
-    return utarray_len(&scope->loops);
+    return scope->loops.count;
 }
 
 static inline const struct ls_loop_row *ls_scope_loops(const struct ls_scope *scope) {
-    return utarray_front(&scope->loops);
+    return scope->loops.items;
 }
 
 /* NULL if the loop is not selected. */
@@ -88,13 +87,8 @@ static inline const char *ls_thread_name(const struct ls_loop_row *loop) {
     return loop->thread == LS_THREAD_MAIN ? "main" : "worker";
 }
 
-/* For arrays of plain values. */
-#define LS_ARRAY_OF(type) (&(UT_icd){.sz = sizeof(type)})
-
-static inline void ls_array_sort(UT_array *array, int (*compare)(const void *, const void *)) {
-    if (utarray_len(array) > 1)
-        utarray_sort(array, compare);
-}
+/* Appends to an LS_ARRAY. Running out of memory fails the scope. */
+#define LS_SCOPE_PUSH(scope, array, value) ((scope)->exhausted |= !LS_ARRAY_PUSH(array, value))
 
 /* Orders two numbers, for qsort. */
 #define LS_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

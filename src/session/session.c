@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/settle.h"
 #include "analysis/stalls.h"
-#include "analysis/totals.h"
 #include "core/clock.h"
 #include "launch/files.h"
 #include "launch/program.h"
@@ -30,11 +30,6 @@ static uint64_t wall_ns(const struct ls_session *session) {
     return ls_monotonic_ns() + (uint64_t)session->offset_ns;
 }
 
-static void on_settled(void *context, int64_t stall) {
-    const struct ls_session *session = context;
-    ls_totals_settle(session->store, stall);
-}
-
 /* Printing waits for the commit: stderr may block, and others may be waiting to write. */
 static void on_long(void *context, int64_t stall) {
     struct ls_session *session = context;
@@ -49,7 +44,6 @@ static int open_collector(struct ls_session *session, bool alerts, struct ls_err
         .spool = session->spool.path,
         .top_tier = LS_TIER_COUNT - 1,
         .context = session,
-        .on_settled = on_settled,
         .on_long = alerts ? on_long : NULL,
     };
     return *options.spool ? ls_collector_open(&options, &session->collector, err) : 0;
@@ -103,12 +97,22 @@ static void print_alert(struct ls_session *session, int64_t stall) {
     ls_scope_free(&brief.scope);
 }
 
+static int collect_and_settle(struct ls_session *session, enum ls_pass pass, struct ls_error *err) {
+    struct ls_settling settling = {.store = session->store, .run = session->run};
+    if (pass == LS_PASS_INTERVALS)
+        ls_settling_list(&settling);
+    int rc = ls_collector_pass(session->collector, pass, session->offset_ns, err);
+    if (rc < 0)
+        return rc;
+    return pass == LS_PASS_LAST ? ls_settle_all(&settling, err) : ls_settle_listed(&settling, err);
+}
+
 static int pass_once(struct ls_session *session, enum ls_pass pass, struct ls_error *err) {
     if (pass >= LS_PASS_INTERVALS)
         session->second_ns = ls_round_up(wall_ns(session) + 1, LS_SECOND);
     int rc = session->run ? 0 : add_run(session, err);
     if (rc == 0 && session->collector)
-        rc = ls_collector_pass(session->collector, pass, session->offset_ns, err);
+        rc = collect_and_settle(session, pass, err);
     ls_server_set_health(session->server, rc < 0 ? err->message : NULL);
     for (size_t i = 0; rc == 0 && i < session->alert_count; i++)
         print_alert(session, session->alerts[i]);

@@ -80,7 +80,7 @@ static void copy_window(struct copier *copier) {
 
 /* Coarser rows than a piece's own would reach outside the window. They are left out, so the piece's
  * rows count as not yet rolled up. */
-static void copy_piece(struct copier *copier, const struct ls_piece *piece) {
+static void copy_piece(struct copier *copier, const struct ls_tier_range *piece) {
 #define IN_PIECE                                                                                   \
     " WHERE run_id = ?1 AND tier = ?5 AND time_ns >= ?3 AND time_ns < ?4 AND " CHOSEN_LOOP
     for (unsigned tier = 0; tier <= piece->tier; tier++) {

@@ -11,13 +11,14 @@
     " AND (?2 = 0 OR loop_id = ?2)"
 
 static struct ls_rows read_piece(struct ls_store *store, const char *sql,
-                                 const struct ls_filter *filter, const struct ls_piece *piece) {
+                                 const struct ls_filter *filter,
+                                 const struct ls_tier_range *piece) {
     struct ls_filter within = {filter->run, filter->loop, NULL, piece->from_ns, piece->to_ns};
     return ls_read_filtered(store, sql, &within, LS_INT(piece->tier));
 }
 
 struct ls_rows ls_read_interval_keys(struct ls_store *store, const struct ls_filter *filter,
-                                     const struct ls_piece *piece) {
+                                     const struct ls_tier_range *piece) {
     const char *sql = filter->loop && piece->tier > 0
                           ? KEYS_WHERE("loop_id = ?2 AND tier > 0")
                           : KEYS_WHERE("run_id = ?1 AND (?2 = 0 OR loop_id = ?2)");
@@ -73,7 +74,7 @@ void ls_add_interval(struct ls_rows *rows, int64_t id, unsigned metrics, struct 
 }
 
 struct ls_rows ls_read_busy_loads(struct ls_store *store, const struct ls_filter *filter,
-                                  const struct ls_piece *piece) {
+                                  const struct ls_tier_range *piece) {
     return read_piece(
         store,
         "SELECT loop_id, start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns"

@@ -81,7 +81,7 @@ struct ls_interval_key {
 
 /* The rows of one piece of a cover, in no order. The filter's window is not used. */
 struct ls_rows ls_read_interval_keys(struct ls_store *store, const struct ls_filter *filter,
-                                     const struct ls_piece *piece);
+                                     const struct ls_tier_range *piece);
 bool ls_next_interval_key(struct ls_rows *rows, struct ls_interval_key *key);
 
 /* Readies the reading of rows with the histograms whose bits are set in `metrics`. */
@@ -99,7 +99,7 @@ struct ls_load_row {
 
 /* The rows of a piece's own tier that are over 80% busy, in order of time. */
 struct ls_rows ls_read_busy_loads(struct ls_store *store, const struct ls_filter *filter,
-                                  const struct ls_piece *piece);
+                                  const struct ls_tier_range *piece);
 bool ls_next_load(struct ls_rows *rows, struct ls_load_row *load);
 
 struct ls_stall_row {

@@ -35,7 +35,7 @@ static void add_counts(struct columns *columns, struct ls_counts *counts) {
     counts->yields += take(columns);
 }
 
-static void take_piece(struct columns *columns, struct ls_stretch *piece) {
+static void take_piece(struct columns *columns, struct ls_piece *piece) {
     piece->ns = take(columns);
     piece->phase = take_below(columns, LS_PHASE_COUNT);
     piece->queue = take_below(columns, LS_QUEUE_COUNT);

@@ -58,11 +58,11 @@ void ls_tiers_cover(struct ls_store *store, int64_t run_id, uint64_t since_ns, u
         else if (tier > coarsest)
             end_ns = LS_MIN(end_ns, from_ns[tier - 1]);
 
-        struct ls_piece *last = cover->count ? &cover->pieces[cover->count - 1] : NULL;
+        struct ls_tier_range *last = cover->count ? &cover->pieces[cover->count - 1] : NULL;
         if (last && last->tier == tier)
             last->to_ns = end_ns;
         else
-            cover->pieces[cover->count++] = (struct ls_piece){tier, at_ns, end_ns};
+            cover->pieces[cover->count++] = (struct ls_tier_range){tier, at_ns, end_ns};
         at_ns = end_ns;
     }
 }

@@ -20,7 +20,7 @@ extern const struct ls_tier ls_tiers[LS_TIER_COUNT];
 #define LS_END_OF_TIME_NS (UINT64_C(9000000000) * LS_SECOND)
 
 /* The rows of `tier`, and the unrolled rows of finer tiers, with from_ns <= time_ns < to_ns. */
-struct ls_piece {
+struct ls_tier_range {
     unsigned tier;
     uint64_t from_ns, to_ns;
 };
@@ -30,7 +30,7 @@ struct ls_piece {
 struct ls_cover {
     uint64_t from_ns, to_ns;
     size_t count;
-    struct ls_piece pieces[2 * LS_TIER_COUNT];
+    struct ls_tier_range pieces[2 * LS_TIER_COUNT];
 };
 
 /* Covers a run's window with as few rows as it can. 0 and UINT64_MAX are open ends.

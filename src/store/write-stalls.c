@@ -4,11 +4,11 @@
 #include "store/workspace.h"
 
 /* The phase with the most time, and its largest share. */
-static struct ls_stretch dominant(const struct ls_stall *stall) {
-    struct ls_stretch best = {.phase = LS_PHASE_POLL};
+static struct ls_piece dominant(const struct ls_stall *stall) {
+    struct ls_piece best = {.phase = LS_PHASE_POLL};
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         const uint64_t *split = stall->time_ns[phase];
-        struct ls_stretch here = {.phase = phase};
+        struct ls_piece here = {.phase = phase};
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++) {
             here.ns += split[queue];
             here.queue = split[queue] > split[here.queue] ? queue : here.queue;
@@ -36,7 +36,7 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
     uint8_t split[LS_SPLIT_COUNT * LS_VARINT_MOST_BYTES], *end = split;
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++)
         end = ls_numbers_put(end, stall->time_ns[phase], LS_QUEUE_COUNT);
-    struct ls_stretch most = dominant(stall);
+    struct ls_piece most = dominant(stall);
     const struct ls_counts *counts = &stall->counts;
     const struct ls_drain *drain = &stall->drain;
     LS_RUN(store,

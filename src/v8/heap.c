@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/utf8.h"
+
 /* What has been the same in every 64-bit V8 without pointer compression. */
 enum {
     MAP_TYPE = 12,
@@ -150,15 +152,6 @@ static bool read_string(const struct ls_heap *heap, ls_tagged value, uint32_t fr
     }
 }
 
-static size_t encode(uint32_t code, char *text) {
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    size_t length = 0;
-    text[length++] = (char)(more ? (0xff80U >> more & 0xff) | code >> 6 * more : code);
-    while (more-- > 0)
-        text[length++] = (char)(0x80 | (code >> 6 * more & 0x3f));
-    return length;
-}
-
 size_t ls_heap_read_text(const struct ls_heap *heap, ls_tagged value, char *text, size_t size) {
     uint16_t units[4096];
     uint32_t total = ls_heap_string_length(heap, value), high = 0;
@@ -175,7 +168,7 @@ size_t ls_heap_read_text(const struct ls_heap *heap, ls_tagged value, char *text
         if (high && (code & 0xfc00) == 0xdc00)
             code = 0x10000 + ((high & 0x3ff) << 10 | (code & 0x3ff));
         high = code >> 10 == 0xd800 >> 10 ? code : 0;
-        length += high ? 0 : encode(code, text + length);
+        length += high ? 0 : ls_utf8_encode(code, text + length);
     }
     text[length] = '\0';
     return length;

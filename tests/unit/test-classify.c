@@ -17,7 +17,7 @@ static struct ls_stall callbacks(unsigned phase, uint64_t count, uint64_t ms) {
     struct ls_stall stall = {.state = LS_STALL_ENDED,
                              .counts = {.iterations = 9, .callbacks = count}};
     spend(&stall, phase, LS_QUEUE_CALLBACK, count * ms);
-    stall.callback = stall.job = (struct ls_stretch){ms * LS_MS, phase, LS_QUEUE_CALLBACK};
+    stall.callback = stall.job = (struct ls_piece){ms * LS_MS, phase, LS_QUEUE_CALLBACK};
     return stall;
 }
 
@@ -28,13 +28,13 @@ static struct ls_stall drain(unsigned phase, uint64_t ticks, uint64_t tick_ms, u
     spend(&stall, phase, LS_QUEUE_MICROTASK, microtask_ms);
     stall.drain =
         (struct ls_drain){tick_ms * LS_MS, microtask_ms * LS_MS, ticks, microtasks, phase, 0};
-    stall.job = (struct ls_stretch){3 * LS_MS, phase, LS_QUEUE_MICROTASK};
+    stall.job = (struct ls_piece){3 * LS_MS, phase, LS_QUEUE_MICROTASK};
     return stall;
 }
 
 static struct ls_stall with_gc(struct ls_stall stall, uint64_t pauses, uint64_t ms) {
     spend(&stall, LS_PHASE_TIMERS, LS_QUEUE_GC, pauses * ms);
-    stall.gc = (struct ls_stretch){ms * LS_MS, LS_PHASE_TIMERS, LS_QUEUE_GC};
+    stall.gc = (struct ls_piece){ms * LS_MS, LS_PHASE_TIMERS, LS_QUEUE_GC};
     return stall;
 }
 

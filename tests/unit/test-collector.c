@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "analysis/settle.h"
 #include "collector/collector.h"
 #include "core/clock.h"
 #include "core/spool.h"
@@ -34,12 +35,8 @@ static struct {
     struct ls_ledger ledger;
     struct ls_ring_writer stalls, samples;
     uint64_t start_ns;
-    unsigned settled, problems;
+    unsigned problems;
 } the;
-
-static void on_settled(void *context LS_UNUSED, int64_t stall LS_UNUSED) {
-    the.settled++;
-}
 
 static void on_problem(void *context LS_UNUSED, const char *message LS_UNUSED) {
     the.problems++;
@@ -47,15 +44,19 @@ static void on_problem(void *context LS_UNUSED, const char *message LS_UNUSED) {
 
 static void restart(void) {
     ls_collector_close(the.collector);
-    struct ls_collector_options options = {
-        the.test->store,          the.test->run,           spool, .top_tier = 4, .frugal = true,
-        .on_settled = on_settled, .on_problem = on_problem};
+    struct ls_collector_options options = {the.test->store, the.test->run,
+                                           spool,           .top_tier = 4,
+                                           .frugal = true,  .on_problem = on_problem};
     assert_int_equal(ls_collector_open(&options, &the.collector, NULL), 0);
 }
 
 static void pass(enum ls_pass kind) {
     struct ls_error err;
-    if (ls_collector_pass(the.collector, kind, 0, &err) < 0)
+    struct ls_settling settling = {.store = the.test->store, .run = the.test->run};
+    if (kind == LS_PASS_INTERVALS)
+        ls_settling_list(&settling);
+    if (ls_collector_pass(the.collector, kind, 0, &err) < 0 ||
+        (kind == LS_PASS_LAST ? ls_settle_all : ls_settle_listed)(&settling, &err) < 0)
         fail_msg("%s", err.message);
 }
 
@@ -164,7 +165,7 @@ static void a_killed_loops_stall_ends_at_its_last_heartbeat(void **state LS_UNUS
     assert_int_equal(number("SELECT duration_ns FROM stalls WHERE state = 2"), 1500 * LS_MS);
     assert_int_equal(number("SELECT sum(timers_callback_ns) FROM history"), 1 + 1500 * LS_MS);
     assert_int_equal(number("SELECT killed FROM loops"), 1);
-    assert_int_equal(the.settled, 1);
+    assert_int_equal(number("SELECT count(*) FROM stalls WHERE settled"), 1);
 }
 
 static void a_late_open_record_does_not_reopen_a_stall(void **state LS_UNUSED) {
@@ -176,7 +177,7 @@ static void a_late_open_record_does_not_reopen_a_stall(void **state LS_UNUSED) {
         pass(LS_PASS_INTERVALS);
     assert_int_equal(number("SELECT duration_ns FROM stalls WHERE id = 1 AND state = 1"),
                      90 * LS_MS);
-    assert_int_equal(the.settled, 1);
+    assert_int_equal(number("SELECT count(*) FROM stalls WHERE settled"), 1);
 }
 
 static void samples_wait_for_their_stall_and_are_refined(void **state LS_UNUSED) {

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analysis/causes/source.h"
 #include "core/clock.h"
-#include "query/source.h"
 
 #define APP(name, line)                                                                            \
     { LS_FRAME_JS, name, "/app/a.js", "", line, 1, false }

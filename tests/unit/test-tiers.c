@@ -64,7 +64,7 @@ static uint64_t written_between(const struct daemon *daemon, uint64_t from_ns, u
 
 static uint64_t read_cover(const struct daemon *daemon, const struct ls_cover *cover) {
     uint64_t sum = 0, at_ns = cover->from_ns;
-    for (const struct ls_piece *piece = cover->pieces; piece < cover->pieces + cover->count;
+    for (const struct ls_tier_range *piece = cover->pieces; piece < cover->pieces + cover->count;
          piece++) {
         assert_int_equal(piece->from_ns, at_ns);
         at_ns = piece->to_ns;

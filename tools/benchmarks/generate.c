@@ -206,7 +206,7 @@ static void add_stall(struct plan *plan, uint64_t number, const int64_t stacks[S
                              .timer_late_ns = ns - LS_MS};
     stall.time_ns[phase][queue] = ns;
     if (queue == LS_QUEUE_CALLBACK)
-        stall.job = stall.callback = (struct ls_stretch){ns, phase, queue};
+        stall.job = stall.callback = (struct ls_piece){ns, phase, queue};
     else
         stall.drain = (struct ls_drain){
             .microtask_ns = ns, .microtasks = stall.counts.microtasks = ns / 900, .phase = phase};

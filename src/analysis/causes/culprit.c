@@ -117,12 +117,14 @@ static bool same_line(const struct ls_frame *a, const struct ls_frame *b) {
     return a->line == b->line && a->approximate == b->approximate;
 }
 
+typedef LS_ARRAY(struct ls_site *) site_array;
+
 /* Sites that differ only in their column add up to one line. Some samples know just the function,
  * and give its first line; however many they are, that is not where the time went. So the top bit
  * puts any exact line above them. */
-static uint64_t line_weight(const struct ls_site *site, const UT_array *sites) {
+static uint64_t line_weight(const struct ls_site *site, const site_array *sites) {
     uint64_t weight_ns = 0;
-    for (struct ls_site **other = NULL; (other = utarray_next(sites, other));)
+    for (struct ls_site **other = NULL; (other = LS_ARRAY_NEXT(*sites, other));)
         weight_ns += same_line(&(*other)->frame, &site->frame) ? (*other)->weight_ns : 0;
     bool exact = site->frame.line && !site->frame.approximate;
     return exact ? weight_ns | UINT64_C(1) << 63 : weight_ns;
@@ -130,28 +132,27 @@ static uint64_t line_weight(const struct ls_site *site, const UT_array *sites) {
 
 static const struct ls_site *hottest_site(const struct inquiry *inquiry,
                                           const struct ls_function *function) {
-    UT_array sites;
-    utarray_init(&sites, LS_ARRAY_OF(struct ls_site *));
+    site_array sites = {0};
     EACH_CHOSEN_SAMPLE(inquiry) {
         struct ls_site *site = sample->trace->sites[index_of(sample->trace, function)];
         if (site->round != inquiry->round) {
             site->round = inquiry->round;
             site->weight_ns = 0;
-            utarray_push_back(&sites, &site);
+            LS_SCOPE_PUSH(inquiry->scope, sites, site);
         }
         site->weight_ns += sample->weight_ns;
     }
 
     const struct ls_site *hottest = NULL;
     uint64_t most = 0;
-    for (struct ls_site **site = NULL; (site = utarray_next(&sites, site));) {
+    for (struct ls_site **site = NULL; (site = LS_ARRAY_NEXT(sites, site));) {
         uint64_t weight = line_weight(*site, &sites);
         if (!hottest || weight > most ||
             (weight == most && (*site)->weight_ns > hottest->weight_ns))
             hottest = *site;
         most = LS_MAX(most, weight);
     }
-    utarray_done(&sites);
+    free(sites.items);
     return hottest;
 }
 

@@ -3,7 +3,7 @@
 #include "analysis/amount.h"
 #include "analysis/causes/advice.h"
 #include "analysis/causes/explain.h"
-#include "query/source.h"
+#include "analysis/causes/source.h"
 
 static const char *read_source(struct ls_scope *scope, const struct ls_cause *cause) {
     struct ls_source_line source = {""};

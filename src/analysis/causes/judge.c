@@ -4,11 +4,10 @@
 
 void ls_judged_init(struct ls_judged *judged) {
     *judged = (struct ls_judged){0};
-    utarray_init(&judged->samples, LS_ARRAY_OF(struct ls_evidence));
 }
 
 void ls_judged_done(struct ls_judged *judged) {
-    utarray_done(&judged->samples);
+    free(judged->samples.items);
 }
 
 struct ls_class ls_judge_class(const struct ls_stall *stall, const struct ls_loop_row *loop) {
@@ -42,7 +41,7 @@ bool ls_judge_one(struct ls_scope *scope, int64_t id, struct ls_judged *judged) 
 
 static void read_samples(struct ls_scope *scope, struct ls_rows *samples,
                          struct ls_judged *judged) {
-    utarray_clear(&judged->samples);
+    judged->samples.count = 0;
     for (struct ls_sample_row row; ls_next_sample(samples, &row);) {
         struct ls_evidence sample = {
             .trace = ls_catalogue_trace(scope, judged->loop, row.stack),
@@ -53,13 +52,13 @@ static void read_samples(struct ls_scope *scope, struct ls_rows *samples,
             .weight_ns = row.weight_ns,
         };
         memcpy(sample.syscall, row.syscall, strnlen(row.syscall, sizeof(sample.syscall) - 1));
-        utarray_push_back(&judged->samples, &sample);
+        LS_SCOPE_PUSH(scope, judged->samples, sample);
     }
 }
 
 static void blame(struct ls_scope *scope, struct ls_judged *judged) {
-    judged->culprit = ls_find_culprit(scope, &judged->class, utarray_front(&judged->samples),
-                                      utarray_len(&judged->samples));
+    judged->culprit =
+        ls_find_culprit(scope, &judged->class, judged->samples.items, judged->samples.count);
 }
 
 void ls_judge_read_samples(struct ls_scope *scope, struct ls_judged *judged) {

@@ -12,12 +12,12 @@ struct ls_judged {
 
     /* These are set by ls_judge_blame. */
     struct ls_culprit culprit;
-    UT_array samples; /* Of struct ls_evidence. */
+    LS_ARRAY(struct ls_evidence) samples;
 };
 
 #define LS_EACH_EVIDENCE(sample, judged)                                                           \
     for (const struct ls_evidence *(sample) = NULL;                                                \
-         ((sample) = utarray_next(&(judged)->samples, sample));)
+         ((sample) = LS_ARRAY_NEXT((judged)->samples, sample));)
 
 /* Classifies a stall in the circumstances of its loop. */
 struct ls_class ls_judge_class(const struct ls_stall *stall, const struct ls_loop_row *loop);

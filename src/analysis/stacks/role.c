@@ -3,12 +3,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define MATCHES(text, patterns) matches(text, patterns, LS_COUNTOF(patterns))
+#include "core/script-role.h"
 
-static const char *const runtime_scripts[] = {"", "node:*", "*]-wrapper",
-                                              "*/loopscope/register.cjs", "webpack://*/webpack/*"};
-static const char *const dependency_scripts[] = {"*/node_modules/*", "node_modules/*", "*/.yarn/*",
-                                                 "wasm:*"};
+#define MATCHES(text, patterns) matches(text, patterns, LS_COUNTOF(patterns))
 
 static const char *const runtime_modules[] = {
     "",         "\\[*",        "linux-vdso*", "ld-*",       "libc.so*",   "libc-*",
@@ -46,9 +43,9 @@ static enum ls_role native_role(const struct ls_frame *frame, bool scripted) {
 enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
     switch (frame->kind) {
     case LS_FRAME_JS:
-        if (MATCHES(frame->file, runtime_scripts))
+        if (ls_script_is_runtime(frame->file))
             return LS_ROLE_RUNTIME;
-        return MATCHES(frame->file, dependency_scripts) ? LS_ROLE_DEPENDENCY : LS_ROLE_APPLICATION;
+        return ls_script_is_dependency(frame->file) ? LS_ROLE_DEPENDENCY : LS_ROLE_APPLICATION;
     case LS_FRAME_NATIVE:
         return native_role(frame, scripted);
     case LS_FRAME_TASK:

@@ -45,7 +45,7 @@ void ls_ledger_keep_spans(struct ls_ledger *ledger) {
     ledger->flush_at = ledger->spans + SPAN_BATCH;
 }
 
-static void note_piece(struct ls_ledger *ledger, struct ls_stretch *longest, uint64_t ns,
+static void note_piece(struct ls_ledger *ledger, struct ls_piece *longest, uint64_t ns,
                        enum ls_queue queue) {
     if (ns < ledger->notable_ns || ns <= longest->ns)
         return;

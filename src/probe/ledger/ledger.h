@@ -21,7 +21,7 @@ struct ls_recent_span {
 
 /* The longest pieces of the current stretch. */
 struct ls_longest {
-    struct ls_stretch callback, gc;
+    struct ls_piece callback, gc;
     struct ls_drain drain;
     uint64_t timer_late_ns;
     uint32_t any;

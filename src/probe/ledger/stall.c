@@ -6,8 +6,8 @@ struct ls_counts ls_counts_load(const struct ls_counts *counts) {
                               LS_LOAD(counts->yields)};
 }
 
-struct ls_stretch ls_piece_load(const struct ls_stretch *piece) {
-    return (struct ls_stretch){LS_LOAD(piece->ns), LS_LOAD(piece->phase), LS_LOAD(piece->queue)};
+struct ls_piece ls_piece_load(const struct ls_piece *piece) {
+    return (struct ls_piece){LS_LOAD(piece->ns), LS_LOAD(piece->phase), LS_LOAD(piece->queue)};
 }
 
 static void add_spans(const struct ls_ledger *ledger, struct ls_stall *stall) {
@@ -47,9 +47,9 @@ static void add_running_job(const struct ls_ledger *ledger, uint64_t now,
         stall->time_ns[phase][queue] += job_ns[queue];
 
     if (job_ns[LS_QUEUE_CALLBACK] > stall->callback.ns)
-        stall->callback = (struct ls_stretch){job_ns[LS_QUEUE_CALLBACK], phase, LS_QUEUE_CALLBACK};
+        stall->callback = (struct ls_piece){job_ns[LS_QUEUE_CALLBACK], phase, LS_QUEUE_CALLBACK};
     if (running == LS_QUEUE_GC && unbooked_ns > stall->gc.ns)
-        stall->gc = (struct ls_stretch){unbooked_ns, phase, LS_QUEUE_GC};
+        stall->gc = (struct ls_piece){unbooked_ns, phase, LS_QUEUE_GC};
     if (job_ns[LS_QUEUE_TICK] + job_ns[LS_QUEUE_MICROTASK] >
         stall->drain.tick_ns + stall->drain.microtask_ns) {
         struct ls_counts before = ls_counts_load(&ledger->segment->activity.counts);

@@ -12,7 +12,7 @@ static inline uint64_t ls_stall_id(const struct ls_segment *segment, enum ls_sta
 
 /* Copies what another thread may be changing. */
 struct ls_counts ls_counts_load(const struct ls_counts *counts);
-struct ls_stretch ls_piece_load(const struct ls_stretch *piece);
+struct ls_piece ls_piece_load(const struct ls_piece *piece);
 
 /* Fills in a stall whose `state`, `start_ns` and `duration_ns` are set, given the loop's totals.
  * Runs on the loop's thread once the stretch's last span has ended, or on the watchdog for an open

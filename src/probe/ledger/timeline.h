@@ -25,7 +25,7 @@ struct ls_runtime {
 /* What samples have shown of the stretch that began at `stretch_ns`. The watchdog writes it. */
 struct ls_seen {
     uint64_t stretch_ns, sampled_ns;
-    struct ls_stretch top_job;
+    struct ls_piece top_job;
     struct ls_cpu_use cpu;
 };
 

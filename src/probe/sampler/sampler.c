@@ -61,9 +61,9 @@ static void weigh_job(struct ls_sampler *sampler, const struct ls_moment *moment
     LS_ADD(sampler->timeline->seen.sampled_ns, weight_ns);
     if (moment->queue == LS_QUEUE_GC)
         return;
-    struct ls_stretch *job = &sampler->this_job;
+    struct ls_piece *job = &sampler->this_job;
     if (moment->job != sampler->job || moment->queue != job->queue || !job->ns)
-        *job = (struct ls_stretch){0, moment->phase, moment->queue};
+        *job = (struct ls_piece){0, moment->phase, moment->queue};
     sampler->job = moment->job;
     /* A job that only one sample saw may have been short, so the first one counts for little. */
     job->ns += job->ns ? weight_ns : LS_MIN(weight_ns, sampler->period_ns) / 2 + 1;

@@ -54,7 +54,7 @@ struct ls_sampler {
     uint64_t profile_ns, profiled_ns, profile_due_ns;
 
     uint64_t job;
-    struct ls_stretch this_job;
+    struct ls_piece this_job;
 
     /* Samples wait here until their stretch proves a stall. */
     size_t held_count;

@@ -10,7 +10,7 @@
  * step moves at most 5% of the step's time by being counted wholly where it ends. */
 enum { NEGLIGIBLE_PART = 20 };
 
-struct crossing {
+struct ls_crossing {
     int64_t loop;
     uint64_t id, start_ns, end_ns, length_ns;
     bool counted; /* It is in the histograms. */
@@ -22,7 +22,7 @@ struct search {
 };
 
 static int compare_crossings(const void *left, const void *right) {
-    const struct crossing *a = left, *b = right;
+    const struct ls_crossing *a = left, *b = right;
     return a->loop != b->loop ? LS_COMPARE(a->loop, b->loop) : LS_COMPARE(a->id, b->id);
 }
 
@@ -34,7 +34,7 @@ static void add_stalls(const struct search *search, const struct ls_filter *filt
         const struct ls_loop_row *loop = ls_scope_loop(search->scope, row.loop);
         if (!loop)
             continue;
-        struct crossing crossing = {
+        struct ls_crossing crossing = {
             .loop = row.loop,
             .id = stall->id,
             .start_ns = stall->start_ns,
@@ -44,9 +44,9 @@ static void add_stalls(const struct search *search, const struct ls_filter *filt
                 stall->state == LS_STALL_ENDED || (stall->state == LS_STALL_CUT && !loop->killed),
         };
         if (ls_stall_is_busy(stall) && stall->duration_ns > 0)
-            utarray_push_back(&search->found->crossing, &crossing);
+            LS_SCOPE_PUSH(search->scope, search->found->crossing, crossing);
         if (set == LS_STALLS_OPEN || set == LS_STALLS_CUT)
-            utarray_push_back(&search->found->unfinished, &row);
+            LS_SCOPE_PUSH(search->scope, search->found->unfinished, row);
     }
 }
 
@@ -73,8 +73,7 @@ static void add_stalls_at_edges(const struct search *search, uint64_t step_ns) {
 void ls_overhangs_find(struct ls_scope *scope, const struct ls_sweep *sweep,
                        struct ls_overhangs *overhangs) {
     struct search search = {scope, overhangs};
-    utarray_init(&overhangs->crossing, LS_ARRAY_OF(struct crossing));
-    utarray_init(&overhangs->unfinished, LS_ARRAY_OF(struct ls_stall_row));
+    *overhangs = (struct ls_overhangs){0};
     struct ls_filter filter = scope->filter;
     add_stalls(&search, &filter, LS_STALLS_OPEN, 0);
     for (size_t i = 0; i < ls_scope_loop_count(scope); i++) {
@@ -85,16 +84,16 @@ void ls_overhangs_find(struct ls_scope *scope, const struct ls_sweep *sweep,
     if (sweep->metrics >> LS_METRIC_LAG & 1)
         add_stalls_at_edges(&search, sweep->step_ns);
     else
-        utarray_clear(&overhangs->crossing);
-    ls_array_sort(&overhangs->crossing, compare_crossings);
+        overhangs->crossing.count = 0;
+    LS_ARRAY_SORT(overhangs->crossing, compare_crossings);
 }
 
 void ls_overhangs_done(struct ls_overhangs *overhangs) {
-    utarray_done(&overhangs->crossing);
-    utarray_done(&overhangs->unfinished);
+    free(overhangs->crossing.items);
+    free(overhangs->unfinished.items);
 }
 
-static void clip(const struct crossing *stall, struct ls_group *group) {
+static void clip(const struct ls_crossing *stall, struct ls_group *group) {
     uint64_t from_ns = group->interval.start_ns, to_ns = group->interval.end_ns;
     bool ends_here = stall->counted && stall->end_ns <= to_ns;
     if (stall->end_ns <= from_ns || stall->start_ns >= to_ns ||
@@ -108,8 +107,8 @@ static void clip(const struct crossing *stall, struct ls_group *group) {
 }
 
 void ls_overhangs_clip(const struct ls_overhangs *overhangs, int64_t loop, struct ls_group *group) {
-    const struct crossing *all = utarray_front(&overhangs->crossing);
-    size_t low = 0, count = utarray_len(&overhangs->crossing);
+    const struct ls_crossing *all = overhangs->crossing.items;
+    size_t low = 0, count = overhangs->crossing.count;
     for (size_t high = count; low < high;) {
         size_t middle = (low + high) / 2;
         if (all[middle].loop < loop)
@@ -150,7 +149,7 @@ static uint64_t value_ns(const struct ls_stall *stall, unsigned metric) {
 void ls_overhangs_add_unfinished(const struct ls_overhangs *overhangs, unsigned metrics,
                                  struct ls_group *group) {
     for (const struct ls_stall_row *row = NULL;
-         (row = utarray_next(&overhangs->unfinished, row));) {
+         (row = LS_ARRAY_NEXT(overhangs->unfinished, row));) {
         for (unsigned i = 0; i < LS_METRIC_RECORDED && row->loop == group->loop->id; i++) {
             uint64_t ns = metrics >> i & 1 ? value_ns(&row->stall, i) : 0;
             if (ns)

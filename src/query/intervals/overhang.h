@@ -6,8 +6,9 @@
 #include "query/intervals/sweep.h"
 
 struct ls_overhangs {
-    UT_array crossing;   /* Those that may cross the edge of a group. */
-    UT_array unfinished; /* Those that are open, or whose process was killed. */
+    LS_ARRAY(struct ls_crossing) crossing; /* Those that may cross the edge of a group. */
+    LS_ARRAY(struct ls_stall_row)
+    unfinished; /* Those that are open, or whose process was killed. */
 };
 
 void ls_overhangs_find(struct ls_scope *scope, const struct ls_sweep *sweep,

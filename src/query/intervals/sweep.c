@@ -4,6 +4,8 @@
 
 #include "query/intervals/overhang.h"
 
+typedef LS_ARRAY(struct ls_interval_key) key_array;
+
 static int compare_by_loop(const void *left, const void *right) {
     const struct ls_interval_key *a = left, *b = right;
     if (a->loop != b->loop)
@@ -17,23 +19,22 @@ static int compare_by_step(const void *left, const void *right) {
 }
 
 /* The scope's rows: by step and then loop, or without a step by loop and then time. */
-static void find_keys(struct ls_scope *scope, uint64_t step_ns, UT_array *keys) {
+static void find_keys(struct ls_scope *scope, uint64_t step_ns, key_array *keys) {
     struct ls_filter filter = scope->filter;
     if (ls_scope_loop_count(scope) == 1)
         filter.loop = ls_scope_loops(scope)->id;
     struct ls_cover cover;
     ls_tiers_cover(scope->store, filter.run, filter.since_ns, filter.until_ns, step_ns, &cover);
 
-    utarray_init(keys, LS_ARRAY_OF(struct ls_interval_key));
     for (size_t i = 0; i < cover.count && ls_scope_loop_count(scope) > 0; i++) {
         struct ls_rows rows = ls_read_interval_keys(scope->store, &filter, &cover.pieces[i]);
         for (struct ls_interval_key key; ls_next_interval_key(&rows, &key);) {
             key.time_ns = step_ns ? ls_round_down(key.time_ns, step_ns) : key.time_ns;
             if (ls_scope_loop(scope, key.loop))
-                utarray_push_back(keys, &key);
+                LS_SCOPE_PUSH(scope, *keys, key);
         }
     }
-    ls_array_sort(keys, step_ns ? compare_by_step : compare_by_loop);
+    LS_ARRAY_SORT(*keys, step_ns ? compare_by_step : compare_by_loop);
 }
 
 static bool wants(const struct ls_sweep *sweep, unsigned metric) {
@@ -103,14 +104,14 @@ const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_swee
     struct ls_group *group = ls_scope_alloc(scope, sizeof(*group));
     if (!group)
         return NULL;
-    UT_array keys;
+    key_array keys = {0};
     struct ls_overhangs overhangs;
     find_keys(scope, sweep->step_ns, &keys);
     ls_overhangs_find(scope, sweep, &overhangs);
 
     struct ls_rows rows = ls_read_intervals(scope->store, metrics_to_read(sweep, scope->measures));
-    const struct ls_interval_key *key = utarray_front(&keys);
-    for (const struct ls_interval_key *end = key ? key + utarray_len(&keys) : NULL; key != end;) {
+    const struct ls_interval_key *key = keys.items;
+    for (const struct ls_interval_key *end = key ? key + keys.count : NULL; key != end;) {
         const struct ls_interval_key *first = key;
         key = add_loop(scope, sweep, &rows, first, end, group);
         ls_overhangs_clip(&overhangs, first->loop, group);
@@ -120,7 +121,7 @@ const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_swee
         group->time_ns = first->time_ns;
         finish_group(sweep, &overhangs, group);
     }
-    utarray_done(&keys);
+    free(keys.items);
     ls_overhangs_done(&overhangs);
     return group->interval.metrics;
 }

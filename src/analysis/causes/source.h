@@ -1,6 +1,6 @@
 /* The line of source that a frame points at. */
-#ifndef LS_SOURCE_H
-#define LS_SOURCE_H
+#ifndef LS_ANALYSIS_CAUSES_SOURCE_H
+#define LS_ANALYSIS_CAUSES_SOURCE_H
 
 #include <sys/types.h>
 

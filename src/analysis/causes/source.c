@@ -1,4 +1,4 @@
-#include "query/source.h"
+#include "analysis/causes/source.h"
 
 #include <stdio.h>
 #include <stdlib.h>
