@@ -6,6 +6,7 @@ static void read_extra(struct ls_bytes rest, const struct ls_raw_frame *raw,
     if (raw->kind != LS_FRAME_JS || raw->extra_size < size || rest.size < offset + raw->extra_size)
         return;
     const char *extra = (const char *)rest.data + offset;
+    frame->has_script = true;
     memcpy(&frame->script, extra, size);
     frame->callee =
         (struct ls_slice){extra + size, LS_MIN(frame->script.callee_size, raw->extra_size - size)};

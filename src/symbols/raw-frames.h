@@ -11,6 +11,7 @@
 struct ls_captured_frame {
     struct ls_draft draft;
     uint64_t address;
+    bool has_script;             /* A probe of version 1 sends none. */
     struct ls_raw_script script; /* Zeroes if it has none. */
     struct ls_slice callee;
 };

@@ -204,15 +204,16 @@ static void a_captured_script_comes_before_the_file(void **state) {
 
 static void lines_of_code_compiled_in_memory_are_not_believed(void **state) {
     enum { LENGTH = 26 };
-    /* As it is, with its types stripped, from a probe that sends no length, and compiled. */
+    /* As it is, with its types stripped, of unknown length, and compiled. */
     static const uint32_t lengths[] = {LENGTH, LENGTH + 60, 0, LENGTH - 1, LENGTH + 1000};
     put(*state, "a.ts", "type Café = 1;\ntotal('😀')");
     for (size_t i = 0; i < LS_COUNTOF(lengths); i++) {
         add_frame(*state, (struct ls_raw_frame){.line = 2, .column = 1}, "total",
                   path_of(*state, "a.ts"));
         add_extra(*state, (struct ls_raw_script){.length = lengths[i]}, "");
-        assert_place(*state, resolve(*state)->frames, "total", "a.ts", i < 3 ? 2 : 0);
+        assert_place(*state, resolve(*state)->frames, "total", "a.ts", i < 2 ? 2 : 0);
     }
+    assert_int_equal(frame_at(*state, "a.ts", "total", 2, 1)->line, 2); /* From version 1. */
 }
 
 static void only_regular_files_are_opened(void **state) {

@@ -263,10 +263,11 @@ static void apply_map(struct ls_script *script, struct ls_draft *draft, uint64_t
 /* tsx, ts-node and Jest compile a file in memory and run the result under the file's own name. The
  * probe sends that text with its inline map, unless it is too large, and the frame's line is then
  * not the file's. Node's own type stripping does keep lines: it puts blanks for the types, and adds
- * only a comment with the script's URL. So the length of what ran tells the two apart. */
-static bool was_compiled(const struct ls_script *script, const struct ls_captured_frame *frame) {
+ * only a comment with the script's URL. So the length of what ran tells the two apart. It is 0
+ * if the probe could not read it, and the line is then in doubt too. */
+static bool may_be_compiled(const struct ls_script *script, const struct ls_captured_frame *frame) {
     uint64_t length = frame->script.length, own = script->uncompiled_length;
-    return length && own &&
+    return frame->has_script && own &&
            (length < own || length > own + SOURCE_URL_COMMENT_UNITS + frame->draft.file.size);
 }
 
@@ -280,7 +281,7 @@ void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder
                                    : NULL;
     if (script && script->map) {
         apply_map(script, &draft, scripts->capture->start_wall_ns, source_path);
-    } else if (script && was_compiled(script, frame)) {
+    } else if (script && may_be_compiled(script, frame)) {
         draft.line = draft.column = 0;
         draft.approximate = false;
     }
