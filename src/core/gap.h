@@ -8,7 +8,7 @@
  * that number is switched off. */
 enum ls_gap {
     LS_GAP_NONE = -1,
-    LS_GAP_POOL_UNSEEN = LS_PART_COUNT,
+    LS_GAP_POOL_UNSEEN = 8,
     LS_GAP_POOL_OVERFLOW,
     LS_GAP_NO_GHOSTS,
     LS_GAP_RUN_LEFT,
@@ -30,6 +30,7 @@ enum ls_gap {
     LS_GAP_COUNT,
 };
 
+_Static_assert((int)LS_PART_COUNT <= LS_GAP_POOL_UNSEEN, "a further part needs a gap of its own");
 _Static_assert(LS_GAP_COUNT <= 32, "a gap is a bit of a segment's status");
 
 #endif

@@ -18,8 +18,6 @@ static bool can_pay(const struct ls_sent_scripts *scripts, size_t bytes, uint64_
     return *paid_until_ns <= now;
 }
 
-/* A script's text has long left the young generation, so only a full GC since the frame was taken
- * can have moved it. Then this reads something else, whose length will not agree. */
 static void send(struct ls_sent_scripts *scripts, struct ls_sample_ring *ring,
                  struct ls_known_script *known, ls_tagged source, size_t length, bool needed) {
     static char text[LS_RECORD_MOST_BYTES];
@@ -61,13 +59,16 @@ void ls_scripts_publish(struct ls_sent_scripts *scripts, struct ls_sample_ring *
             frame->address = 0;
             continue;
         }
+        struct ls_raw_script *script = (void *)((char *)frame + ls_raw_frame_extra_offset(frame));
         if (frame->address != previous) {
+            /* A GC since the frame was taken may have moved the text. What lies there now is then
+             * not of the length that V8 gave. */
             length = ls_heap_string_length(&ls_outside.heap, frame->address);
-            position = position_of(scripts, ring, frame, length);
+            bool moved = script->length && script->length != length;
+            position = moved ? LS_NO_RECORD : position_of(scripts, ring, frame, length);
         }
         previous = frame->address;
         frame->address = position == LS_NO_RECORD ? 0 : position + 1;
-        ((struct ls_raw_script *)((char *)frame + ls_raw_frame_extra_offset(frame)))->length =
-            length;
+        script->length = script->length ? script->length : length;
     }
 }

@@ -12,11 +12,15 @@ static void read_text(napi_env env, napi_value value, char *text, size_t size) {
         *text = '\0';
 }
 
-static void find_place(void *frame, struct ls_js_place *place) {
+static void find_place(napi_env env, void *frame, struct ls_js_place *place) {
     struct ls_v8_location at = ls_v8.location(frame);
     /* A handle is the address of a word that points into the heap. */
     const uint64_t *source = ls_v8.script_source(frame);
-    place->source = source ? *source : 0;
+    size_t length = 0;
+    if (source &&
+        ls_napi.get_value_string_utf16(env, (napi_value)source, NULL, 0, &length) == napi_ok)
+        place->source = *source;
+    place->script.length = (uint32_t)length;
     place->line = (uint32_t)(at.line + 1);
     place->column = (uint32_t)(at.column + 1);
 }
@@ -35,7 +39,7 @@ static bool gather(const struct ls_environment *node, int most, int skip,
         read_text(node->env, ls_v8.function_name(frame), name, sizeof(name));
         struct ls_js_place place = {0};
         if (!ls_js_file_is_nodes(file))
-            find_place(frame, &place);
+            find_place(node->env, frame, &place);
         ls_js_stack_add(stack, name, file, &place);
     }
     return count == most;
