@@ -26,8 +26,8 @@ recorder_sources = \
 	src/probe/uv/phases.c src/probe/uv/pool-job.c src/probe/uv/pool-queue.c \
 	src/probe/uv/pool-search.c src/probe/uv/pool.c
 preload_sources = \
-	src/probe/preload/libuv-calls.c src/probe/preload/node-guard.c src/probe/preload/preload.c \
-	src/probe/preload/series.c
+	src/probe/preload/libc-calls.c src/probe/preload/libuv-calls.c \
+	src/probe/preload/node-guard.c src/probe/preload/preload.c src/probe/preload/series.c
 node_sources = \
 	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
 	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
@@ -191,6 +191,11 @@ probe_PROGRAMS = lib/loopscope/preload.so
 lib_loopscope_preload_so_SOURCES = $(core_sources) $(recorder_sources) $(preload_sources)
 if NODE_PROBE
 lib_loopscope_preload_so_SOURCES += $(node_sources) $(v8_sources) $(target_sources)
+probe_PROGRAMS += lib/loopscope/probe.node
+lib_loopscope_probe_node_SOURCES = src/probe/node/loader.c
+lib_loopscope_probe_node_CFLAGS = $(probe_cflags) $(napi_cflags)
+lib_loopscope_probe_node_LDADD =
+lib_loopscope_probe_node_LINK = $(probe_link)
 endif
 lib_loopscope_preload_so_CFLAGS = $(probe_cflags) $(napi_cflags)
 lib_loopscope_preload_so_LDADD =

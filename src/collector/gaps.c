@@ -19,13 +19,16 @@ static const char *const reasons[LS_GAP_COUNT] = {
                          "one's phases are merged and its timers are not measured",
     [LS_GAP_RUN_LEFT] = "the program left uv_run by an exception, a jump or a switch of "
                         "coroutine, and the time until its next call counts as that callback's",
+    [LS_GAP_THREAD_LEFT] = "the program changed its capabilities or namespaces in a way that the "
+                           "probe's thread would have upset, so later stalls have no stacks",
     [LS_GAP_NO_THREAD] =
         "the probe could not start its thread, so there are no stacks, and hangs are missed",
     [LS_GAP_NO_READS] = "the probe may call neither process_vm_readv nor pipe2, so native stacks, "
                         "the callers of native calls and the thread pool are unknown",
     [LS_GAP_OLD_KERNEL] = ON_CPU "the kernel is too old to take them without harm",
     [LS_GAP_SIGNAL_TAKEN] = ON_CPU "the program has reset the C library's own signals",
-    [LS_GAP_SIGNAL_STACK] = ON_CPU "the thread's alternate signal stack is too small",
+    [LS_GAP_SIGNAL_STACK] =
+        ON_CPU "the thread's alternate signal stack is too small, or may be in other use",
     [LS_GAP_SIGNAL_SLOTS] = "some " ON_CPU "over 128 loops of the process stalled at once",
     [LS_GAP_SANITIZER] = ON_CPU "ThreadSanitizer cannot be interrupted to take them",
     [LS_GAP_NO_TIMER] = ON_CPU "timer_create was refused",

@@ -27,6 +27,7 @@ enum ls_gap {
     LS_GAP_NODE_NOT_BUILT,
     LS_GAP_NODE_FAILED,
     LS_GAP_SANITIZER,
+    LS_GAP_THREAD_LEFT,
     LS_GAP_COUNT,
 };
 

@@ -54,6 +54,11 @@ describe('with plug-ins', () => {
     assert.equal(stalls(result), 2);
   });
 
+  it('a child that is forked while one pumps its loop can load libraries', async (t) => {
+    const { status } = await compare(t, [host, 'fork', plugin(scratch(t), 'pump', '-luv')]);
+    assert.equal(status, 0);
+  });
+
   it('each of two keeps its own libuv, and the report says that one is not recorded', { skip: !nodeVersion(26) }, async (t) => {
     const cwd = scratch(t);
     // A private copy under another name, as Python's wheels bundle their libraries.
@@ -88,6 +93,11 @@ describe('a limit gives its reason', () => {
     const { report } = await recordAsync(t, [legal, 'open-loops']);
     assert.equal(report.loops.length, 32);
     assert.deepEqual(report.unprobed.map(({ reason }) => /more than 32 loops/.test(reason)), [true]);
+  });
+
+  it('a program that needs to have one thread', async (t) => {
+    const { report } = await recordAsync(t, [legal, 'unshare']);
+    assert.match(report.loops[0].note, /capabilities or namespaces/);
   });
 
   it('a seccomp filter that refuses timers', async (t) => {

@@ -74,6 +74,16 @@ for (const [library, launcher] of libuvs()) {
       assert.equal(json(db, 'hist', 'threadpool-wait').count, 2);
     });
 
+    it('leaves no wait behind a cancelled lookup', (t) => {
+      assert.deepEqual(play(t, 'cancelled-lookup', launcher).report.findings.filter(({ kind, max_ms: ms }) => kind === 'threadpool' && ms > 250), []);
+    });
+
+    it('does not blame a callback for what follows a jump out of it', (t) => {
+      const { finding, report } = play(t, 'left', launcher);
+      assert.equal(finding, undefined);
+      assert.match(report.loops[0].note, /left uv_run/);
+    });
+
     it('finds the pool when its first job is a lookup', (t) => {
       const { finding } = play(t, 'lookup-first', launcher);
       assert.equal(finding.kind, 'threadpool');

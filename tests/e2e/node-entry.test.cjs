@@ -92,6 +92,19 @@ for (const [version, node] of nodes()) {
       assertRecorded(await compare(t, project(t, { 'app.cjs': STALL }), ['env', '-u', 'LD_PRELOAD', node, '--require', register, 'app.cjs']));
     });
 
+    it('records each of several workers that alone require it', async (t) => {
+      const cwd = project(t, { 'worker.cjs': STALL, 'app.cjs': `const { Worker } = require('node:worker_threads');
+        const work = () => new Promise((done) => new Worker('./worker.cjs', { execArgv: ['--require', process.argv[2]] }).on('exit', done));
+        work().then(work).then(work);` });
+      assertRecorded(await compare(t, cwd, ['env', '-u', 'LD_PRELOAD', node, 'app.cjs', register]), 3);
+    });
+
+    it("takes no argument of the script's for an option of Node's, and calls none of its functions", async (t) => {
+      const cwd = project(t, { 'app.cjs': `${STALL} const { apply } = Function.prototype;
+        Function.prototype.apply = () => console.log('apply'); process.nextTick(() => {}); Function.prototype.apply = apply;` });
+      assertRecorded(await compare(t, cwd, [node, 'app.cjs', '--build-snapshot', '--build-search-index']));
+    });
+
     it('records with --no-addons', async (t) => {
       assertRecorded(await compare(t, project(t, { 'app.cjs': STALL }), [node, '--no-addons', 'app.cjs']));
     });

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -357,6 +358,43 @@ static void become_daemon(uv_timer_t *handle) {
     }
 }
 
+static void cancel_lookup(uv_timer_t *handle);
+
+/* The first lookup starts the pool, and a thread may take any before it can be cancelled. */
+static void after_lookup(uv_getaddrinfo_t *lookup LS_UNUSED, int status, struct addrinfo *found) {
+    static int cancelled;
+    uv_freeaddrinfo(found);
+    cancelled += status == UV_EAI_CANCELED;
+    uv_timer_start(&timer, cancelled < 3 ? cancel_lookup : do_nothing, cancelled < 3 ? 2 : 300, 0);
+}
+
+static void cancel_lookup(uv_timer_t *handle LS_UNUSED) {
+    static uv_getaddrinfo_t lookup;
+    uv_getaddrinfo(loop, &lookup, after_lookup, "127.0.0.1", NULL,
+                   &(struct addrinfo){.ai_flags = AI_NUMERICHOST});
+    uv_cancel((uv_req_t *)&lookup);
+}
+
+static void case_cancelled_lookup(void) {
+    after(1, cancel_lookup);
+    uv_run(loop, UV_RUN_DEFAULT);
+    puts("{}");
+}
+
+static jmp_buf way_out;
+
+static void jump_out(uv_timer_t *handle LS_UNUSED) {
+    longjmp(way_out, 1);
+}
+
+static void case_left(void) {
+    after(20, jump_out);
+    if (!setjmp(way_out))
+        uv_run(loop, UV_RUN_DEFAULT);
+    uv_sleep(200);
+    puts("{}");
+}
+
 static void case_fork_in_callback(void) {
     after(1, become_daemon);
     uv_run(loop, UV_RUN_DEFAULT);
@@ -386,6 +424,8 @@ int main(int argc, char **argv) {
         {"reused-request", case_reused_request},
         {"cancelled", case_cancelled},
         {"lookup-first", case_lookup_first},
+        {"cancelled-lookup", case_cancelled_lookup},
+        {"left", case_left},
         {"threads", case_threads},
         {"many-loops", case_many_loops},
         {"crowd", case_crowd},

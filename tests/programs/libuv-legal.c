@@ -2,6 +2,7 @@
  *
  *     libuv-legal [CASE]     With no case, lists them. */
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -192,6 +194,53 @@ static void case_small_stack(void) {
     run_app(compute_on_small_stack);
 }
 
+/* One is too small for a signal's frame, and the other's memory is in use. */
+static void set_signal_stacks(uv_timer_t *timer LS_UNUSED) {
+    static const size_t sizes[] = {2048, 65536};
+    for (size_t i = 0; i < 10; i++) {
+        stack_t stack = {.ss_sp = map(sizes[i % 2], PROT_READ | PROT_WRITE),
+                         .ss_size = sizes[i % 2]};
+        spin(3);
+        int rc = sigaltstack(&stack, NULL);
+        spin(20);
+        size_t changed = 0;
+        for (size_t at = 0; at < stack.ss_size; at++)
+            changed += ((volatile char *)stack.ss_sp)[at] != 0;
+        printf("%d, %zu bytes changed\n", rc, changed);
+        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    }
+}
+
+static void case_signal_stacks(void) {
+    run_app(set_signal_stacks);
+}
+
+/* Without root each call fails, which must be the same too. */
+static void keep_one_capability(uv_timer_t *timer LS_UNUSED) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct data[2] = {{1 << CAP_SETGID, 1 << CAP_SETGID, 0}};
+    prctl(PR_SET_KEEPCAPS, 1);
+    printf("%d\n", setuid(65534));
+    printf("%ld\n", syscall(SYS_capset, &header, data));
+    printf("%d\n", setgid(65534));
+}
+
+static void case_capabilities(void) {
+    run_app(keep_one_capability);
+}
+
+/* Asking to stop sharing memory is how a program checks that it has one thread. */
+static void be_alone(uv_timer_t *timer LS_UNUSED) {
+    spin(10);
+    printf("%d\n", unshare(CLONE_VM));
+    printf("%d\n", unshare(CLONE_NEWUSER));
+    spin(10);
+}
+
+static void case_unshare(void) {
+    run_app(be_alone);
+}
+
 static volatile sig_atomic_t caught;
 
 static void catch_signal(int signal) {
@@ -323,6 +372,9 @@ int main(int argc, char **argv) {
         {"longjmp", case_longjmp},
         {"coroutines", case_coroutines},
         {"small-stack", case_small_stack},
+        {"signal-stacks", case_signal_stacks},
+        {"capabilities", case_capabilities},
+        {"unshare", case_unshare},
         {"signals", case_signals},
         {"clock-in-handler", case_clock_in_handler},
         {"raw-clone", case_raw_clone},

@@ -9,6 +9,7 @@
 #endif
 
 int run(void);
+void *pump(const volatile int *stop);
 
 static void work(uv_async_t *async) {
     uv_sleep(100);
@@ -24,4 +25,17 @@ int run(void) {
     uv_async_init(&loop, &async, work);
     uv_async_send(&async);
     return uv_run(&loop, UV_RUN_DEFAULT);
+}
+
+static void do_nothing(uv_idle_t *idle LS_UNUSED) {}
+
+void *pump(const volatile int *stop) {
+    static uv_loop_t loop;
+    static uv_idle_t idle;
+    uv_loop_init(&loop);
+    uv_idle_init(&loop, &idle);
+    uv_idle_start(&idle, do_nothing);
+    while (!*stop && uv_loop_alive(&loop))
+        uv_run(&loop, UV_RUN_NOWAIT);
+    return NULL;
 }

@@ -1,6 +1,51 @@
 #include "probe/host/object.h"
 
+#include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
+
+#include "core/clock.h"
+#include "core/hash.h"
+
+/* Walking the objects takes a lock of the loader's that fork does not reset: a child forked just
+ * then would hang in its first dlopen. So a fork waits for our walks, and they for it. Neither
+ * waits long, since each may hold something that the other needs. */
+static pthread_rwlock_t walks = PTHREAD_RWLOCK_INITIALIZER;
+static LS_THREAD_LOCAL bool fork_has_lock;
+#define PATIENCE_NS (100 * LS_MS)
+
+static bool take(__typeof__(pthread_rwlock_clockrdlock) *lock) {
+    uint64_t until_ns = ls_monotonic_ns() + PATIENCE_NS;
+    struct timespec until = {(time_t)(until_ns / LS_SECOND), (long)(until_ns % LS_SECOND)};
+    return lock(&walks, CLOCK_MONOTONIC, &until) == 0;
+}
+
+static void before_fork(void) {
+    fork_has_lock = take(pthread_rwlock_clockwrlock);
+}
+
+static void in_parent(void) {
+    if (fork_has_lock)
+        pthread_rwlock_unlock(&walks);
+}
+
+static void in_child(void) {
+    walks = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+}
+
+static void watch_forks(void) {
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
+static int walk(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    bool locked = take(pthread_rwlock_clockrdlock);
+    int result = dl_iterate_phdr(visit, data);
+    if (locked)
+        pthread_rwlock_unlock(&walks);
+    return result;
+}
 
 uintptr_t ls_object_value(const struct ls_object *object, ElfW(Sxword) tag) {
     for (const ElfW(Dyn) *entry = object->dynamic; entry->d_tag != DT_NULL; entry++) {
@@ -81,11 +126,11 @@ static int examine(struct dl_phdr_info *info, size_t size LS_UNUSED, void *data)
 }
 
 bool ls_object_find(const void *address, struct ls_object *object) {
-    return dl_iterate_phdr(examine, &(struct search){(uintptr_t)address, NULL, object});
+    return walk(examine, &(struct search){(uintptr_t)address, NULL, object});
 }
 
 bool ls_object_defining(const char *name, struct ls_object *object) {
-    return dl_iterate_phdr(examine, &(struct search){(uintptr_t)examine, name, object});
+    return walk(examine, &(struct search){(uintptr_t)examine, name, object});
 }
 
 static int read_version(struct dl_phdr_info *info, size_t size LS_UNUSED, void *version) {
@@ -93,8 +138,33 @@ static int read_version(struct dl_phdr_info *info, size_t size LS_UNUSED, void *
     return 1;
 }
 
-uint64_t ls_objects_version(void) {
+static uint64_t objects_version(void) {
     uint64_t version = 0;
-    dl_iterate_phdr(read_version, &version);
+    walk(read_version, &version);
     return version;
+}
+
+#if __GLIBC_PREREQ(2, 35)
+static __typeof__(_dl_find_object) *find_object;
+
+/* Linking it would keep the probe from loading with an older glibc. */
+static void look_for_find_object(void) {
+    struct ls_object libc;
+    if (ls_object_defining("_dl_find_object", &libc))
+        find_object = ls_object_symbol(&libc, "_dl_find_object");
+}
+#endif
+
+uint64_t ls_object_stamp(const void *address LS_UNUSED) {
+#if __GLIBC_PREREQ(2, 35)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, look_for_find_object);
+    struct dl_find_object found;
+    if (find_object && find_object((void *)address, &found) == 0) {
+        const void *layout[] = {address, found.dlfo_map_start, found.dlfo_map_end,
+                                found.dlfo_eh_frame};
+        return ls_hash(0, layout, sizeof(layout));
+    }
+#endif
+    return ls_hash(objects_version(), &address, sizeof(address));
 }

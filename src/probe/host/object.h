@@ -22,8 +22,9 @@ bool ls_object_find(const void *address, struct ls_object *object);
 /* Finds the first object that defines `name`, apart from the probe itself. */
 bool ls_object_defining(const char *name, struct ls_object *object);
 
-/* A number that changes whenever an object is loaded or unloaded. */
-uint64_t ls_objects_version(void);
+/* A number that changes if `address` comes to lie in an object of another layout. From glibc 2.35
+ * this takes no lock. */
+uint64_t ls_object_stamp(const void *address);
 
 static inline bool ls_object_holds(const struct ls_object *object, uintptr_t address) {
     return address - object->start < object->end - object->start;

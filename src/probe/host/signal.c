@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "probe/host/process.h"
 #include "target/arch.h"
 
 #define SIGNAL 33 /* SIGSETXID */
@@ -42,6 +43,8 @@ enum { SLOT_COUNT = 256 };
 
 struct ls_signal_slot {
     unsigned state; /* The ticket times SLOT_STATES plus one of the above; 0 when free. */
+    pid_t tid;      /* Whom its timer is set for; 0 once that is stopped. */
+    int timer;
     uintptr_t stack_end;
     void (*observe)(void *);
     void *data;
@@ -57,6 +60,7 @@ struct kernel_action {
 };
 
 static struct ls_signal_slot *slots;
+static size_t slots_used;
 static void (*next_handler)(int, siginfo_t *, void *);
 static LS_THREAD_LOCAL char *own_stack;
 
@@ -64,18 +68,24 @@ static LS_THREAD_LOCAL char *own_stack;
  * it is inside itself. Ours would get past that, and could enter it again under its own lock. */
 extern void __tsan_init(void) __attribute__((weak));
 
-enum ls_gap ls_signal_prepare_thread(void) {
+/* Past the preloaded probe's own wrapper. */
+static long swap_stack(const stack_t *stack, stack_t *before) {
+    return syscall(SYS_sigaltstack, stack, before);
+}
+
+static enum ls_gap have_stack(bool *is_foreign) {
     stack_t stack;
-    if (__tsan_init)
-        return LS_GAP_SANITIZER;
-    if (sigaltstack(NULL, &stack) < 0)
+    if (swap_stack(NULL, &stack) < 0)
         return LS_GAP_SIGNAL_STACK;
-    if (!(stack.ss_flags & SS_DISABLE)) {
+    *is_foreign = !(stack.ss_flags & SS_DISABLE) && stack.ss_sp != own_stack;
+    if (*is_foreign) {
         size_t frame_bytes = getauxval(AT_MINSIGSTKSZ);
         return stack.ss_size >= (frame_bytes ? frame_bytes : USUAL_FRAME_BYTES) + HANDLER_BYTES
                    ? LS_GAP_NONE
                    : LS_GAP_SIGNAL_STACK;
     }
+    if (!(stack.ss_flags & SS_DISABLE))
+        return LS_GAP_NONE;
     if (!own_stack) {
         char *memory = mmap(NULL, GUARD_BYTES + OWN_STACK_BYTES, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
@@ -85,15 +95,31 @@ enum ls_gap ls_signal_prepare_thread(void) {
         own_stack = memory + GUARD_BYTES;
     }
     stack = (stack_t){.ss_sp = own_stack, .ss_size = OWN_STACK_BYTES};
-    return sigaltstack(&stack, NULL) == 0 ? LS_GAP_NONE : LS_GAP_SIGNAL_STACK;
+    return swap_stack(&stack, NULL) == 0 ? LS_GAP_NONE : LS_GAP_SIGNAL_STACK;
+}
+
+void ls_signal_prepare_thread(struct ls_thread_handle *thread) {
+    if (!ls_process_wants(LS_PART_SIGNALS) || !ls_process_wants(LS_PART_STACKS))
+        thread->no_signals = (enum ls_gap)LS_PART_SIGNALS;
+    else
+        thread->no_signals =
+            __tsan_init ? LS_GAP_SANITIZER : have_stack(&thread->has_foreign_stack);
+}
+
+/* A program may leave a stack registered and use its memory for something else, as long as it has
+ * no handler that asks for one. Those that keep theirs do so to report an overflow. */
+static bool foreign_stacks_are_kept(void) {
+    struct kernel_action action = {0};
+    syscall(SYS_rt_sigaction, SIGSEGV, NULL, &action, sizeof(action.mask));
+    return action.flags & SA_ONSTACK && (uintptr_t)action.handler > (uintptr_t)SIG_IGN;
 }
 
 /* A program that has put its own stack in the place of ours may yet put ours back, so then it
  * stays. */
 void ls_signal_release_thread(void) {
     stack_t stack;
-    if (own_stack && sigaltstack(NULL, &stack) == 0 && stack.ss_sp == own_stack &&
-        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
+    if (own_stack && swap_stack(NULL, &stack) == 0 && stack.ss_sp == own_stack &&
+        swap_stack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
         munmap(own_stack - GUARD_BYTES, GUARD_BYTES + OWN_STACK_BYTES);
     own_stack = NULL;
 }
@@ -163,6 +189,7 @@ static enum ls_gap have_handler(void) {
 /* The first that is free, so that few are ever touched. */
 static struct ls_signal_slot *free_slot(void) {
     for (size_t i = 0; i < SLOT_COUNT; i++) {
+        slots_used = LS_MAX(slots_used, i + 1);
         if (LS_ACQUIRE(slots[i].state) == 0)
             return &slots[i];
     }
@@ -174,8 +201,12 @@ enum ls_gap ls_signal_request_stack(const struct ls_thread_handle *thread,
                                     struct ls_stack_request *request, void (*observe)(void *),
                                     void *data) {
     static unsigned ticket;
+    if (request->slot && !request->slot->tid)
+        ls_signal_cancel_stack(request);
     if (request->slot || thread->no_signals != LS_GAP_NONE)
         return thread->no_signals;
+    if (thread->has_foreign_stack && !foreign_stacks_are_kept())
+        return LS_GAP_SIGNAL_STACK;
     enum ls_gap gap = have_handler();
     if (gap != LS_GAP_NONE)
         return gap;
@@ -188,8 +219,9 @@ enum ls_gap ls_signal_request_stack(const struct ls_thread_handle *thread,
                              .sigev_signo = SIGNAL,
                              .sigev_value.sival_ptr = (char *)slot + ticket};
     event._sigev_un._tid = thread->tid;
-    if (syscall(SYS_timer_create, thread->cpu_clock, &event, &request->timer) < 0)
+    if (syscall(SYS_timer_create, thread->cpu_clock, &event, &slot->timer) < 0)
         return LS_GAP_NO_TIMER;
+    slot->tid = thread->tid;
     slot->stack_end = thread->stack_end;
     slot->observe = observe;
     slot->data = data;
@@ -197,9 +229,18 @@ enum ls_gap ls_signal_request_stack(const struct ls_thread_handle *thread,
     LS_RELEASE(slot->state, ticket * SLOT_STATES + SLOT_ARMED);
     request->slot = slot;
     request->ticket = ticket;
-    syscall(SYS_timer_settime, request->timer, 0,
+    syscall(SYS_timer_settime, slot->timer, 0,
             &(struct itimerspec){.it_value.tv_nsec = 100 * LS_US}, NULL);
     return LS_GAP_NONE;
+}
+
+void ls_signal_stop_timers(pid_t tid) {
+    for (size_t i = 0; slots && i < slots_used; i++) {
+        if (slots[i].tid == tid && LS_ACQUIRE(slots[i].state) % SLOT_STATES == SLOT_ARMED) {
+            syscall(SYS_timer_settime, slots[i].timer, 0, &(struct itimerspec){0}, NULL);
+            slots[i].tid = 0;
+        }
+    }
 }
 
 bool ls_signal_collect_stack(struct ls_stack_request *request, struct ls_stack_copy *copy) {
@@ -217,7 +258,7 @@ void ls_signal_cancel_stack(struct ls_stack_request *request) {
     unsigned ticket = request->ticket;
     if (!slot)
         return;
-    syscall(SYS_timer_delete, request->timer);
+    syscall(SYS_timer_delete, slot->timer);
     if (!move_slot(slot, ticket, SLOT_ARMED, SLOT_FREE) &&
         !move_slot(slot, ticket, SLOT_WRITING, SLOT_READY))
         move_slot(slot, ticket, SLOT_READY, SLOT_FREE);

@@ -10,12 +10,11 @@
 struct ls_stack_request {
     struct ls_signal_slot *slot;
     unsigned ticket;
-    int timer;
 };
 
-/* Gives the calling thread a stack for the handler, unless it has one. Returns what stands in the
- * way of signals to it, if anything. */
-enum ls_gap ls_signal_prepare_thread(void);
+/* Gives the calling thread a stack for the handler, unless it has one. Notes in its handle what
+ * stands in the way of signals to it, if anything. */
+void ls_signal_prepare_thread(struct ls_thread_handle *thread);
 
 /* The thread is ending. */
 void ls_signal_release_thread(void);
@@ -27,6 +26,9 @@ void ls_signal_release_thread(void);
 enum ls_gap ls_signal_request_stack(const struct ls_thread_handle *thread,
                                     struct ls_stack_request *request, void (*observe)(void *),
                                     void *data);
+
+/* No request made so far will signal that thread. */
+void ls_signal_stop_timers(pid_t tid);
 
 /* Ends the request and returns true if the stack has come. */
 bool ls_signal_collect_stack(struct ls_stack_request *request, struct ls_stack_copy *copy);

@@ -13,6 +13,7 @@ struct ls_thread_handle {
     int syscall_fd;         /* In the watchdog's own table of descriptors, or -1. */
     uintptr_t stack_end;    /* Frames above this are not worth copying. */
     enum ls_gap no_signals; /* Why it must get none, if so. */
+    bool has_foreign_stack; /* Its alternate signal stack is the program's. */
 };
 
 struct ls_thread_status {

@@ -110,6 +110,22 @@ void ls_timeline_end_startup(struct ls_timeline *timeline) {
     ls_ledger_set_queue(&timeline->ledger, queue);
 }
 
+void ls_timeline_was_left(struct ls_timeline *timeline) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    if (ledger->phase >= LS_PHASE_OUTSIDE)
+        return;
+    uint64_t now = ls_timeline_now(timeline);
+    ls_ledger_end_span(ledger, ledger->since_ns);
+    ls_ledger_begin_span(ledger, LS_PHASE_OUTSIDE);
+    /* The watchdog may have written the stretch as an open stall, which this must replace. */
+    bool watch_outside = timeline->runtime.watch_outside;
+    LS_STORE(timeline->runtime.watch_outside, true);
+    ls_timeline_end_stretch(timeline, now, LS_STALL_ENDED);
+    LS_STORE(timeline->runtime.watch_outside, watch_outside);
+    ls_ledger_begin_stretch(ledger, now);
+    ls_ledger_begin_span(ledger, timeline->loop_phase = LS_PHASE_OUTSIDE);
+}
+
 static uint64_t end_callback(struct ls_timeline *timeline) {
     struct ls_counts counts = counts_of(timeline);
     return ls_timeline_end_callback(timeline, counts.ticks, counts.microtasks);

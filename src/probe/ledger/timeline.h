@@ -63,6 +63,10 @@ uint64_t ls_timeline_finish(struct ls_timeline *timeline);
 
 void ls_timeline_end_startup(struct ls_timeline *timeline);
 
+/* The program left the loop without returning, at some time since the last boundary. All that time
+ * is booked as outside, rather than blamed on the callback. */
+void ls_timeline_was_left(struct ls_timeline *timeline);
+
 /* Poll came back `late_ns` after its timeout, at `now`. */
 void ls_timeline_overslept(struct ls_timeline *timeline, uint64_t now, uint64_t late_ns);
 

@@ -16,7 +16,7 @@
     X(get_and_clear_last_exception) X(get_boolean) X(get_cb_info) \
     X(get_node_version) X(get_reference_value) X(get_uv_event_loop) \
     X(get_value_bool) X(get_value_int32) X(get_value_string_utf8) X(get_value_string_utf16) \
-    X(module_register) X(open_handle_scope) X(run_script) \
+    X(open_handle_scope) X(run_script) \
     X(strict_equals)
 /* clang-format on */
 

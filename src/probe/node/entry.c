@@ -9,6 +9,7 @@
 #include "probe/node/entry.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -91,12 +92,17 @@ static ssize_t hook_readlink(const char *path, char *buffer, size_t size) {
 }
 
 static bool load(const struct ls_object *node) {
-    const char *missing = ls_v8_load(node);
-    if (missing) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static bool tried;
+    static const char *missing;
+    pthread_mutex_lock(&lock);
+    if (!tried && (missing = ls_v8_load(node))) {
         char reason[256];
         snprintf(reason, sizeof(reason), "this build of Node does not export %s", missing);
         ls_segment_leave_note(reason);
     }
+    tried = true;
+    pthread_mutex_unlock(&lock);
     return !missing;
 }
 
@@ -111,18 +117,11 @@ enum ls_gap ls_entry_begin(const struct ls_object *node, const struct ls_object 
     return LS_GAP_NODE_FAILED;
 }
 
-static napi_value init_addon(napi_env env, napi_value exports) {
-    struct ls_installer installer = ls_addon_prepare(env);
-    ls_addon_install(&installer, LS_TURN_REQUIRED);
+napi_value loopscope_init_addon(napi_env env, napi_value exports) {
+    struct ls_object node;
+    if (ls_object_defining("node_module_register", &node) && load(&node)) {
+        struct ls_installer installer = ls_addon_prepare(env);
+        ls_addon_install(&installer, LS_TURN_REQUIRED);
+    }
     return exports;
-}
-
-/* The usual napi_register_module_v1 cannot be exported: in a preloaded library it would take the
- * place of other addons' own. */
-void ls_entry_be_addon(const struct ls_object *node) {
-    static napi_module module = {.nm_version = NAPI_MODULE_VERSION,
-                                 .nm_register_func = init_addon,
-                                 .nm_modname = "loopscope"};
-    if (load(node))
-        ls_napi.module_register(&module);
 }

@@ -51,11 +51,11 @@
    */
   function wrapNextTick({ ticksBegin }, ticks) {
     const original = process.nextTick;
+    const { apply } = Reflect;
     // eslint-disable-next-line no-unused-vars -- The parameter keeps the function's length.
     process.nextTick = function nextTick(callback) {
       if (ticks[0]++ === ticks[1]) original(ticksBegin);
-      // @ts-expect-error -- Passing `arguments` on is what V8 optimises best.
-      return original.apply(this, arguments);
+      return apply(original, this, arguments);
     };
   }
 
@@ -88,7 +88,7 @@
   function onRead(name, callback) {
     let value = process[name];
     const get = () => (callback(), value);
-    Object.defineProperty(process, name, { get, set: (newValue) => (value = newValue) });
+    Object.defineProperty(process, name, { get, set(newValue) { value = newValue; } });
     return () => Object.defineProperty(process, name, { value, writable: true });
   }
 

@@ -36,9 +36,7 @@ try {
   delete require.cache[__filename];
   const reason = obstacle();
   if (reason) leaveNote(reason);
-  else process.dlopen({ exports: {} }, `${__dirname}/preload.so`);
+  else process.dlopen({ exports: {} }, `${__dirname}/probe.node`);
 } catch (error) {
-  // A library that is preloaded too has found its own way in, and does not register as an addon.
-  const preloaded = /preload\.so/.test(process.env.LD_PRELOAD || '');
-  if (!preloaded) leaveNote(`the probe could not be loaded: ${/** @type {Error} */ (error).message}`);
+  leaveNote(`the probe could not be loaded: ${/** @type {Error} */ (error).message}`);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "probe/uv/hooks.h"
 #include "probe/uv/libuv.h"
 
 #define CALLS_IN(find, library)                                                                    \
@@ -37,22 +38,21 @@ const struct ls_libuv_calls *ls_libuv_calls_global(void) {
  * a function of the copy that initialised it. */
 const struct ls_libuv_calls *ls_libuv_calls_for(const uv_loop_t *loop, bool *is_new) {
     static LS_THREAD_LOCAL struct {
-        uint64_t version;
-        uv_async_cb function;
+        uint64_t stamp;
+        struct ls_object libuv;
         struct ls_libuv_calls calls;
     } last;
     *is_new = false;
     if (ls_libuv_calls_global())
         return &global;
-    uint64_t version = ls_objects_version();
-    *is_new = version != last.version;
-    if (*is_new || loop->wq_async.async_cb != last.function) {
-        struct ls_object libuv;
-        if ((ls_libuv_of(loop, &libuv) && ls_object_symbol(&libuv, "uv_run")) ||
-            ls_object_defining("uv_run", &libuv))
-            last.calls = CALLS_IN(ls_object_symbol, &libuv);
-        last.version = version;
-        last.function = loop->wq_async.async_cb;
+    uint64_t stamp = ls_object_stamp(loop->wq_async.async_cb);
+    if (stamp != last.stamp) {
+        if ((ls_libuv_of(loop, &last.libuv) && ls_object_symbol(&last.libuv, "uv_run")) ||
+            ls_object_defining("uv_run", &last.libuv))
+            last.calls = CALLS_IN(ls_object_symbol, &last.libuv);
+        last.stamp = stamp;
+        *is_new = true;
     }
+    *is_new |= ls_libuv_made(loop) && ls_hook_poll_is_undone(&last.libuv);
     return &last.calls;
 }

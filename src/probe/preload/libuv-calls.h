@@ -19,7 +19,8 @@ struct ls_libuv_calls {
 const struct ls_libuv_calls *ls_libuv_calls_global(void);
 
 /* Those that a call about `loop` would have reached without the probe. They are valid until this
- * thread asks again. Sets `*is_new` if libraries have come or gone since it last asked. */
+ * thread asks again. Sets `*is_new` if that libuv is not the one that it last asked about, or has
+ * been loaded again. */
 const struct ls_libuv_calls *ls_libuv_calls_for(const uv_loop_t *loop, bool *is_new);
 
 #endif

@@ -64,20 +64,16 @@ static enum ls_gap try_to_enter(const struct ls_object *node LS_UNUSED) {
 #endif
 }
 
-static bool guard(bool in_constructor LS_UNUSED) {
+static bool guard(bool in_constructor) {
     struct ls_object node;
     if (!ls_object_defining("node_module_register", &node))
         return false;
     if (__atomic_exchange_n(&is_here, true, __ATOMIC_RELAXED))
         return true;
     const char *obstacle = find_obstacle(&node);
-#ifndef LS_NO_NODE_PROBE
-    /* Only process.dlopen loads a library while an isolate is running. */
-    if (!obstacle && in_constructor && current_isolate()) {
-        ls_entry_be_addon(&node);
+    /* A library is loaded while an isolate is running only as an addon, which probe.node enters. */
+    if (!obstacle && in_constructor && current_isolate())
         return true;
-    }
-#endif
     if (obstacle || (obstacle = ls_libuv_bind(&libuv))) {
         ls_segment_leave_note(obstacle);
         return true;
@@ -91,12 +87,20 @@ bool ls_node_guard(void) {
     return ls_node_is_here() || guard(false);
 }
 
-/* What the probe creates in V8 cannot be serialized. NODE_OPTIONS does not accept these options. */
+static bool asks_for_snapshot(const char *option) {
+    return fnmatch("--@(build[-_]s@(napshot?([-_]config)|ea)|experimental[-_]sea[-_]config)?(=*)",
+                   option, FNM_EXTMATCH) == 0;
+}
+
+/* What the probe creates in V8 cannot be serialized. NODE_OPTIONS does not accept these options.
+ * Node's own end at the script, which is the first word that cannot be an option's value. */
 void ls_node_guard_begin(int argc, char **argv) {
-    for (int i = 1; i < argc && !builds_snapshot; i++)
-        builds_snapshot = strncmp(argv[i], "--", 2) == 0 &&
-                          (fnmatch("--build[-_]s[ne]a*", argv[i], 0) == 0 ||
-                           fnmatch("--experimental[-_]sea[-_]config*", argv[i], 0) == 0);
+    for (int i = 1; i < argc && !builds_snapshot && strcmp(argv[i], "--") != 0; i++) {
+        if (*argv[i] == '-')
+            builds_snapshot = asks_for_snapshot(argv[i]);
+        else if (i == 1 || *argv[i - 1] != '-' || strchr(argv[i - 1], '='))
+            break;
+    }
     guard(true);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "probe/host/process.h"
+#include "probe/preload/libc-calls.h"
 #include "probe/preload/libuv-calls.h"
 #include "probe/preload/node-guard.h"
 #include "probe/preload/series.h"
@@ -37,7 +38,7 @@ static const struct ls_libuv_calls *calls_for(const uv_loop_t *loop) {
 EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
     const struct ls_libuv_calls *calls = calls_for(loop);
     if (ls_node_is_here())
-        return calls->run(loop, mode);
+        return ls_phases_run_adopted(calls->run, loop, mode);
     ls_phases_look_back(loop, LS_CALLER_STACK);
     bool recorded = !ls_phases_are_followed() && !ls_process_is_clone();
     return ls_recorder_run(recorded ? ls_series_of(loop, calls->version_string) : NULL, calls->run,
@@ -77,13 +78,22 @@ EXPORT int uv_backend_timeout(const uv_loop_t *loop) {
 /* A host that loads Node with dlopen gives no earlier sign of it: Node makes this call just before
  * it runs its main script. */
 EXPORT int uv_check_start(uv_check_t *check, uv_check_cb callback) {
-    return calls_for(check->loop)->check_start(check, callback);
+    static LS_THREAD_LOCAL uv_check_cb last_callback;
+    const struct ls_libuv_calls *calls = calls_for(check->loop);
+    if (callback != last_callback && !ls_libuv_calls_global() && !ls_process_is_clone()) {
+        int saved_errno = errno;
+        last_callback = callback;
+        ls_node_guard();
+        errno = saved_errno;
+    }
+    return calls->check_start(check, callback);
 }
 
 /* glibc passes a constructor the arguments of main. */
 static __attribute__((constructor)) void start(int argc, char **argv) {
     int saved_errno = errno;
     struct ls_object libuv;
+    ls_libc_calls_find();
     ls_process_configure();
     ls_node_guard_begin(argc, argv);
     /* Now, because jobs are often queued before the loop first runs. */

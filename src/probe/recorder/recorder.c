@@ -54,7 +54,15 @@ static void settle(struct ls_watch *watch) {
 }
 
 static void finish(struct ls_watch *watch) {
+    ls_phases_look_back(NULL, LS_CALLER_STACK);
     ls_recorder_finish(RECORDER_OF(watch));
+}
+
+static void abandon(struct ls_watch *watch) {
+    struct ls_timeline *timeline = &RECORDER_OF(watch)->phases.timeline;
+    ls_sampler_stop(&RECORDER_OF(watch)->sampler);
+    ls_cpu_baseline(&timeline->seen.cpu, 0, 0);
+    ls_timeline_give_up(timeline, 0, LS_GAP_THREAD_LEFT);
 }
 
 static void watch_again(struct ls_phases *phases) {
@@ -117,7 +125,7 @@ static void set_up_process(void) {
 }
 
 static struct ls_recorder *create(const struct ls_recorder_options *options) {
-    static const struct ls_watch_calls calls = {look, settle, finish, disown};
+    static const struct ls_watch_calls calls = {look, settle, abandon, finish, disown};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up_process);
     struct ls_object libuv;
@@ -169,9 +177,7 @@ static void start_watching(struct ls_recorder *recorder) {
     struct ls_thread_handle *thread = &recorder->watch.thread;
     ls_watchdog_remove(&recorder->watch);
     ls_thread_identify(thread);
-    thread->no_signals = ls_process_wants(LS_PART_SIGNALS) && ls_process_wants(LS_PART_STACKS)
-                             ? ls_signal_prepare_thread()
-                             : (enum ls_gap)LS_PART_SIGNALS;
+    ls_signal_prepare_thread(thread);
     timeline->seen.cpu.clock = thread->cpu_clock;
     ls_cpu_baseline(&timeline->seen.cpu, ls_monotonic_ns(), ls_clock_ns(thread->cpu_clock));
     recorder->owner = pthread_self();

@@ -214,7 +214,7 @@ static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profil
 static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     const struct ls_ledger *ledger = &sampler->timeline->ledger;
     uint64_t stretch_ns = LS_ACQUIRE(ledger->stretch_ns), spans = LS_LOAD(ledger->spans);
-    bool busy = stretch_ns && (sampler->timeline->runtime.watch_outside ||
+    bool busy = stretch_ns && (LS_LOAD(sampler->timeline->runtime.watch_outside) ||
                                LS_LOAD(ledger->phase) != LS_PHASE_OUTSIDE);
     *active |= busy || spans != sampler->spans_seen;
     sampler->spans_seen = spans;

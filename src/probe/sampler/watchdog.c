@@ -1,8 +1,11 @@
 #include "probe/sampler/watchdog.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +19,7 @@
 
 /* Waking the watchdog costs a loop a system call, so it parks only after this much rest. */
 #define PARK_AFTER_NS (100 * LS_MS)
+#define LINGER_NS (100 * LS_MS)
 #define PRUNE_EVERY 64 /* Loops added. */
 #define STACK_BYTES (512 * 1024)
 #define UNSHARE_DESCRIPTORS 2 /* CLOSE_RANGE_UNSHARE */
@@ -28,7 +32,8 @@ static pthread_mutex_t lifecycle = PTHREAD_MUTEX_INITIALIZER;
 /* Changed by single stores, so that a forked child can always walk it. */
 static struct ls_watch *watches;
 static pthread_t thread;
-static bool started;
+static bool started, must_leave;
+static pid_t home_pid, thread_id; /* The second is set by the thread. */
 static unsigned added;
 static uint64_t
     orphaned_fds; /* A bit for each of the watchdog's descriptors that it should close. */
@@ -76,6 +81,7 @@ static uint64_t look_at_all(bool *active) {
 
 static void *run(void *unused LS_UNUSED) {
     prctl(PR_SET_NAME, "loopscope");
+    LS_STORE(thread_id, gettid());
     bool own_descriptors = syscall(SYS_close_range, 0, ~0U, UNSHARE_DESCRIPTORS) == 0;
     if (own_descriptors)
         ls_peek_may_keep_descriptors();
@@ -86,11 +92,11 @@ static void *run(void *unused LS_UNUSED) {
         uint32_t wakeups_seen = ls_alarm_count();
         bool was_parked = LS_LOAD(ls_alarm_is_parked), active = false;
         pthread_mutex_lock(&lock);
-        bool done = !watches;
-        if (own_descriptors && tended != added)
+        bool done = !watches || must_leave;
+        if (own_descriptors && tended != added && !done)
             tend_descriptors();
         tended = added;
-        uint64_t next_ns = look_at_all(&active);
+        uint64_t next_ns = done ? 0 : look_at_all(&active);
         pthread_mutex_unlock(&lock);
         if (done)
             return NULL;
@@ -113,6 +119,7 @@ static bool start_thread(void) {
     pthread_attr_t attributes;
     sigset_t all, before;
     sigfillset(&all);
+    LS_STORE(thread_id, 0);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     /* The thread inherits this mask. Without it, it would take signals meant for the program. */
@@ -135,6 +142,13 @@ static void unlist(struct ls_watch **link) {
     LS_RELEASE(*link, watch->next);
 }
 
+static void join_thread(void) {
+    ls_alarm_ring();
+    pthread_join(thread, NULL);
+    started = false;
+    orphaned_fds = 0;
+}
+
 /* Removes `only`, or if that is NULL every loop of the calling thread. */
 static void remove_loops(struct ls_watch *only) {
     int cancel_state = enter();
@@ -147,12 +161,8 @@ static void remove_loops(struct ls_watch *only) {
     }
     bool last = started && !watches;
     pthread_mutex_unlock(&lock);
-    if (last) {
-        ls_alarm_ring();
-        pthread_join(thread, NULL);
-        started = false;
-        orphaned_fds = 0;
-    }
+    if (last)
+        join_thread();
     leave(cancel_state);
 }
 
@@ -198,6 +208,7 @@ bool ls_watchdog_add(struct ls_watch *watch) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up);
     pthread_setspecific(exit_key, &exit_key);
+    LS_STORE(home_pid, getpid());
     int cancel_state = enter();
     pthread_mutex_lock(&lock);
     watch->next = watches;
@@ -215,4 +226,81 @@ bool ls_watchdog_add(struct ls_watch *watch) {
 
 void ls_watchdog_remove(struct ls_watch *watch) {
     remove_loops(watch);
+}
+
+/* The child of a vfork shares our memory, but has none of our threads. */
+static bool may_enter(void) {
+    return !is_inside && LS_LOAD(home_pid) && LS_LOAD(home_pid) == getpid() &&
+           !ls_process_is_clone();
+}
+
+static bool leave_if(bool (*is_needed)(void)) {
+    if (!may_enter())
+        return false;
+    int saved_errno = errno, cancel_state = enter();
+    /* A thread that has not run yet has not said who it is. */
+    while (started && !LS_LOAD(thread_id))
+        sched_yield();
+    bool leaves = started && (!is_needed || is_needed());
+    if (leaves) {
+        pthread_mutex_lock(&lock);
+        must_leave = true;
+        pthread_mutex_unlock(&lock);
+        join_thread();
+        pthread_mutex_lock(&lock);
+        must_leave = false;
+        for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+            watch->thread.syscall_fd = -1;
+            watch->calls->abandon(watch);
+        }
+        pthread_mutex_unlock(&lock);
+        /* The kernel counts a thread for a moment after it can be joined. */
+        uint64_t until_ns = ls_monotonic_ns() + LINGER_NS;
+        while (tgkill(home_pid, thread_id, 0) == 0 && ls_monotonic_ns() < until_ns)
+            sched_yield();
+    }
+    leave(cancel_state);
+    errno = saved_errno;
+    return leaves;
+}
+
+bool ls_watchdog_leave(void) {
+    return leave_if(NULL);
+}
+
+static bool rights_differ(void) {
+    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3] = {0},
+                                  theirs[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    syscall(SYS_capget, &header, theirs);
+    header.pid = thread_id;
+    syscall(SYS_capget, &header, ours);
+    return memcmp(ours, theirs, sizeof(ours)) != 0;
+}
+
+void ls_watchdog_leave_if_rights_differ(void) {
+    leave_if(rights_differ);
+}
+
+/* Only a thread that has been watched has the key, so no other ever waits here. */
+bool ls_watchdog_hold_signals(void) {
+    if (!may_enter() || !pthread_getspecific(exit_key))
+        return false;
+    int saved_errno = errno;
+    is_inside = true;
+    pthread_mutex_lock(&lock);
+    ls_signal_stop_timers(gettid());
+    errno = saved_errno;
+    return true;
+}
+
+void ls_watchdog_resume_signals(void) {
+    int saved_errno = errno;
+    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+        if (watch->thread.tid == gettid())
+            ls_signal_prepare_thread(&watch->thread);
+    }
+    pthread_mutex_unlock(&lock);
+    is_inside = false;
+    errno = saved_errno;
 }

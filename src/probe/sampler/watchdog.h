@@ -14,6 +14,8 @@ struct ls_watch_calls {
     /* Under the watchdog's lock. The first is as ls_sampler_step; the second ends the watch. */
     uint64_t (*look)(struct ls_watch *watch, uint64_t now, bool *active);
     void (*settle)(struct ls_watch *watch);
+    /* On any thread: the watchdog has gone, though the loop goes on. */
+    void (*abandon)(struct ls_watch *watch);
     /* The process is exiting on the loop's thread. It must call ls_watchdog_remove. */
     void (*finish)(struct ls_watch *watch);
     /* In a forked child, where it is no longer watched. */
@@ -32,5 +34,18 @@ bool ls_watchdog_add(struct ls_watch *watch);
 
 /* Waits for a look in progress. Safe to repeat. A thread's watches also end with the thread. */
 void ls_watchdog_remove(struct ls_watch *watch);
+
+/* The rest are for the program's own calls, on any thread, and keep errno. */
+
+/* Ends the watchdog's thread, and returns whether there was one. */
+bool ls_watchdog_leave(void);
+
+/* The same, if its capabilities are not the calling thread's. */
+void ls_watchdog_leave_if_rights_differ(void);
+
+/* Around a change of the calling thread's alternate signal stack. Call the second only if the first
+ * returned true. */
+bool ls_watchdog_hold_signals(void);
+void ls_watchdog_resume_signals(void);
 
 #endif

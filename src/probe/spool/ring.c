@@ -36,7 +36,8 @@ static bool grow(struct ls_ring_writer *writer, uint64_t end, enum ls_room_need 
 }
 
 /* A ring that may not grow is cut short. It has not wrapped yet, so every record stays where it is.
- * That is done a step early, so that no reader pairs the old size with a head beyond the new. */
+ * That is done a step early, and a record that would wrap at once is refused, so that no reader
+ * pairs the old size with a head beyond the new. */
 static bool back(struct ls_ring_writer *writer, uint64_t end) {
     if (writer->backed == writer->size)
         return true;
@@ -46,6 +47,7 @@ static bool back(struct ls_ring_writer *writer, uint64_t end) {
     if (backed && needs_spare && !grow(writer, end + 2 * STEP_BYTES, LS_ROOM_SPARE)) {
         writer->size = writer->backed;
         LS_STORE(writer->ring->size, writer->size);
+        backed = end <= writer->size;
     }
     errno = saved_errno;
     return backed;

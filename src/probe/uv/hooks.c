@@ -243,14 +243,22 @@ bool ls_hook_poll(void) {
     return poll_slot;
 }
 
+static bool is_bound(const struct ls_object *object) {
+    return poll_slot && object->dynamic == ls_libuv.object.dynamic &&
+           object->end == ls_libuv.object.end;
+}
+
 /* A library that is loaded again often lands where it was, with the slot as the loader fills it.
  * Any other value is our hook, or another tool's that calls ours. */
+bool ls_hook_poll_is_undone(const struct ls_object *loaded) {
+    const void *value = is_bound(loaded) ? LS_LOAD(*poll_slot) : NULL;
+    return value && (value == poll_target || ls_object_holds(loaded, (uintptr_t)value));
+}
+
 bool ls_hook_poll_holds(void) {
     struct ls_object now;
-    if (!poll_slot || !ls_object_find(poll_slot, &now) || now.dynamic != ls_libuv.object.dynamic)
-        return false;
-    const void *value = LS_LOAD(*poll_slot);
-    return value != poll_target && !ls_object_holds(&now, (uintptr_t)value);
+    return poll_slot && ls_object_find(poll_slot, &now) && is_bound(&now) &&
+           !ls_hook_poll_is_undone(&now);
 }
 
 bool ls_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch) {

@@ -4,7 +4,7 @@
 
 #include <uv.h>
 
-#include "core/base.h"
+#include "probe/host/object.h"
 
 /* For ls_libuv_bind. Each returns whether its hook works. */
 bool ls_hook_poll(void);
@@ -13,6 +13,9 @@ void ls_hook_wait(void);
 
 /* False before ls_hook_poll, and once the library that it hooked has been unloaded. */
 bool ls_hook_poll_holds(void);
+
+/* Whether an object that is loaded now is the hooked library, loaded anew in the same place. */
+bool ls_hook_poll_is_undone(const struct ls_object *loaded);
 
 /* Calls `callback` just before this thread polls with no recorder, until it returns true. For a
  * loop that cannot be reached any earlier; needs ls_libuv_bind. NULL takes it back. */

@@ -55,6 +55,7 @@ void ls_phases_look_back(const uv_loop_t *loop, uintptr_t stack) {
             ls_running = NULL;
             ls_chain_let_go(phases);
             ls_timeline_give_up(&phases->timeline, 0, LS_GAP_RUN_LEFT);
+            ls_timeline_was_left(&phases->timeline);
             end(phases);
         }
         errno = saved_errno;
@@ -140,6 +141,23 @@ void ls_phases_attach(struct ls_phases *phases, const struct ls_object *quiet) {
         ls_chain_enter(phases, LS_PHASE_POLL);
         ls_chain_mark_poll_end(phases);
     }
+}
+
+/* An embedder may pump Node's loop in another mode, and do other things in between. Every run gets
+ * this frame, since a poll from deeper in the stack than the others is taken for a nested one. */
+int ls_phases_run_adopted(__typeof__(uv_run) *run, uv_loop_t *loop, uv_run_mode mode) {
+    struct ls_phases *phases = ls_running;
+    volatile bool pumped = mode != UV_RUN_DEFAULT && phases && phases->loop == loop &&
+                           ls_timeline_is_outside(&phases->timeline);
+    if (pumped)
+        phases->mode = (uint8_t)mode;
+    int rc = run(loop, mode);
+    if (pumped && ls_running == phases) {
+        phases->mode = UV_RUN_DEFAULT;
+        end(phases);
+        ls_running = ls_outermost = phases;
+    }
+    return rc;
 }
 
 void ls_phases_detach(struct ls_phases *phases) {

@@ -32,6 +32,9 @@ void ls_phases_adopt(struct ls_phases *phases);
  * may be NULL. */
 void ls_phases_attach(struct ls_phases *phases, const struct ls_object *quiet);
 
+/* Calls `run`, in a process whose loops are adopted. */
+int ls_phases_run_adopted(__typeof__(uv_run) *run, uv_loop_t *loop, uv_run_mode mode);
+
 /* Takes the ghosts out of the loop, and forgets it. */
 void ls_phases_detach(struct ls_phases *phases);
 

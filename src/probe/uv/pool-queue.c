@@ -1,6 +1,7 @@
-/* Every change to the queue is made under one mutex, so a hook on libuv's calls to
- * pthread_mutex_unlock sees them all, with the lock still held. The queue is first in, first out,
- * so comparing its two ends with what they were is enough to keep a list of times beside it. */
+/* Every change to the queue is made under one mutex, so hooks on libuv's calls to
+ * pthread_mutex_unlock and pthread_cond_wait see them all, with the lock still held. The queue is
+ * first in, first out, so comparing its two ends with what they were is enough to keep a list of
+ * times beside it. */
 #include "probe/uv/pool-queue.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ struct entry {
 };
 
 static __typeof__(pthread_mutex_unlock) *next_unlock;
+static __typeof__(pthread_cond_wait) *next_wait;
 static ls_pool_listener *listener;
 static struct entry *entries;
 
@@ -129,6 +131,18 @@ static void follow_tail(uintptr_t tail, uint64_t now) {
         pool.back--;
 }
 
+/* While DNS has all the threads that it may have, a thread moves the placeholder to the back and
+ * takes the job behind it, so P A B becomes B P. Had it taken a lookup, that would be A B P. */
+static void follow_rotation(uintptr_t head, uintptr_t tail) {
+    const struct entry *first = &entries[pool.front];
+    if (pool.back - pool.front < 2 || pool.back == MOST_QUEUED || pool.is_full ||
+        first->link != tail || tail == pool.tail || first[1].link == head || !is_placeholder(tail))
+        return;
+    entries[pool.back++] = *first;
+    pool.head = entries[++pool.front].link;
+    pool.tail = tail;
+}
+
 static __attribute__((noinline)) void on_pool_unlock(void) {
     uintptr_t head = (uintptr_t)pool.queue->next, tail = (uintptr_t)pool.queue->prev;
     bool empty = head == (uintptr_t)pool.queue;
@@ -138,6 +152,7 @@ static __attribute__((noinline)) void on_pool_unlock(void) {
     }
     int saved_errno = errno;
     uint64_t now = ls_monotonic_ns();
+    follow_rotation(head, tail);
     if (head != pool.head)
         follow_head(head, now);
     if (empty)
@@ -197,9 +212,20 @@ static int hook_unlock(pthread_mutex_t *mutex) {
     return next_unlock(mutex);
 }
 
+/* A thread that finds the placeholder's lookups all cancelled drops it, and waits for more. */
+static int hook_wait(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+    if (mutex == LS_ACQUIRE(pool.mutex)) {
+        on_pool_unlock();
+        if (self.running)
+            LS_STORE(*self.running, 0);
+    }
+    return next_wait(condition, mutex);
+}
+
 bool ls_pool_queue_hook(ls_pool_listener *on_wait) {
     listener = on_wait;
     ls_pool_queue_forget();
+    LS_GOT_PATCH(&ls_libuv.object, pthread_cond_wait, hook_wait, next_wait);
     return LS_GOT_PATCH(&ls_libuv.object, pthread_mutex_unlock, hook_unlock, next_unlock);
 }
 
