@@ -17,7 +17,7 @@ const ALLOWED = {
   'probe/uv': 'probe/host probe/spool probe/ledger',
   'probe/recorder': 'probe/host probe/spool probe/ledger probe/sampler probe/uv',
   'probe/node': 'target v8 probe/host probe/spool probe/sampler probe/uv probe/recorder',
-  'probe/preload': 'probe/host probe/spool probe/uv probe/recorder probe/node',
+  'probe/preload': 'probe/host probe/spool probe/sampler probe/uv probe/recorder probe/node',
   loop: 'probe/recorder',
   stress: 'loop',
   launch: '',
