@@ -84,7 +84,7 @@ test('the values that are completed are those that the program lists when it ref
   for (const [command, option, ...words] of lines.map((line) => line.split(' '))) {
     const before = context[command === 'export' ? option : command] ?? [];
     const args = option === 'operand' ? ['?'] : [...before, option, '?'];
-    const { stderr } = loopscope([command, '--db', db, ...args]);
+    const { stderr } = loopscope(option === '--without' ? [command, ...args, '--', 'true'] : [command, '--db', db, ...args], { cwd: scratch(t) });
     const listed = stderr.replace(/\(see .*/, '').match(/(?:[\w-]+(?:, | or ))+[\w-]+/)?.[0].split(/, | or /);
     assert.deepEqual(words.sort(), listed?.sort(), `${command} ${option}: ${stderr}`);
   }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/hash.h"
 
 /* Walking the objects takes a lock of the loader's that fork does not reset: a child forked just
  * then would hang in its first dlopen. So a fork waits for our walks, and they for it. Neither
@@ -161,10 +160,13 @@ uint64_t ls_object_stamp(const void *address LS_UNUSED) {
     pthread_once(&once, look_for_find_object);
     struct dl_find_object found;
     if (find_object && find_object((void *)address, &found) == 0) {
-        const void *layout[] = {address, found.dlfo_map_start, found.dlfo_map_end,
-                                found.dlfo_eh_frame};
-        return ls_hash(0, layout, sizeof(layout));
+        const uintptr_t layout[] = {(uintptr_t)address, (uintptr_t)found.dlfo_map_start,
+                                    (uintptr_t)found.dlfo_map_end, (uintptr_t)found.dlfo_eh_frame};
+        uint64_t stamp = 0;
+        for (size_t i = 0; i < LS_COUNTOF(layout); i++)
+            stamp = (stamp ^ layout[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        return stamp;
     }
 #endif
-    return ls_hash(objects_version(), &address, sizeof(address));
+    return objects_version() << 48 ^ (uintptr_t)address;
 }

@@ -17,7 +17,7 @@ static LS_THREAD_LOCAL struct {
 
 /* The kernel fails a write from memory that cannot be read, and seccomp profiles allow pipes. */
 static size_t read_through_pipe(uintptr_t address, char *into, size_t size) {
-    int own_fds[2], *fds = kept_pipe.allowed ? kept_pipe.fds : own_fds;
+    int own_fds[2] = {-1, -1}, *fds = kept_pipe.allowed ? kept_pipe.fds : own_fds;
     if (!kept_pipe.open && pipe2(fds, O_CLOEXEC | O_NONBLOCK) < 0)
         return 0;
     kept_pipe.open = kept_pipe.allowed;

@@ -46,6 +46,8 @@ void ls_libc_calls_find(void) {
     ALL_CALLS(FIND)
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments come with their own. */
+
 /* glibc has every thread make these calls, and aborts if one of them gets another
  * result. That happens once a program has changed its own thread's capabilities, as with
  * PR_SET_KEEPCAPS. */
@@ -63,6 +65,8 @@ SET_ID_CALLS(WRAP_SET_ID)
         return rc < 0 && errno == EINVAL && ls_watchdog_leave() ? NEXT(name) arguments : rc;       \
     }
 NAMESPACE_CALLS(WRAP_NAMESPACE)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *before) {
     bool held = stack && ls_watchdog_hold_signals();

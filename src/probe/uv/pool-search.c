@@ -20,8 +20,8 @@ static const uv_loop_t *loop_of_only_job(const struct ls_object *libuv, const st
 /* Where a list with one member points; 0 for anything else. */
 UNCHECKED static uintptr_t only_member(uintptr_t list) {
     const volatile uintptr_t *words = (const uintptr_t *)list;
-    uintptr_t next = words[0];
-    return next == words[1] && next % sizeof(void *) == 0 ? next : 0;
+    uintptr_t next = words ? words[0] : 0;
+    return next && next == words[1] && next % sizeof(void *) == 0 ? next : 0;
 }
 
 static uintptr_t distance(uintptr_t a, uintptr_t b) {
