@@ -234,5 +234,10 @@ int main(void) {
         cmocka_unit_test(a_copy_and_a_cache_give_the_same),
         cmocka_unit_test(damaged_memory_gives_bounded_text),
     };
+    /* A build from the tarball needs no Node. */
+    if (system("\"${LOOPSCOPE_TEST_NODE:-node}\" -e 0") != 0) {
+        puts("SKIPPED: there is no Node to read");
+        return 77;
+    }
     return cmocka_run_group_tests(tests, capture, release);
 }
