@@ -12,13 +12,19 @@ static bool ends_with(const char *text, const char *end) {
     return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
 }
 
+static bool is_bundlers(const char *file) {
+    return (starts_with(file, "webpack://") && strstr(file + strlen("webpack://"), "/webpack/")) ||
+           (starts_with(file, "turbopack://") && strstr(file, "/[turbopack]/")) ||
+           ends_with(file, "/[turbopack]_runtime.js");
+}
+
 bool ls_script_is_runtime(const char *file) {
     return !*file || starts_with(file, "node:") || ends_with(file, "]-wrapper") ||
-           ends_with(file, "/loopscope/register.cjs") ||
-           (starts_with(file, "webpack://") && strstr(file + strlen("webpack://"), "/webpack/"));
+           ends_with(file, "/loopscope/register.cjs") || is_bundlers(file);
 }
 
 bool ls_script_is_dependency(const char *file) {
     return strstr(file, "/node_modules/") || starts_with(file, "node_modules/") ||
-           strstr(file, "/.yarn/") || starts_with(file, "wasm:");
+           strstr(file, "/.yarn/") || starts_with(file, "wasm:") ||
+           starts_with(file, "turbopack:///[next]/");
 }
