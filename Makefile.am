@@ -55,7 +55,8 @@ bin_loopscope_LDADD = libapp.a $(app_libs)
 noinst_LIBRARIES = libapp.a
 libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(target_sources) \
 	$(loop_sources) \
-	src/core/format.c src/core/number.c src/core/size.c src/core/user-file.c
+	src/core/fingerprint.c src/core/format.c src/core/number.c src/core/size.c \
+	src/core/user-file.c
 
 libapp_a_SOURCES += $(launch_sources)
 launch_sources = \
@@ -78,7 +79,9 @@ symbols_sources = \
 	src/symbols/native/node-names.c src/symbols/native/symbol-table.c \
 	src/symbols/native/unwind.c src/symbols/raw-frames.c src/symbols/script/functions.c \
 	src/symbols/script/lexer.c src/symbols/script/names.c src/symbols/script/outline.c \
-	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/source-map/base64.c \
+	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/script/version.c \
+	src/symbols/source-map/base64.c src/symbols/source-map/map-url.c \
+	src/symbols/source-map/source-file.c \
 	src/symbols/source-map/json-reader.c src/symbols/source-map/mappings.c \
 	src/symbols/source-map/source-map.c src/symbols/source-map/source-paths.c \
 	src/symbols/symbols.c src/symbols/syscalls.c

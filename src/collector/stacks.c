@@ -20,7 +20,7 @@ struct ls_stack_cache {
     struct ls_symbols *symbols; /* Made on first use. */
     struct ls_stack_source source;
     struct ls_batch *batch;
-    uint64_t generation, trim_ns;
+    uint64_t generation, trim_ns, start_wall_ns;
     unsigned resolved;
     struct slot {
         struct ls_stack_key key;
@@ -31,7 +31,10 @@ struct ls_stack_cache {
 };
 
 struct ls_stack_cache *ls_stacks_new(void) {
-    return calloc(1, sizeof(struct ls_stack_cache));
+    struct ls_stack_cache *cache = calloc(1, sizeof(*cache));
+    if (cache)
+        cache->start_wall_ns = ls_wall_ns();
+    return cache;
 }
 
 void ls_stacks_free(struct ls_stack_cache *cache) {
@@ -85,6 +88,7 @@ static struct ls_kept_stack *resolve(struct ls_stack_cache *cache, struct ls_sta
         .owner = source->owner,
         .group = source->group,
         .start_wall_ns = source->start_wall_ns,
+        .collector_start_wall_ns = cache->start_wall_ns,
         .script = fetch_script,
         .data = cache,
     };

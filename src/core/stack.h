@@ -25,11 +25,13 @@ enum {
 struct ls_frame {
     enum ls_frame_kind kind;
     const char *function;
-    const char *file;   /* A path, not a URL; `node:...` for Node's own scripts. */
-    const char *module; /* The executable or library of a native frame. */
-    uint32_t line;      /* From 1; 0 when unknown. */
-    uint32_t column;    /* From 1; 0 when unknown. */
-    bool approximate;   /* The line is where the function starts, not where it was. */
+    const char *file;     /* A path, not a URL; `node:...` for Node's own scripts. */
+    const char *module;   /* The executable or library of a native frame. */
+    uint32_t line;        /* From 1; 0 when unknown. */
+    uint32_t column;      /* From 1; 0 when unknown. */
+    bool approximate;     /* The line is where the function starts, not where it was. */
+    bool ignored;         /* Its source map lists the file as third-party code. */
+    uint32_t fingerprint; /* Of the file's text as it ran; see core/fingerprint.h. */
 };
 
 struct ls_stack {

@@ -35,6 +35,12 @@ struct ls_stamp {
 struct ls_stamp ls_file_stamp(const char *path);
 bool ls_stamp_equal(const struct ls_stamp *a, const struct ls_stamp *b);
 
+/* When the file was last written, replaced, linked or given other rights. Unlike the modification
+ * time alone, a copy cannot keep this. */
+static inline uint64_t ls_stamp_touched_ns(const struct ls_stamp *stamp) {
+    return LS_MAX(stamp->modified_ns, stamp->changed_ns);
+}
+
 /* Returns a descriptor of a regular file, or a negative errno. */
 int ls_file_open(const struct ls_rights *rights, const char *path, struct ls_stamp *stamp);
 

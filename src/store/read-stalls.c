@@ -93,10 +93,12 @@ size_t ls_read_stack(struct ls_store *store, int64_t id, int64_t frames[LS_STACK
 }
 
 bool ls_read_frame(struct ls_store *store, int64_t id, struct ls_frame *frame) {
-    sqlite3_stmt *row = LS_SQL(
-        store,
-        "SELECT kind, function, file, module, line, col, approximate FROM frames WHERE id = ?",
-        LS_INT(id));
+#define FRAME_WITH(added)                                                                          \
+    "SELECT kind, function, file, module, line, col, approximate, " added                          \
+    " FROM frames WHERE id = ?"
+    const char *sql =
+        ls_sql_has_format(store, 2) ? FRAME_WITH("ignored, fingerprint") : FRAME_WITH("0, 0");
+    sqlite3_stmt *row = LS_SQL(store, sql, LS_INT(id));
     if (!ls_sql_row(store, row) || ls_sql_u64(row, 0) >= LS_FRAME_KIND_COUNT)
         return false;
     *frame = (struct ls_frame){
@@ -107,6 +109,8 @@ bool ls_read_frame(struct ls_store *store, int64_t id, struct ls_frame *frame) {
         .line = (uint32_t)ls_sql_u64(row, 4),
         .column = (uint32_t)ls_sql_u64(row, 5),
         .approximate = ls_sql_u64(row, 6),
+        .ignored = ls_sql_u64(row, 7),
+        .fingerprint = (uint32_t)ls_sql_u64(row, 8),
     };
     return true;
 }

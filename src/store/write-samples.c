@@ -12,20 +12,22 @@ struct frame_list {
 };
 
 static int64_t intern_frame(struct ls_store *store, const struct ls_frame *frame) {
-    const struct ls_bound values[] = {LS_INT(frame->kind),       LS_TEXT(frame->function),
-                                      LS_TEXT(frame->file),      LS_TEXT(frame->module),
-                                      LS_INT(frame->line),       LS_INT(frame->column),
-                                      LS_INT(frame->approximate)};
+    const struct ls_bound values[] = {
+        LS_INT(frame->kind),        LS_TEXT(frame->function), LS_TEXT(frame->file),
+        LS_TEXT(frame->module),     LS_INT(frame->line),      LS_INT(frame->column),
+        LS_INT(frame->approximate), LS_INT(frame->ignored),   LS_INT(frame->fingerprint)};
     int64_t id =
         ls_sql_run(store, ls_sql(store,
                                  "SELECT id FROM frames WHERE (kind, function, file, module,"
-                                 " line, col, approximate) = (?, ?, ?, ?, ?, ?, ?)",
+                                 " line, col, approximate, ignored, fingerprint)"
+                                 " = (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                                  values, LS_COUNTOF(values)));
     if (id)
         return id;
     return ls_sql_run(
-        store, ls_sql(store, "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                      values, LS_COUNTOF(values)));
+        store,
+        ls_sql(store, "INSERT INTO frames VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+               values, LS_COUNTOF(values)));
 }
 
 static int64_t intern_list(struct ls_store *store, const struct frame_list *list) {

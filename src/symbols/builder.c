@@ -24,4 +24,6 @@ void ls_builder_add(struct ls_builder *builder, const struct ls_draft *draft) {
     frame->line = draft->line;
     frame->column = draft->column;
     frame->approximate = draft->approximate;
+    frame->ignored = draft->ignored;
+    frame->fingerprint = draft->fingerprint;
 }

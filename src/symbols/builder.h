@@ -10,7 +10,8 @@ struct ls_draft {
     enum ls_frame_kind kind;
     struct ls_slice function, file, module;
     uint32_t line, column;
-    bool approximate;
+    bool approximate, ignored;
+    uint32_t fingerprint;
 };
 
 /* Zero-initialised is empty. Large, but only the part in use is ever touched. */

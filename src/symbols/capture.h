@@ -21,6 +21,7 @@ struct ls_capture {
     gid_t group; /* May be LS_GROUP_UNKNOWN. */
     /* When the loop started, or 0. A script written later may not be the one that runs. */
     uint64_t start_wall_ns;
+    uint64_t collector_start_wall_ns; /* Or 0. */
     /* Gives the payload of the SCRIPT record at a position, valid until the next call. May be NULL.
      */
     struct ls_bytes (*script)(void *data, uint64_t position);

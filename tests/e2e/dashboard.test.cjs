@@ -410,3 +410,13 @@ test('a huge recording gives a bounded file, which says what it left out and has
   assert.equal(await page.getByRole('link', { name: 'Next' }).count(), 0);
   await page.finish();
 });
+
+test('a finding says why its line is withheld', async (t) => {
+  const program = write(scratch(t), 'a.cjs', 'setTimeout(() => { for (const end = Date.now() + 300; Date.now() < end;); });');
+  const recording = record(t, [process.execPath, program]);
+  fs.writeFileSync(program, 'neverRan();');
+  const page = await open(t, browser, (await listen(t, 'serve', ['--db', recording.db])).url);
+  await page.getByText('Line not shown: the file is not the one that ran.').first().waitFor();
+  assert.equal(await page.getByText('neverRan').count(), 0);
+  await page.finish();
+});

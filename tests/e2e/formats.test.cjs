@@ -84,6 +84,17 @@ test('a server that has an old file open sees what is recorded after its migrati
   assert.equal(await latestSignal(), 9);
 });
 
+test('a migration keeps the ids of frames, and gives none twice', (t) => {
+  const db = restore(t, 1);
+  sql(db, "UPDATE sqlite_sequence SET seq = 5000 WHERE name = 'frames'");
+  const frames = 'SELECT stack_id, depth, id, function, line FROM stack_frames WHERE id < 5000';
+  const before = sql(db, frames);
+  recordInto(db);
+  assert.deepEqual(sql(db, frames), before);
+  const counters = sql(db, "SELECT name, seq >= 5000 AS kept FROM sqlite_sequence WHERE name LIKE '%frames'");
+  assert.deepEqual(counters, [{ name: 'frames', kept: 1 }]);
+});
+
 test('the tables do not change without a new format', (t) => {
   const db = path.join(scratch(t), 'new.db');
   recordInto(db);

@@ -5,7 +5,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const esbuild = require('esbuild');
 const ts = require('typescript');
-const { faults, record, scratch, write } = require('../support.cjs');
+const { faults, json, loopscope, record, scratch, write } = require('../support.cjs');
 
 const SOURCE = fs.readFileSync(path.join(__dirname, 'source-maps', 'ledger.ts'), 'utf8');
 const DEPENDENCY = `function stall() { for (const end = Date.now() + 80; Date.now() < end;); return 1; }
@@ -49,3 +49,71 @@ for (const [name, [output, build]] of Object.entries(BUILDS)) {
     assert.deepEqual([frame.file, frame.line], [dependency, 2]);
   });
 }
+
+const SPIN = 'for (const end = Date.now() + 300; Date.now() < end;);';
+const SLOW = `setTimeout(function slow() {\n  ${SPIN}\n}, 10);\n`;
+const NOT_THE_FILE = 'the file is not the one that ran';
+
+const culpritOf = (report) => faults(report)[0].culprit;
+const quoteOf = ({ file, line, source, no_source }) => [file, line, source, no_source];
+
+/** Builds `text`, as app/page.js, into `out`/app/page.js, and lets `edit` change the map. */
+function buildPage(folder, out, text, edit = () => {}) {
+  const outfile = path.join(folder, out, 'app/page.js');
+  const source = write(folder, 'app/page.js', text);
+  bundle({ sourcemap: true, minify: false })(source, outfile);
+  const map = JSON.parse(fs.readFileSync(`${outfile}.map`, 'utf8'));
+  edit(map);
+  fs.writeFileSync(`${outfile}.map`, JSON.stringify(map));
+  return { source, outfile };
+}
+
+test('a line is quoted while its file has the text that ran, whatever its times', (t) => {
+  const file = write(fs.realpathSync(scratch(t)), 'a.js', SLOW);
+  const { db } = record(t, [process.execPath, file]);
+  fs.writeFileSync(file, SLOW.replace('300', '999'));
+  fs.utimesSync(file, 1000, 1000);
+  assert.deepEqual(quoteOf(culpritOf(json(db, 'report'))), [file, 2, null, NOT_THE_FILE]);
+  assert.ok(loopscope(['report', '--db', db]).stdout.includes(`(line not shown: ${NOT_THE_FILE})`));
+
+  fs.writeFileSync(file, SLOW);
+  assert.deepEqual(quoteOf(culpritOf(json(db, 'report'))), [file, 2, SPIN, null]);
+});
+
+test('a build deployed under a running program does not lend it its map', (t) => {
+  const folder = fs.realpathSync(scratch(t));
+  buildPage(folder, 'next', `// Another\n// build.\n${SLOW}console.log(1);\n`);
+  const { outfile } = buildPage(folder, 'dist', SLOW);
+  const main = write(folder, 'main.js', `require('./dist/app/page.js');
+    require('child_process').execSync('cp -p next/app/* dist/app/', { cwd: __dirname });`);
+  const { file, source, no_source } = culpritOf(record(t, [process.execPath, main]).report);
+  assert.deepEqual([file, source, no_source], [outfile, null, NOT_THE_FILE]);
+});
+
+test('a build that the program puts in place before loading it is mapped', (t) => {
+  const folder = fs.realpathSync(scratch(t));
+  const { source } = buildPage(folder, 'next', `\n\n${SLOW}`);
+  const main = write(folder, 'main.js', `require('child_process').execSync('cp -r next dist', { cwd: __dirname });
+    require('./dist/app/page.js');`);
+  const { file, line } = culpritOf(record(t, [process.execPath, main]).report);
+  assert.deepEqual([file, line], [source, 4]);
+});
+
+test('a bundle whose path mirrors its source is not taken for it', (t) => {
+  const { source, outfile } = buildPage(fs.realpathSync(scratch(t)), 'dist', `\n\n${SLOW}`, (map) => {
+    map.sources = ['webpack://shop/./app/page.js'];
+  });
+  assert.deepEqual(quoteOf(culpritOf(record(t, [process.execPath, outfile]).report)), [source, 4, SPIN, null]);
+});
+
+test('a source on the ignore list is a dependency', (t) => {
+  const folder = fs.realpathSync(scratch(t));
+  const vendored = write(folder, 'vendor/spin.js', `export function spin() { ${SPIN} }`);
+  const text = "import { spin } from '../vendor/spin.js';\nsetTimeout(function page() { spin(); }, 10);";
+  const { source, outfile } = buildPage(folder, 'dist', text, (map) => {
+    map.ignoreList = [map.sources.findIndex((name) => name.includes('vendor'))];
+  });
+  const [{ culprit, stack }] = faults(record(t, [process.execPath, outfile]).report);
+  assert.deepEqual([culprit.function, culprit.file], ['page', source]);
+  assert.equal(stack.find(({ file }) => file === vendored).role, 'dependency');
+});

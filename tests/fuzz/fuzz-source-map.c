@@ -14,16 +14,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *json = size > 0 ? malloc(size) : NULL;
     struct ls_source_map *map =
         json ? ls_source_map_parse(memcpy(json, data + code.size, size), size) : NULL;
+    struct ls_cache cache = {0};
+    struct ls_map_place place = {&cache, "/nonexistent/node_modules/a.js",
+                                 "/nonexistent/node_modules/a.js.map"};
     for (uint32_t i = 0; map && i < 96; i++) {
         uint64_t position = ls_position(i / 64, i % 64);
         char path[PATH_MAX], name[LS_FRAME_MOST_NAME];
         struct ls_original origin;
         if (i % 8 == 0 && ls_source_map_find(map, position, &origin))
-            ls_source_path(&origin, "/nonexistent/node_modules/a.js.map", path);
+            ls_source_path(&place, &origin, path);
         const struct ls_js_function *function = ls_js_function_at(&functions, position);
         if (function)
             ls_js_original_name(map, function, ls_slice_of(i % 2 ? "a.n" : ""), name);
     }
+    ls_cache_clear(&cache);
     ls_source_map_free(map);
     free(functions.list.items);
     return 0;

@@ -4,16 +4,18 @@
 #include <sys/stat.h>
 
 #include "analysis/causes/source.h"
+#include "analysis/stacks/role.h"
 #include "core/clock.h"
+#include "core/fingerprint.h"
 
 #define APP(name, line)                                                                            \
-    { LS_FRAME_JS, name, "/app/a.js", "", line, 1, false }
+    { LS_FRAME_JS, name, "/app/a.js", "", line, 1, false, false, 0 }
 #define DEPENDENCY(name)                                                                           \
-    { LS_FRAME_JS, name, "/app/node_modules/x/x.js", "", 3, 1, false }
+    { LS_FRAME_JS, name, "/app/node_modules/x/x.js", "", 3, 1, false, false, 0 }
 #define NODE(name)                                                                                 \
-    { LS_FRAME_JS, name, "node:internal/timers", "", 0, 0, false }
+    { LS_FRAME_JS, name, "node:internal/timers", "", 0, 0, false, false, 0 }
 #define NATIVE(name, module)                                                                       \
-    { LS_FRAME_NATIVE, name, "", module, 0, 0, false }
+    { LS_FRAME_NATIVE, name, "", module, 0, 0, false, false, 0 }
 
 /* Frames are innermost first. */
 #define SAMPLE(recording, stall, ms, ...)                                                          \
@@ -182,7 +184,7 @@ static void in_a_c_program_main_and_libraries_are_not_the_culprit(void **state) 
 
 static const char *source_of(const char *path, uint32_t column, uid_t owner, uint64_t started_ns) {
     static struct ls_source_line line;
-    struct ls_frame frame = {LS_FRAME_JS, "f", path, "", 2, column, false};
+    struct ls_frame frame = {LS_FRAME_JS, "f", path, "", 2, column, false, false, 0};
     return ls_source_read(&frame, owner, started_ns, &line) ? line.text : "(none)";
 }
 
@@ -210,6 +212,52 @@ static void source_is_read_only_where_the_frames_owner_could_read_it(void **stat
     assert_string_equal(source_of(link, 1, me, now_ns), "(none)");
     assert_string_equal(source_of(pipe, 1, me, now_ns), "(none)");
     assert_int_equal(unlink(plain) | unlink(link) | unlink(pipe), 0);
+}
+
+static const char *quote(const char *path, uint32_t fingerprint, uint64_t started_ns) {
+    static struct ls_source_line line;
+    struct ls_frame frame = {.file = path, .line = 2, .fingerprint = fingerprint};
+    return ls_source_read(&frame, getuid(), started_ns, &line) ? line.text : line.withheld;
+}
+
+static void a_line_is_quoted_only_from_the_text_that_ran(void **state) {
+    char path[80];
+    snprintf(path, sizeof(path), "%s.js", ((struct recording *)*state)->path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    dprintf(fd, "\ufefffirst\r\nslow();\r\n");
+    assert_int_equal(futimens(fd, (struct timespec[]){{.tv_sec = 1}, {.tv_sec = 1}}) | close(fd),
+                     0);
+    uint64_t before_ns = ls_wall_ns() - 60 * LS_SECOND, after_ns = ls_wall_ns() + LS_SECOND;
+    uint32_t same = ls_fingerprint("first\nslow();", 13),
+             other = ls_fingerprint("first\nfast();", 13);
+    const char *is_not = "the file is not the one that ran",
+               *may_not = "the file may not be the one that ran";
+
+    assert_string_equal(quote(path, same, before_ns), "slow();");
+    assert_string_equal(quote(path, other, after_ns), is_not);
+    assert_string_equal(quote(path, LS_FINGERPRINT_OTHER, after_ns), is_not);
+    assert_string_equal(quote(path, LS_FINGERPRINT_DOUBTFUL, after_ns), may_not);
+    assert_string_equal(quote(path, LS_FINGERPRINT_NONE, before_ns), may_not);
+    assert_string_equal(quote(path, LS_FINGERPRINT_NONE, after_ns), "slow();");
+    assert_int_equal(unlink(path), 0);
+    assert_string_equal(quote(path, same, after_ns), "the file is missing or cannot be read");
+    assert_string_equal(quote("node:fs", same, after_ns), "");
+}
+
+static void a_bundlers_own_code_is_not_the_application(LS_UNUSED void **state) {
+    static const char *const cases[][2] = {
+        {"/app/.next/server/chunks/ssr/[turbopack]_runtime.js", "runtime"},
+        {"turbopack:///[turbopack]/nodejs/runtime.ts", "runtime"},
+        {"turbopack:///[next]/entry/page-loader.ts", "dependency"},
+        {"/app/.next/server/chunks/[root-of-the-server]__1a2b._.js", "application"},
+        {"/app/app/[turbopack]/page.js", "application"},
+    };
+    for (size_t i = 0; i < LS_COUNTOF(cases); i++) {
+        struct ls_frame frame = {.file = cases[i][0]};
+        assert_string_equal(ls_role_name(ls_frame_role(&frame, true)), cases[i][1]);
+    }
+    struct ls_frame ignored = {.file = "/app/vendor/x.js", .ignored = true};
+    assert_int_equal(ls_frame_role(&ignored, true), LS_ROLE_DEPENDENCY);
 }
 
 /* A callback of 400 ms that sleeps on a futex under `function`, in `queue`, nearly throughout. */
@@ -290,6 +338,8 @@ int main(void) {
         RECORDING_TEST(a_librarys_promises_get_other_advice_than_an_await_loop),
         RECORDING_TEST(in_a_c_program_main_and_libraries_are_not_the_culprit),
         RECORDING_TEST(source_is_read_only_where_the_frames_owner_could_read_it),
+        RECORDING_TEST(a_line_is_quoted_only_from_the_text_that_ran),
+        RECORDING_TEST(a_bundlers_own_code_is_not_the_application),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "core/clock.h"
+#include "core/fingerprint.h"
 #include "symbols/position.h"
 #include "symbols/script/names.h"
 
@@ -216,6 +218,173 @@ static void lines_of_code_compiled_in_memory_are_not_believed(void **state) {
     assert_int_equal(frame_at(*state, "a.ts", "total", 2, 1)->line, 2); /* From version 1. */
 }
 
+#define FINGERPRINT(text) ls_fingerprint(text, strlen(text))
+#define MAP_WITH(source, members) "{" members ",\"sources\":[\"" source "\"]," MAPPINGS "}"
+#define CONTENT "\"sourcesContent\":[\"original\"]"
+
+/* Returns an instant after the change time of every file so far, and before that of any later. */
+static uint64_t instant_between_files(void) {
+    uint64_t now_ns = ls_wall_ns();
+    for (struct timespec coarse = {0}; ls_timespec_ns(&coarse) <= now_ns; usleep(1000))
+        clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+    return now_ns;
+}
+
+static const struct ls_frame *frame_in(struct fixture *fixture, const char *script,
+                                       const char *name, size_t length) {
+    add_frame(fixture, (struct ls_raw_frame){.line = 1, .column = 14}, name,
+              path_of(fixture, script));
+    add_extra(fixture, (struct ls_raw_script){.length = (uint32_t)length}, "");
+    return resolve(fixture)->frames;
+}
+
+/* For a frame of `name` in an app/a.js that ran at `length`. */
+static void assert_version(struct fixture *fixture, const char *name, size_t length,
+                           const char *file, uint32_t fingerprint) {
+    const struct ls_frame *frame = frame_in(fixture, "app/a.js", name, length);
+    assert_string_equal(frame->file, path_of(fixture, file));
+    assert_int_equal(frame->fingerprint, fingerprint);
+}
+
+static void a_script_deployed_with_its_old_time_is_not_believed(void **state) {
+    struct fixture *fixture = *state;
+    const size_t length = strlen(CODE);
+    put(fixture, "app/a.js", CODE);
+    put(fixture, "app/a.js.map", MAP_WITH("a.ts", CONTENT));
+    fixture->capture.start_wall_ns = instant_between_files();
+    assert_version(fixture, "n", length, "app/a.ts", FINGERPRINT("original"));
+    assert_version(fixture, "n", length + 62, "app/a.ts", FINGERPRINT("original")); /* Wrapped. */
+
+    put(fixture, "app/a.js", CODE);
+    put(fixture, "app/a.js.map", MAP_WITH("a.ts", CONTENT));
+    assert_version(fixture, "n", length + 1, "app/a.js", LS_FINGERPRINT_OTHER);
+    assert_version(fixture, "n", length - 1, "app/a.js", LS_FINGERPRINT_OTHER);
+    assert_version(fixture, "m", length, "app/a.js", LS_FINGERPRINT_DOUBTFUL);
+    assert_version(fixture, "n", length, "app/a.ts", LS_FINGERPRINT_DOUBTFUL);
+    assert_version(fixture, "", length, "app/a.ts", LS_FINGERPRINT_DOUBTFUL);
+    assert_version(fixture, "", 0, "app/a.js", LS_FINGERPRINT_DOUBTFUL);
+}
+
+static void a_sidecars_copy_of_the_image_is_believed(void **state) {
+    struct fixture *fixture = *state;
+    fixture->capture.start_wall_ns = instant_between_files();
+    put(fixture, "app/a.js", CODE);
+    put(fixture, "app/a.js.map", MAP_OF("a.ts"));
+    put(fixture, "app/a.ts", "original");
+    fixture->capture.collector_start_wall_ns = instant_between_files();
+    assert_version(fixture, "n", strlen(CODE), "app/a.ts", FINGERPRINT("original"));
+    assert_version(fixture, "n", strlen(CODE) + 1, "app/a.js", LS_FINGERPRINT_OTHER);
+    put(fixture, "app/a.ts", "deployed");
+    assert_version(fixture, "n", strlen(CODE), "app/a.ts", LS_FINGERPRINT_DOUBTFUL);
+}
+
+static void a_folder_swapped_for_an_older_one_is_noticed(void **state) {
+    struct fixture *fixture = *state;
+    put(fixture, "next/a.js", CODE);
+    put(fixture, "next/a.js.map", MAP_OF("a.ts"));
+    fixture->capture.start_wall_ns = instant_between_files();
+    char next[PATH_MAX];
+    snprintf(next, sizeof(next), "%s", path_of(fixture, "next"));
+    assert_int_equal(rename(next, path_of(fixture, "app")), 0);
+    assert_version(fixture, "n", strlen(CODE) + 1, "app/a.js", LS_FINGERPRINT_OTHER);
+}
+
+static void a_new_map_must_fit_the_old_script(void **state) {
+    struct fixture *fixture = *state;
+    put(fixture, "app/a.js", CODE);
+    fixture->capture.start_wall_ns = instant_between_files();
+    put(fixture, "app/a.js.map", "{\"sources\":[\"a.ts\"],\"mappings\":\"AAGA,OAAS,IAEP\"}");
+    assert_version(fixture, "n", strlen(CODE), "app/a.js", FINGERPRINT(CODE));
+    put(fixture, "app/a.js.map", MAP_OF("a.ts"));
+    assert_version(fixture, "n", strlen(CODE), "app/a.ts", LS_FINGERPRINT_DOUBTFUL);
+}
+
+static struct ls_bytes captured_code(LS_UNUSED void *data, LS_UNUSED uint64_t position) {
+    _Alignas(8) static const char text[] = CODE;
+    return (struct ls_bytes){text, sizeof(text) - 1};
+}
+
+static void captured_text_settles_a_file_of_the_same_length(void **state) {
+    static const char *const files[] = {CODE, "function n(){play()}"};
+    struct fixture *fixture = *state;
+    fixture->capture.start_wall_ns = instant_between_files();
+    fixture->capture.script = captured_code;
+    for (size_t i = 0; i < LS_COUNTOF(files); i++) {
+        put(fixture, "a.js", files[i]);
+        add_frame(fixture, (struct ls_raw_frame){1, .line = 1, .column = 14}, "n", fixture->path);
+        add_extra(fixture, (struct ls_raw_script){.length = strlen(CODE)}, "");
+        assert_int_equal(resolve(fixture)->frames->fingerprint,
+                         i == 0 ? FINGERPRINT(CODE) : LS_FINGERPRINT_OTHER);
+    }
+}
+
+static void lines_are_not_sought_in_another_file_of_the_same_length(void **state) {
+    static const char *const files[] = {"\nfunction n(){work()}", "function n(){\nwork()}"};
+    struct fixture *fixture = *state;
+    fixture->capture.start_wall_ns = instant_between_files();
+    for (size_t i = 0; i < LS_COUNTOF(files); i++) {
+        put(fixture, "a.js", files[i]);
+        add_frame(fixture, (struct ls_raw_frame){0}, "n", fixture->path);
+        add_extra(fixture, (struct ls_raw_script){.length = 21, .start = 11, .end = 21}, "work");
+        assert_int_equal(resolve(fixture)->frames->line, i == 0 ? 2 : 0);
+    }
+}
+
+static void output_that_mirrors_the_project_is_not_its_source(void **state) {
+    struct fixture *fixture = *state;
+    const char *script = "dist/app/page.js", *map = "dist/app/page.js.map";
+    put(fixture, script, CODE);
+    put(fixture, map, MAP_OF("webpack://shop/./app/page.js"));
+    assert_mapped(fixture, script, "./app/page.js");
+    put(fixture, "app/page.js", "original");
+    assert_mapped(fixture, script, "app/page.js");
+    put(fixture, map, MAP_OF("turbopack:///[project]/app/page.js"));
+    assert_mapped(fixture, script, "app/page.js");
+    put(fixture, map, MAP_WITH("../app/page.js", CONTENT));
+    assert_mapped(fixture, script, "app/page.js");
+    put(fixture, map, MAP_OF("./page.js"));
+    assert_mapped(fixture, script, "./page.js");
+
+    /* Another bundle, and then a file that an earlier tool made for the bundler. */
+    put(fixture, "dist/lib/db.js", CODE "\n//# sourceMappingURL=elsewhere.map");
+    put(fixture, map, MAP_OF("webpack://shop/./lib/db.js"));
+    assert_mapped(fixture, script, "./lib/db.js");
+    put(fixture, "package.json", "{}");
+    put(fixture, "lib/db.js", "compiled\n//# sourceMappingURL=db.js.map");
+    assert_mapped(fixture, script, "lib/db.js");
+
+    /* Output with no map is told from the source by its text. */
+    put(fixture, "dist/b.js", CODE);
+    put(fixture, "b.js", "original\r\n");
+    put(fixture, map, MAP_WITH("webpack://shop/./b.js", CONTENT));
+    assert_mapped(fixture, script, "b.js");
+}
+
+static void a_maps_ignore_list_marks_its_frames(void **state) {
+    static const struct {
+        const char *map;
+        bool ignored;
+    } cases[] = {
+        {MAP_OF("a.ts"), false},
+        {MAP_WITH("a.ts", "\"ignoreList\":[0]"), true},
+        {MAP_WITH("a.ts", "\"x_google_ignoreList\":[0]"), true},
+        {MAP_WITH("a.ts", "\"ignoreList\":[],\"x_google_ignoreList\":[0]"), false},
+        {MAP_WITH("a.ts", "\"x_google_ignoreList\":[0],\"ignoreList\":[]"), false},
+        {MAP_WITH("a.ts", "\"ignoreList\":[1,-1,0.5,\"0\",null,[0],99999999999]"), false},
+        {MAP_WITH("a.ts", "\"ignoreList\":[null, 0 ]"), true},
+        {MAP_WITH("a.ts", "\"ignoreList\":0"), false},
+        {"{\"sources\":[\"a.ts\",\"b.ts\"],\"ignoreList\":[1]," MAPPINGS "}", false},
+        {"{\"sections\":[{\"offset\":{},\"map\":" MAP_WITH("a.ts", "\"ignoreList\":[0]") "}]}",
+         true},
+    };
+    put(*state, "a.js", CODE);
+    for (size_t i = 0; i < LS_COUNTOF(cases); i++) {
+        put(*state, "a.js.map", cases[i].map);
+        assert_mapped(*state, "a.js", "a.ts");
+        assert_int_equal(frame_at(*state, "a.js", "n", 1, 14)->ignored, cases[i].ignored);
+    }
+}
+
 static void only_regular_files_are_opened(void **state) {
     put(*state, "a.js", CODE);
     assert_int_equal(mkfifo(path_of(*state, "a.js.map"), 0600), 0);
@@ -281,6 +450,14 @@ int main(void) {
         FIXTURE_TEST(a_name_that_the_script_does_not_spell_is_kept),
         FIXTURE_TEST(a_captured_script_comes_before_the_file),
         FIXTURE_TEST(lines_of_code_compiled_in_memory_are_not_believed),
+        FIXTURE_TEST(a_script_deployed_with_its_old_time_is_not_believed),
+        FIXTURE_TEST(a_sidecars_copy_of_the_image_is_believed),
+        FIXTURE_TEST(a_folder_swapped_for_an_older_one_is_noticed),
+        FIXTURE_TEST(a_new_map_must_fit_the_old_script),
+        FIXTURE_TEST(captured_text_settles_a_file_of_the_same_length),
+        FIXTURE_TEST(lines_are_not_sought_in_another_file_of_the_same_length),
+        FIXTURE_TEST(output_that_mirrors_the_project_is_not_its_source),
+        FIXTURE_TEST(a_maps_ignore_list_marks_its_frames),
         FIXTURE_TEST(only_regular_files_are_opened),
         FIXTURE_TEST(files_are_read_with_the_rights_of_the_captures_owner),
         cmocka_unit_test(the_function_around_a_place_is_found),

@@ -178,7 +178,8 @@ static int64_t add_stack(struct plan *plan, unsigned number) {
     snprintf(name, sizeof(name), "handler%u", number / 10);
     snprintf(file, sizeof(file), "/app/src/routes/route%u.js", number / 10);
     stack.count = 20;
-    stack.frames[0] = (struct ls_frame){LS_FRAME_JS, name, file, "", 10 + number % 10, 5, false};
+    stack.frames[0] =
+        (struct ls_frame){LS_FRAME_JS, name, file, "", 10 + number % 10, 5, false, false, 0};
     for (uint32_t i = 1; i < stack.count; i++)
         stack.frames[i] =
             (struct ls_frame){LS_FRAME_JS,
@@ -187,7 +188,9 @@ static int64_t add_stack(struct plan *plan, unsigned number) {
                               "",
                               20 * i,
                               3,
-                              false};
+                              false,
+                              false,
+                              0};
     return ls_store_intern_stack(plan->store, &stack);
 }
 

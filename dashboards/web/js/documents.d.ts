@@ -62,6 +62,7 @@ interface Culprit extends Frame {
   caller: string | null;
   share: Maybe;
   source?: string | null;
+  no_source?: string | null;
 }
 
 interface FlameNode extends Frame {

@@ -98,8 +98,9 @@ export function blameLine({ culprit, no_culprit, evidence }, label = frameLabel)
   return el('p', 'culprit', culprit ? label(culprit) : el('span', 'unknown', no_culprit), ' ', facts);
 }
 
-/** The culprit's line of code, if its file could be read. @param {Culprit | null} culprit */
+/** The culprit's line of code, or why it is withheld. @param {Culprit | null} culprit */
 export function sourceLine(culprit) {
+  if (culprit?.no_source) return el('p', 'muted', `Line not shown: ${culprit.no_source}.`);
   return (
     culprit?.source && el('pre', 'source', el('span', 'muted', String(culprit.line)), el('code', {}, culprit.source))
   );

@@ -5,12 +5,14 @@
 #include "analysis/causes/explain.h"
 #include "analysis/causes/source.h"
 
-static const char *read_source(struct ls_scope *scope, const struct ls_cause *cause) {
-    struct ls_source_line source = {""};
+static void read_source(struct ls_scope *scope, struct ls_diagnosis *diagnosis) {
+    const struct ls_cause *cause = &diagnosis->cause;
+    struct ls_source_line source = {"", ""};
     if (cause->culprit.site)
         ls_source_read(&cause->culprit.site->frame, cause->loop->uid, cause->loop->start_ns,
                        &source);
-    return ls_scope_copy(scope, source.text);
+    diagnosis->source = ls_scope_copy(scope, source.text);
+    diagnosis->no_source = source.withheld;
 }
 
 /* A saturated loop has samples only if it was recorded with `sample_hz`, so it is expected to lack
@@ -92,7 +94,7 @@ struct ls_diagnosis ls_diagnose(struct ls_scope *scope, const struct ls_judged *
                                      .evidence = "",
                                      .victims = victims_of(judged)};
     const struct ls_cause *cause = &diagnosis.cause;
-    diagnosis.source = read_source(scope, cause);
+    read_source(scope, &diagnosis);
     diagnosis.related = ls_no_related();
     if (is_about_code(cause)) {
         diagnosis.no_culprit = why_no_culprit(&cause->culprit);

@@ -17,7 +17,8 @@ struct ls_waiters {
 
 struct ls_diagnosis {
     struct ls_cause cause;
-    const char *source; /* The culprit's line, or "". */
+    const char *source;    /* The culprit's line, or "". */
+    const char *no_source; /* Why that line is withheld, or "". */
 
     /* These three are empty where code is beside the point, as in a suspension. */
     const char *no_culprit; /* Why none is named, or "". */

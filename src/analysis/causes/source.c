@@ -6,9 +6,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "core/fingerprint.h"
 #include "core/user-file.h"
 
-enum { MOST_FILE_BYTES = 32 << 20, MOST_CHARACTERS = 120, BEFORE_COLUMN = 24 };
+enum { MOST_CHARACTERS = 120, BEFORE_COLUMN = 24 };
 
 #define ELLIPSIS "\u2026"
 #define BOM "\ufeff"
@@ -26,21 +27,53 @@ static bool is_named_like_source(const char *path) {
     return false;
 }
 
-static FILE *open_source(const char *path, uid_t owner, uint64_t started_ns) {
+static const char unreadable[] = "the file is missing or cannot be read",
+                  different[] = "the file is not the one that ran",
+                  doubtful[] = "the file may not be the one that ran";
+
+/* Gives the whole text, with a NUL after it, for the caller to free. Returns why not, or NULL. */
+static const char *read_text(const char *path, uid_t owner, char **text, struct ls_stamp *stamp) {
     struct ls_rights rights;
-    struct ls_stamp stamp;
     ls_rights_lower(&rights, owner, LS_GROUP_UNKNOWN);
-    int fd = ls_file_open(&rights, path, &stamp);
+    int fd = ls_file_open(&rights, path, stamp);
     ls_rights_restore(&rights);
     if (fd < 0)
-        return NULL;
+        return unreadable;
     char real[PATH_MAX];
-    bool fit = stamp.size <= MOST_FILE_BYTES && stamp.modified_ns <= started_ns &&
-               ls_file_real_path(fd, real) && is_named_like_source(real);
-    FILE *file = fit ? fdopen(fd, "r") : NULL;
-    if (!file)
-        close(fd);
-    return file;
+    const char *why = NULL;
+    if (!ls_file_real_path(fd, real) || !is_named_like_source(real))
+        why = "the file is not named like source code";
+    else if (stamp->size > LS_SOURCE_MOST_BYTES)
+        why = "the file is over 32 MB";
+    else if (!(*text = calloc(stamp->size + 1, 1)) ||
+             read(fd, *text, stamp->size) != (ssize_t)stamp->size)
+        why = unreadable;
+    close(fd);
+    return why;
+}
+
+/* Returns why the text may not be what ran, or NULL. Without a fingerprint there are only the
+ * file's times, and those cannot tell a new version from a `touch` or a `chmod`. */
+static const char *doubt_about(const struct ls_frame *frame, const char *text,
+                               const struct ls_stamp *stamp, uint64_t started_ns) {
+    switch (frame->fingerprint) {
+    case LS_FINGERPRINT_NONE:
+        return ls_stamp_touched_ns(stamp) > started_ns ? doubtful : NULL;
+    case LS_FINGERPRINT_DOUBTFUL:
+        return doubtful;
+    default:
+        return ls_fingerprint(text, stamp->size) == frame->fingerprint ? NULL : different;
+    }
+}
+
+/* Lines count from 1. */
+static char *find_line(char *text, size_t size, uint32_t number) {
+    const char *end = text + size;
+    for (; text && number > 1; number--) {
+        text = memchr(text, '\n', (size_t)(end - text));
+        text = text ? text + 1 : NULL;
+    }
+    return text;
 }
 
 static const char *skip_characters(const char *at, size_t count) {
@@ -66,18 +99,18 @@ static void clip(char *text, uint32_t column, struct ls_source_line *line) {
 bool ls_source_read(const struct ls_frame *frame, uid_t owner, uint64_t started_ns,
                     struct ls_source_line *line) {
     line->text[0] = '\0';
-    FILE *file =
-        frame->line && *frame->file == '/' ? open_source(frame->file, owner, started_ns) : NULL;
-    if (!file)
+    line->withheld = "";
+    if (!frame->line || *frame->file != '/')
         return false;
     char *text = NULL;
-    size_t capacity = 0;
-    uint32_t number = 0;
-    while (number < frame->line && getline(&text, &capacity, file) >= 0)
-        number++;
-    if (text && number == frame->line)
-        clip(text, frame->column, line);
+    struct ls_stamp stamp;
+    const char *why = read_text(frame->file, owner, &text, &stamp);
+    why = why ? why : doubt_about(frame, text, &stamp, started_ns);
+    char *start = why ? NULL : find_line(text, stamp.size, frame->line);
+    if (start)
+        clip(start, frame->column, line);
+    else
+        line->withheld = why ? why : "the file has no such line";
     free(text);
-    fclose(file);
     return line->text[0];
 }

@@ -45,7 +45,8 @@ enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
     case LS_FRAME_JS:
         if (ls_script_is_runtime(frame->file))
             return LS_ROLE_RUNTIME;
-        return ls_script_is_dependency(frame->file) ? LS_ROLE_DEPENDENCY : LS_ROLE_APPLICATION;
+        return frame->ignored || ls_script_is_dependency(frame->file) ? LS_ROLE_DEPENDENCY
+                                                                      : LS_ROLE_APPLICATION;
     case LS_FRAME_NATIVE:
         return native_role(frame, scripted);
     case LS_FRAME_TASK:

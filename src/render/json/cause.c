@@ -18,24 +18,26 @@ json_t *ls_json_frame(struct ls_named_site named) {
     return object;
 }
 
-/* With a NULL `source`, that key is left out. */
-static json_t *culprit_json(const struct ls_cause *cause, const char *source) {
+/* With a NULL `diagnosis`, the keys about the source are left out. */
+static json_t *culprit_json(const struct ls_cause *cause, const struct ls_diagnosis *diagnosis) {
     if (!cause->culprit.site)
         return json_null();
     json_t *object = ls_json_frame(ls_cause_culprit(cause));
     ls_put(object, "caller", ls_json_text(cause->caller));
     ls_put(object, "share", ls_json_share(cause->culprit.share));
-    if (source)
-        ls_put(object, "source", ls_json_text(source));
+    if (diagnosis) {
+        ls_put(object, "source", ls_json_text(diagnosis->source));
+        ls_put(object, "no_source", ls_json_text(diagnosis->no_source));
+    }
     return object;
 }
 
 json_t *ls_json_quoted_culprit(const struct ls_diagnosis *diagnosis) {
-    return culprit_json(&diagnosis->cause, diagnosis->source);
+    return culprit_json(&diagnosis->cause, diagnosis);
 }
 
-static void put_summary(json_t *object, const struct ls_cause *cause, const char *source,
-                        bool with_stall) {
+static void put_summary(json_t *object, const struct ls_cause *cause,
+                        const struct ls_diagnosis *diagnosis, bool with_stall) {
     const struct ls_class *class = &cause->class;
     if (with_stall)
         ls_put(object, "id", ls_json_id(cause->stall));
@@ -58,7 +60,7 @@ static void put_summary(json_t *object, const struct ls_cause *cause, const char
     ls_put(object, "on_cpu",
            cause->cpu == LS_CPU_UNKNOWN ? json_null() : json_boolean(cause->cpu == LS_CPU_RUNNING));
     ls_put(object, "syscall", ls_json_text(cause->syscall));
-    ls_put(object, "culprit", culprit_json(cause, source));
+    ls_put(object, "culprit", culprit_json(cause, diagnosis));
 }
 
 void ls_put_cause(json_t *object, const struct ls_cause *cause) {
@@ -114,7 +116,7 @@ static json_t *victims_json(const struct ls_waiters *victims) {
 
 void ls_put_diagnosis(json_t *object, const struct ls_diagnosis *diagnosis, bool with_stall) {
     const struct ls_trace *trace = diagnosis->cause.culprit.trace;
-    put_summary(object, &diagnosis->cause, diagnosis->source, with_stall);
+    put_summary(object, &diagnosis->cause, diagnosis, with_stall);
     ls_put(object, "extent", json_string(ls_cause_extent(&diagnosis->cause).text));
     ls_put(object, "no_culprit", ls_json_text(diagnosis->no_culprit));
     ls_put(object, "evidence", ls_json_text(diagnosis->evidence));

@@ -83,6 +83,9 @@ static bool print_culprit(struct ls_terminal *out, const struct ls_diagnosis *di
         ls_print(out, LS_DIM, "%*s%u | ", (int)indent + 2, "", culprit.site->frame.line);
         ls_print(out, LS_PLAIN, "%s\n",
                  ls_clip(diagnosis->source, LS_COLUMNS - out->column, LS_KEEP_START).text);
+    } else if (culprit.site && *diagnosis->no_source) {
+        ls_print(out, LS_DIM, "%*s(line not shown: %s)\n", (int)indent + 2, "",
+                 diagnosis->no_source);
     }
     return fits;
 }

@@ -14,6 +14,13 @@ bool ls_js_name_agrees(const struct ls_js_function *function, struct ls_slice na
     return ls_js_word_is(&function->head.name, last_word(name));
 }
 
+bool ls_js_name_conflicts(const struct ls_js_function *function, struct ls_slice name) {
+    /* For a function with no name the engine makes one up from the code around it, like `a.push.b`.
+     */
+    return name.size > 0 && function->head.name.hash != 0 && !ls_slice_find(name, ".") &&
+           !ls_js_name_agrees(function, name);
+}
+
 static bool is_identifier(struct ls_slice text) {
     for (size_t i = 0; i < text.size; i++) {
         if (!ls_is_word_byte(text.data[i]))
@@ -128,11 +135,9 @@ static struct ls_slice mapped_name(struct ls_source_map *map, const struct ls_js
 struct ls_slice ls_js_original_name(struct ls_source_map *map,
                                     const struct ls_js_function *function, struct ls_slice name,
                                     char buffer[LS_FRAME_MOST_NAME]) {
-    /* For a function with no name the engine makes one up from the code around it, like `a.push.b`.
-     */
-    bool agrees = ls_js_name_agrees(function, name);
-    if (!agrees && name.size > 0 && function->head.name.hash != 0 && !ls_slice_find(name, "."))
+    if (ls_js_name_conflicts(function, name))
         return name;
+    bool agrees = ls_js_name_agrees(function, name);
 
     /* Minifiers move a function that is used once to where it is used, and drop its name. Only the
      * original text still has it. */

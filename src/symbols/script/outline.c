@@ -2,6 +2,7 @@
 
 #include "symbols/position.h"
 #include "symbols/script/functions.h"
+#include "symbols/script/version.h"
 #include "symbols/source-map/source-map.h"
 
 /* In UTF-16 units. A longer function, such as a whole bundle, has too many calls to tell apart. */
@@ -11,6 +12,7 @@
 #define LOOP_REACH 2048
 
 struct ls_outline {
+    struct ls_stamp stamp; /* Zero if the text was given. */
     uint64_t length;
     bool has_mark; /* Of byte order. Some of Node's loaders take it off, and it is not counted. */
     LS_ARRAY(uint64_t) line_starts;
@@ -46,6 +48,7 @@ static void *load_outline(const struct ls_rights *rights, const char *path, stru
         code.data = file = ls_file_read(rights, path, LS_SOURCE_MAP_MOST_BYTES, &code.size);
     struct ls_outline *outline = code.data ? calloc(1, sizeof(*outline)) : NULL;
     if (outline) {
+        outline->stamp = file ? ls_file_stamp(path) : (struct ls_stamp){0};
         outline->has_mark = ls_slice_skip(&code, LS_UTF8_BOM);
         ls_js_functions_scan(&outline->functions, &outline->statements, code);
     }
@@ -77,6 +80,16 @@ static uint64_t position_at(const struct ls_outline *outline, const struct ls_ra
     offset = ls_minus(offset, function->length - outline->length);
     size_t line = LS_ARRAY_RANK(outline->line_starts, offset) - 1;
     return ls_position((uint32_t)line, (uint32_t)(offset - outline->line_starts.items[line]));
+}
+
+bool ls_outline_fits(const struct ls_outline *outline, const struct ls_capture *capture,
+                     const struct ls_raw_script *function) {
+    /* A start of 0 is the script's top level, or was not sent. */
+    if (ls_version_is_settled(capture, &outline->stamp) || function->start == 0)
+        return true;
+    uint64_t start = position_at(outline, function, function->start);
+    const struct ls_js_function *found = ls_js_function_at(&outline->functions, start);
+    return found && found->parameters == start;
 }
 
 static size_t calls_before(const struct ls_outline *outline, const struct ls_raw_script *function,

@@ -5,6 +5,7 @@
 
 #include "core/segment.h"
 #include "symbols/builder.h"
+#include "symbols/capture.h"
 #include "symbols/files/cache.h"
 
 struct ls_outline;
@@ -13,6 +14,11 @@ struct ls_outline;
  * units, as the script that the engine saw did. Valid until the cache's round ends. */
 const struct ls_outline *ls_outline_get(struct ls_cache *cache, const char *path,
                                         struct ls_slice text, uint32_t length);
+
+/* A file that was touched since the loop started may be another of the same length. It fits only if
+ * a function starts where the engine's does. */
+bool ls_outline_fits(const struct ls_outline *outline, const struct ls_capture *capture,
+                     const struct ls_raw_script *function);
 
 /* Whether the function has any call by that name. */
 bool ls_outline_calls(const struct ls_outline *outline, const struct ls_raw_script *function,

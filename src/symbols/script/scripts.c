@@ -2,9 +2,13 @@
 
 #include <stdio.h>
 
+#include "core/fingerprint.h"
 #include "symbols/position.h"
 #include "symbols/script/names.h"
+#include "symbols/script/version.h"
 #include "symbols/source-map/base64.h"
+#include "symbols/source-map/map-url.h"
+#include "symbols/source-map/source-file.h"
 #include "symbols/source-map/source-paths.h"
 
 enum {
@@ -23,47 +27,11 @@ struct ls_script {
     struct ls_js_functions functions;
     struct remembered_name *names; /* By the function's index. May be NULL. */
     uint64_t uncompiled_length;    /* In UTF-16 units, if it is TypeScript with no map; else 0. */
-    uint64_t modified_ns;
+    struct ls_script_file file;    /* Of a captured script, only the fingerprint is set. */
+    bool captured;
     struct ls_stamp map_stamp;
     char map_path[]; /* The script's own path when the map is inline. */
 };
-
-/* The URL in a comment such as `//# sourceMappingURL=URL` that ends `line`, or nothing. */
-static struct ls_slice url_in_line(struct ls_slice line) {
-    static const char marker[] = "sourceMappingURL=";
-    const char *end = line.data + line.size, *found = NULL;
-    for (const char *at = line.data; (at = ls_slice_find(ls_slice_between(at, end), marker)); at++)
-        found = at;
-    if (!found)
-        return (struct ls_slice){0};
-
-    struct ls_slice opener = ls_slice_trim(ls_slice_between(line.data, found));
-    struct ls_slice url = ls_slice_between(found + sizeof(marker) - 1, end);
-    if (ls_slice_ends_with(opener, "/*#") || ls_slice_ends_with(opener, "/*@"))
-        url = ls_slice_before(url, "*/");
-    else if (!ls_slice_ends_with(opener, "//#") && !ls_slice_ends_with(opener, "//@"))
-        url.size = 0;
-    /* Code that writes such comments has the same words in a string. */
-    bool quoted = ls_slice_find(url, "\"") || ls_slice_find(url, "`");
-    return quoted ? (struct ls_slice){0} : ls_slice_trim(url);
-}
-
-/* The comment counts only if no code follows it. Cuts an inline map, and the rest, off `code`. */
-static struct ls_slice take_map_url(struct ls_slice *code) {
-    for (struct ls_slice rest = ls_slice_trim(*code); rest.size > 0; rest = ls_slice_trim(rest)) {
-        struct ls_slice line = ls_slice_after_last(rest, '\n');
-        struct ls_slice url = url_in_line(line);
-        if (url.size > 0) {
-            *code = ls_slice_between(code->data, url.data);
-            return url;
-        }
-        rest.size -= line.size;
-        line = ls_slice_trim(line);
-        if (!ls_slice_starts_with(line, "//") && !ls_slice_starts_with(line, "/*"))
-            break;
-    }
-    return (struct ls_slice){0};
-}
 
 static struct ls_source_map *parse_inline_map(struct ls_slice url) {
     struct ls_slice type = ls_slice_before(url, ",");
@@ -107,16 +75,22 @@ static void index_functions(struct ls_script *script, struct ls_slice code) {
 /* A script as the engine saw it. Test runners wrap theirs, so code may follow the comment. */
 static void *load_captured(LS_UNUSED const struct ls_rights *rights, const char *path,
                            struct ls_slice code) {
+    if (code.size == 0)
+        return NULL;
     struct ls_slice url = {0};
     for (struct ls_slice rest = code; rest.size > 0 && !ls_slice_starts_with(url, "data:");) {
         struct ls_slice line = ls_slice_after_last(rest, '\n');
-        url = url_in_line(line);
+        url = ls_map_url_in_line(line);
         rest.size = ls_minus(rest.size, line.size + 1);
     }
-    struct ls_script *script = ls_slice_starts_with(url, "data:") ? new_script(path) : NULL;
-    if (script)
+    struct ls_script *script = new_script(path);
+    if (!script)
+        return NULL;
+    script->captured = true;
+    script->file.text.fingerprint = ls_fingerprint(code.data, code.size);
+    if (ls_slice_starts_with(url, "data:"))
         script->map = parse_inline_map(url);
-    if (script && script->map)
+    if (script->map)
         index_functions(script, code);
     return script;
 }
@@ -127,13 +101,24 @@ static bool needs_compiling(struct ls_slice path) {
            ls_slice_is(suffix, "tsx") || ls_slice_is(suffix, "jsx");
 }
 
+static struct ls_script_file describe_file(const char *path, struct ls_slice text) {
+    struct ls_script_file file = {
+        .stamp = ls_file_stamp(path),
+        .text = {ls_utf16_length(text), ls_fingerprint(text.data, text.size)},
+    };
+    file.has_mark = ls_slice_skip(&text, LS_UTF8_BOM);
+    if (ls_slice_starts_with(text, "#!"))
+        file.shebang_length = ls_utf16_length(ls_slice_before(ls_slice_before(text, "\n"), "\r"));
+    return file;
+}
+
 static void *load_script(const struct ls_rights *rights, const char *path,
                          LS_UNUSED struct ls_slice content) {
     size_t size;
     char *file = ls_file_read(rights, path, LS_SOURCE_MAP_MOST_BYTES, &size);
     if (!file)
         return NULL;
-    struct ls_slice code = {file, size}, url = take_map_url(&code);
+    struct ls_slice code = {file, size}, url = ls_map_url_take(&code);
     bool is_inline = ls_slice_starts_with(url, "data:");
     char map_path[PATH_MAX];
     if (!is_inline)
@@ -144,7 +129,7 @@ static void *load_script(const struct ls_rights *rights, const char *path,
         free(file);
         return NULL;
     }
-    script->modified_ns = ls_file_stamp(path).modified_ns;
+    script->file = describe_file(path, (struct ls_slice){file, size});
     script->map_stamp = ls_file_stamp(script->map_path);
     if (is_inline) {
         script->map = parse_inline_map(url);
@@ -203,11 +188,10 @@ static const struct ls_cache_type captured_type = {
 
 /* Prefers the text that the probe captured, which is certainly what ran, to the file. */
 static struct ls_script *find_script(struct ls_scripts *scripts, struct ls_slice file,
-                                     uint64_t address) {
+                                     uint64_t address, char path[PATH_MAX]) {
     if (file.size == 0 || file.size >= PATH_MAX || memchr(file.data, 0, file.size))
         return NULL;
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%.*s", LS_SLICE_ARGS(file));
+    snprintf(path, PATH_MAX, "%.*s", LS_SLICE_ARGS(file));
 
     const struct ls_capture *capture = scripts->capture;
     if (address != 0 && address != scripts->last_address && capture->script) {
@@ -240,24 +224,96 @@ static struct ls_slice original_name(struct ls_script *script,
     return known->original ? ls_slice_of(known->original) : name;
 }
 
-static void apply_map(struct ls_script *script, struct ls_draft *draft, uint64_t start_wall_ns,
+static enum ls_version version_of(const struct ls_scripts *scripts, const struct ls_script *script,
+                                  const char *path, const struct ls_captured_frame *frame) {
+    if (script->captured)
+        return LS_VERSION_SAME;
+    struct ls_script_text ran = {.length = frame->script.length};
+    if (frame->address != 0 && scripts->last_captured)
+        ran.fingerprint = scripts->last_captured->file.text.fingerprint;
+    return ls_version_of(scripts->capture, path, &script->file, ran);
+}
+
+/* Whether the script has, at the frame's position, the function that the engine named. */
+static bool frame_fits(enum ls_version version, const struct ls_js_function *function,
+                       struct ls_slice name) {
+    switch (version) {
+    case LS_VERSION_SAME:
+        return true;
+    case LS_VERSION_LIKELY:
+        return !function || !ls_js_name_conflicts(function, name);
+    case LS_VERSION_UNKNOWN:
+        return function && ls_js_name_agrees(function, name);
+    default:
+        return false;
+    }
+}
+
+static bool starts_segment(struct ls_source_map *map, uint64_t position) {
+    struct ls_original origin;
+    return ls_source_map_find(map, position, &origin) && origin.exact;
+}
+
+/* A deploy copies one file at a time, so a new map can lie beside the old script. A map that was
+ * made for the script has a segment at the function's name, or at its start if it has none. */
+static bool map_fits(struct ls_source_map *map, const struct ls_js_function *function) {
+    return function && starts_segment(map, function->head.name.hash ? function->head.name.position
+                                                                    : function->head.start);
+}
+
+/* For a source whose text the map leaves out. One that is as settled as the script came with it. */
+static uint32_t fingerprint_on_disk(const struct ls_scripts *scripts, const char *script_path,
+                                    struct ls_slice source) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%.*s", LS_SLICE_ARGS(source));
+    const struct ls_source_file *file = ls_source_file_get(scripts->cache, path);
+    if (!file)
+        return LS_FINGERPRINT_NONE;
+    if (ls_version_is_untouched(scripts->capture, &file->stamp))
+        return file->fingerprint;
+    struct ls_stamp script = ls_file_stamp(script_path);
+    bool together = ls_version_is_settled(scripts->capture, &file->stamp) &&
+                    !ls_version_is_untouched(scripts->capture, &script) &&
+                    strcmp(path, script_path) != 0;
+    return together ? file->fingerprint : LS_FINGERPRINT_DOUBTFUL;
+}
+
+static void apply_map(const struct ls_scripts *scripts, struct ls_script *script,
+                      const char *script_path, enum ls_version version, struct ls_draft *draft,
                       char path[PATH_MAX]) {
     uint64_t position = ls_position(draft->line - 1, draft->column - 1);
     const struct ls_js_function *function = ls_js_function_at(&script->functions, position);
-
-    /* A script written since the loop started may be a new build, and not the one that runs. */
-    bool doubtful = start_wall_ns != 0 && script->modified_ns > start_wall_ns;
-    if (doubtful && !(function && ls_js_name_agrees(function, draft->function)))
-        return;
+    bool new_map = !script->captured && strcmp(script->map_path, script_path) != 0 &&
+                   !ls_version_is_settled(scripts->capture, &script->map_stamp);
+    bool map_alone = new_map && ls_version_is_settled(scripts->capture, &script->file.stamp);
 
     struct ls_original origin;
-    if (!ls_source_map_find(script->map, position, &origin))
+    if (!frame_fits(version, function, draft->function) ||
+        (map_alone && !map_fits(script->map, function)) ||
+        !ls_source_map_find(script->map, position, &origin))
         return;
     if (function && script->names)
         draft->function = original_name(script, function, draft->function);
-    draft->file = ls_source_path(&origin, script->map_path, path);
+    struct ls_map_place place = {scripts->cache, script_path, script->map_path};
+    draft->file = ls_source_path(&place, &origin, path);
     draft->line = ls_position_line(origin.position) + 1;
     draft->column = ls_position_column(origin.position) + 1;
+    draft->ignored = origin.ignored;
+    if (version != LS_VERSION_SAME || map_alone)
+        draft->fingerprint = LS_FINGERPRINT_DOUBTFUL;
+    else if (origin.fingerprint)
+        draft->fingerprint = origin.fingerprint;
+    else
+        draft->fingerprint = fingerprint_on_disk(scripts, script_path, draft->file);
+}
+
+/* Of the script itself, for a frame that keeps its generated position. */
+static uint32_t own_fingerprint(const struct ls_script *script, enum ls_version version) {
+    if (version == LS_VERSION_SAME)
+        return script->file.text.fingerprint;
+    /* TypeScript never runs at its own length, so a difference there proves nothing. */
+    return version == LS_VERSION_OTHER && !script->uncompiled_length ? LS_FINGERPRINT_OTHER
+                                                                     : LS_FINGERPRINT_DOUBTFUL;
 }
 
 /* tsx, ts-node and Jest compile a file in memory and run the result under the file's own name. The
@@ -273,17 +329,20 @@ static bool may_be_compiled(const struct ls_script *script, const struct ls_capt
 
 void ls_scripts_add_frame(struct ls_scripts *scripts, struct ls_builder *builder,
                           const struct ls_captured_frame *frame) {
-    char script_path[PATH_MAX], source_path[PATH_MAX];
+    char decoded[PATH_MAX], script_path[PATH_MAX], source_path[PATH_MAX];
     struct ls_draft draft = frame->draft;
-    draft.file = ls_path_of_url(draft.file, script_path);
+    draft.file = ls_path_of_url(draft.file, decoded);
     struct ls_script *script = draft.line > 0 && draft.column > 0
-                                   ? find_script(scripts, draft.file, frame->address)
+                                   ? find_script(scripts, draft.file, frame->address, script_path)
                                    : NULL;
-    if (script && script->map) {
-        apply_map(script, &draft, scripts->capture->start_wall_ns, source_path);
-    } else if (script && may_be_compiled(script, frame)) {
+    if (script && may_be_compiled(script, frame)) {
         draft.line = draft.column = 0;
         draft.approximate = false;
+    } else if (script) {
+        enum ls_version version = version_of(scripts, script, script_path, frame);
+        draft.fingerprint = own_fingerprint(script, version);
+        if (script->map)
+            apply_map(scripts, script, script_path, version, &draft, source_path);
     }
     ls_builder_add(builder, &draft);
 }

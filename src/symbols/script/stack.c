@@ -20,8 +20,8 @@ static bool is_nodes(const struct ls_captured_frame *frame) {
     return ls_slice_starts_with(frame->draft.file, "node:");
 }
 
-static const struct ls_outline *outline_of(struct completion *self,
-                                           const struct ls_captured_frame *frame) {
+static const struct ls_outline *outline_of_script(struct completion *self,
+                                                  const struct ls_captured_frame *frame) {
     if (frame->script.length == self->last.script.length && frame->address == self->last.address &&
         ls_slice_equal(frame->draft.file, self->last.draft.file))
         return self->outline;
@@ -37,6 +37,12 @@ static const struct ls_outline *outline_of(struct completion *self,
                                          frame->script.length)
                         : NULL;
     return self->outline;
+}
+
+static const struct ls_outline *outline_of(struct completion *self,
+                                           const struct ls_captured_frame *frame) {
+    const struct ls_outline *outline = outline_of_script(self, frame);
+    return outline && ls_outline_fits(outline, self->capture, &frame->script) ? outline : NULL;
 }
 
 /* Optimized code has no frames for the functions inlined into it. When a real frame's callee could

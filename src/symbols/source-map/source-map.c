@@ -1,5 +1,6 @@
 #include "symbols/source-map/source-map.h"
 
+#include "core/fingerprint.h"
 #include "symbols/position.h"
 #include "symbols/source-map/json-reader.h"
 #include "symbols/source-map/mappings.h"
@@ -9,8 +10,10 @@ enum { MOST_NESTING = 8, MOST_STRINGS = 4 << 20, MOST_SECTIONS = 256 << 10 };
 /* A string within the JSON. It is decoded in place when first needed. */
 struct string {
     uint32_t offset;
-    uint32_t size : 31;
+    uint32_t size : 30;
     uint32_t decoded : 1;
+    uint32_t ignored : 1; /* For a source's name. */
+    uint32_t fingerprint; /* For a source's text, once it has been needed. */
 };
 
 /* A run of `ls_source_map.strings`. */
@@ -59,6 +62,20 @@ static struct list read_list(struct ls_source_map *map, struct ls_json_reader *r
     }
     list.count = map->strings.count - list.first;
     return list;
+}
+
+/* `list` stands before an array of indexes into `sources`. Anything else in it is passed over. */
+static void mark_ignored(struct ls_source_map *map, struct list sources,
+                         struct ls_json_reader list) {
+    if (!list.at || !ls_json_enter(&list, '['))
+        return;
+    while (ls_json_next_item(&list)) {
+        struct ls_json_reader item = list;
+        uint32_t index = ls_json_index(&item);
+        ls_json_skip(&list);
+        if (!item.failed && item.at == list.at && index < sources.count)
+            map->strings.items[sources.first + index].ignored = true;
+    }
 }
 
 static uint64_t read_offset(struct ls_json_reader *reader) {
@@ -116,6 +133,7 @@ static void read_section(struct ls_source_map *map, struct ls_json_reader *reade
 
 static void read_map(struct ls_source_map *map, struct ls_json_reader *reader, unsigned depth) {
     struct section section = {0};
+    struct ls_json_reader ignore_list = {0}; /* Read last, since it may come before the sources. */
     struct ls_slice key;
     if (depth > MOST_NESTING || !ls_json_enter(reader, '{'))
         reader->failed = true;
@@ -131,6 +149,10 @@ static void read_map(struct ls_source_map *map, struct ls_json_reader *reader, u
             section.names = read_list(map, reader);
         } else if (ls_slice_is(key, "sourcesContent")) {
             section.contents = read_list(map, reader);
+        } else if (ls_slice_is(key, "ignoreList") ||
+                   (ls_slice_is(key, "x_google_ignoreList") && !ignore_list.at)) {
+            ignore_list = *reader;
+            ls_json_skip(reader);
         } else if (!ls_slice_is(key, "sections")) {
             ls_json_skip(reader);
         } else if (ls_json_enter(reader, '[')) {
@@ -138,6 +160,8 @@ static void read_map(struct ls_source_map *map, struct ls_json_reader *reader, u
                 read_section(map, reader, depth);
         }
     }
+    if (!reader->failed)
+        mark_ignored(map, section.sources, ignore_list);
     if (!reader->failed && section.mappings.text.size > 0 && !add_section(map, &section))
         reader->failed = true;
 }
@@ -188,6 +212,16 @@ static struct ls_slice item_of(struct ls_source_map *map, struct list list, uint
     return text_of(map, &map->strings.items[list.first + index]);
 }
 
+static uint32_t fingerprint_of(struct ls_source_map *map, struct list contents, uint32_t index) {
+    struct ls_slice text = item_of(map, contents, index);
+    if (text.size == 0)
+        return LS_FINGERPRINT_NONE;
+    struct string *string = &map->strings.items[contents.first + index];
+    if (string->fingerprint == LS_FINGERPRINT_NONE)
+        string->fingerprint = ls_fingerprint(text.data, text.size);
+    return string->fingerprint;
+}
+
 bool ls_source_map_find(struct ls_source_map *map, uint64_t position, struct ls_original *origin) {
     size_t rank = LS_ARRAY_RANK(map->sections, position);
     if (rank == 0)
@@ -205,6 +239,9 @@ bool ls_source_map_find(struct ls_source_map *map, uint64_t position, struct ls_
         .source = item_of(map, section->sources, mapping.source),
         .name = item_of(map, section->names, mapping.fields == 5 ? mapping.name : UINT32_MAX),
         .content = item_of(map, section->contents, mapping.source),
+        .fingerprint = fingerprint_of(map, section->contents, mapping.source),
+        .ignored = mapping.source < section->sources.count &&
+                   map->strings.items[section->sources.first + mapping.source].ignored,
         .position = ls_position(mapping.line, mapping.column),
         .exact = mapping.generated == position,
     };

@@ -13,6 +13,8 @@ struct ls_original {
     struct ls_slice root, source; /* As the map spells them. */
     struct ls_slice name;         /* Empty if the map gives none. */
     struct ls_slice content;      /* The source's text; empty if the map leaves it out. */
+    uint32_t fingerprint;         /* Of `content`, or LS_FINGERPRINT_NONE. */
+    bool ignored; /* The map's ignore list has the source: it is third-party code. */
     uint64_t position;
     bool exact; /* A segment starts at the very position that was looked up. */
 };

@@ -131,23 +131,25 @@ CREATE TABLE frames (
     kind INT NOT NULL,        -- enum ls_frame_kind
     function TEXT NOT NULL, file TEXT NOT NULL, module TEXT NOT NULL,
     line INT NOT NULL, col INT NOT NULL, approximate INT NOT NULL,
-    UNIQUE (function, line, col, file, module, kind, approximate)
+    ignored INT NOT NULL DEFAULT 0,     -- Its source map calls it third-party code.
+    fingerprint INT NOT NULL DEFAULT 0, -- Of the file as it ran: core/fingerprint.h
+    UNIQUE (function, line, col, file, module, kind, approximate, ignored, fingerprint)
 );
-INSERT INTO frames VALUES(1,0,'Module._compile','node:internal/modules/cjs/loader','',0,0,0);
-INSERT INTO frames VALUES(2,0,'Module._extensions..js','node:internal/modules/cjs/loader','',0,0,0);
-INSERT INTO frames VALUES(3,0,'Module.load','node:internal/modules/cjs/loader','',0,0,0);
-INSERT INTO frames VALUES(4,0,'Module._load','node:internal/modules/cjs/loader','',0,0,0);
-INSERT INTO frames VALUES(5,0,'internalRequire','node:internal/modules/cjs/loader','',0,0,0);
-INSERT INTO frames VALUES(6,0,'Module._preloadModules','node:internal/modules/cjs/loader','',0,0,0);
-INSERT INTO frames VALUES(7,0,'loadPreloadModules','node:internal/process/pre_execution','',0,0,0);
-INSERT INTO frames VALUES(8,0,'setupUserModules','node:internal/process/pre_execution','',0,0,0);
-INSERT INTO frames VALUES(9,0,'prepareExecution','node:internal/process/pre_execution','',0,0,0);
-INSERT INTO frames VALUES(10,0,'prepareMainThreadExecution','node:internal/process/pre_execution','',0,0,0);
-INSERT INTO frames VALUES(11,0,'','node:internal/main/run_main_module','',0,0,0);
-INSERT INTO frames VALUES(12,0,'price','/tmp/shop/app.js','',2,3,0);
-INSERT INTO frames VALUES(13,0,'listOnTimeout','node:internal/timers','',0,0,0);
-INSERT INTO frames VALUES(14,0,'processTimers','node:internal/timers','',0,0,0);
-INSERT INTO frames VALUES(15,0,'price','/tmp/shop/app.js','',1,26,1);
+INSERT INTO frames VALUES(1,0,'Module._compile','node:internal/modules/cjs/loader','',0,0,0,0,0);
+INSERT INTO frames VALUES(2,0,'Module._extensions..js','node:internal/modules/cjs/loader','',0,0,0,0,0);
+INSERT INTO frames VALUES(3,0,'Module.load','node:internal/modules/cjs/loader','',0,0,0,0,0);
+INSERT INTO frames VALUES(4,0,'Module._load','node:internal/modules/cjs/loader','',0,0,0,0,0);
+INSERT INTO frames VALUES(5,0,'internalRequire','node:internal/modules/cjs/loader','',0,0,0,0,0);
+INSERT INTO frames VALUES(6,0,'Module._preloadModules','node:internal/modules/cjs/loader','',0,0,0,0,0);
+INSERT INTO frames VALUES(7,0,'loadPreloadModules','node:internal/process/pre_execution','',0,0,0,0,0);
+INSERT INTO frames VALUES(8,0,'setupUserModules','node:internal/process/pre_execution','',0,0,0,0,0);
+INSERT INTO frames VALUES(9,0,'prepareExecution','node:internal/process/pre_execution','',0,0,0,0,0);
+INSERT INTO frames VALUES(10,0,'prepareMainThreadExecution','node:internal/process/pre_execution','',0,0,0,0,0);
+INSERT INTO frames VALUES(11,0,'','node:internal/main/run_main_module','',0,0,0,0,0);
+INSERT INTO frames VALUES(12,0,'price','/tmp/shop/app.js','',2,3,0,0,0);
+INSERT INTO frames VALUES(13,0,'listOnTimeout','node:internal/timers','',0,0,0,0,0);
+INSERT INTO frames VALUES(14,0,'processTimers','node:internal/timers','',0,0,0,0,0);
+INSERT INTO frames VALUES(15,0,'price','/tmp/shop/app.js','',1,26,1,0,0);
 CREATE TABLE stacks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     frames TEXT NOT NULL UNIQUE -- Frame ids, innermost first, as JSON without spaces: [7,3,1]
