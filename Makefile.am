@@ -32,7 +32,7 @@ node_sources = \
 	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
 	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
 	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
-	src/probe/node/startup.c src/probe/node/trace.c
+	src/probe/node/trace.c
 target_sources = \
 	src/target/cache.c
 v8_sources = \
@@ -80,11 +80,10 @@ symbols_sources = \
 	src/symbols/native/unwind.c src/symbols/raw-frames.c src/symbols/script/functions.c \
 	src/symbols/script/lexer.c src/symbols/script/names.c src/symbols/script/outline.c \
 	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/script/version.c \
-	src/symbols/source-map/base64.c src/symbols/source-map/map-url.c \
-	src/symbols/source-map/source-file.c \
-	src/symbols/source-map/json-reader.c src/symbols/source-map/mappings.c \
-	src/symbols/source-map/source-map.c src/symbols/source-map/source-paths.c \
-	src/symbols/symbols.c src/symbols/syscalls.c
+	src/symbols/source-map/base64.c src/symbols/source-map/json-reader.c \
+	src/symbols/source-map/map-url.c src/symbols/source-map/mappings.c \
+	src/symbols/source-map/source-file.c src/symbols/source-map/source-map.c \
+	src/symbols/source-map/source-paths.c src/symbols/symbols.c src/symbols/syscalls.c
 
 libapp_a_SOURCES += $(store_sources)
 store_sources = \
@@ -96,10 +95,11 @@ store_sources = \
 
 libapp_a_SOURCES += $(query_sources)
 query_sources = \
-	src/query/budget.c src/query/instant.c src/query/intervals/distribution.c \
-	src/query/intervals/lag.c src/query/intervals/overhang.c src/query/intervals/overview.c \
-	src/query/intervals/series.c src/query/intervals/sweep.c src/query/intervals/usage.c \
-	src/query/kind.c src/query/runs.c src/query/scope.c src/query/selector.c
+	src/query/budget.c src/query/instant.c src/query/intervals/delay.c \
+	src/query/intervals/distribution.c src/query/intervals/lag.c \
+	src/query/intervals/overhang.c src/query/intervals/overview.c src/query/intervals/series.c \
+	src/query/intervals/sweep.c src/query/intervals/usage.c src/query/kind.c src/query/runs.c \
+	src/query/scope.c src/query/selector.c
 
 libapp_a_SOURCES += $(analysis_sources)
 analysis_sources = \

@@ -85,8 +85,8 @@ static void read_findings(struct ls_scope *scope, const struct ls_overview *over
         for (const struct ls_finding *finding = findings; finding; finding = finding->next) {
             uint64_t value = budget->subject == LS_SUBJECT_FINDINGS ? 1
                              : budget->statistic == LS_STAT_COUNT   ? finding->toll.count
-                             : budget->statistic == LS_STAT_TOTAL   ? finding->toll.total_ns
-                                                                    : finding->toll.max_ns;
+                             : budget->statistic == LS_STAT_TOTAL   ? finding->toll.own_total_ns
+                                                                    : finding->toll.own_max_ns;
             if (covers(budget, &finding->key))
                 take(&audit->readings[i], budget, (double)value, finding->key.loop);
         }

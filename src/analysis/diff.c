@@ -128,10 +128,11 @@ static enum ls_change compare_tolls(const struct ls_diff *diff, struct ls_toll a
                                     struct ls_toll b) {
     if (!a.count || !b.count)
         return a.count ? LS_CHANGE_VANISHED : LS_CHANGE_NEW;
-    enum ls_change total = compare_amounts(diff, (double)a.total_ns, (double)b.total_ns, FLOOR_NS);
-    enum ls_change longest = compare((double)a.max_ns, (double)b.max_ns, FLOOR_NS);
+    enum ls_change total =
+        compare_amounts(diff, (double)a.own_total_ns, (double)b.own_total_ns, FLOOR_NS);
+    enum ls_change longest = compare((double)a.own_max_ns, (double)b.own_max_ns, FLOOR_NS);
     /* Shorter stalls that add up to more are no improvement, nor are fewer that last longer. */
-    if ((longest == LS_CHANGE_BETTER && b.total_ns > a.total_ns) ||
+    if ((longest == LS_CHANGE_BETTER && b.own_total_ns > a.own_total_ns) ||
         (longest == LS_CHANGE_WORSE && total == LS_CHANGE_BETTER))
         return LS_CHANGE_MIXED;
     return total == LS_CHANGE_SAME ? longest : total;

@@ -112,6 +112,7 @@ static void add_figures(struct ls_stall_detail *detail, const struct ls_judged *
     const struct ls_stall *stall = &judged->row.stall;
     bool busy = stall->cause == LS_STALL_BUSY;
     detail->cpu_ns = busy && stall->cpu_ns != LS_UNKNOWN ? (double)stall->cpu_ns : NAN;
+    detail->system_ns = busy && stall->system_ns != LS_UNKNOWN ? (double)stall->system_ns : NAN;
     detail->blocked_ns = busy && stall->sampled_ns ? (double)ls_asleep_ns(judged) : NAN;
     detail->counts = ls_measured_counts(stall->counts, busy ? judged->loop->measures : 0);
     detail->longest.callback_ns = noted(stall->callback.ns);

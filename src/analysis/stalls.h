@@ -45,8 +45,8 @@ enum { LS_ITERATIONS_AROUND = 8 };
 struct ls_stall_detail {
     struct ls_scope scope;
     struct ls_diagnosis diagnosis;
-    double cpu_ns, blocked_ns;
-    struct ls_counts counts; /* All that ran in it, or LS_UNKNOWN. */
+    double cpu_ns, system_ns, blocked_ns; /* The second is part of the first. */
+    struct ls_counts counts;              /* All that ran in it, or LS_UNKNOWN. */
     struct {
         double callback_ns, drain_ns, job_ns, gc_ns;
     } longest;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/causes/judge.h"
+#include "query/intervals/delay.h"
 #include "query/intervals/lag.h"
 #include "store/service-totals.h"
 #include "store/write.h"
@@ -12,15 +13,19 @@ bool ls_kind_is_counted(unsigned kind, unsigned measures) {
 }
 
 /* Unlike ls_lag_to_histogram, nothing here is a difference, since a difference can fall: the time
- * without lag is the wait and the suspensions, and each bucket is rounded alone. */
+ * without lag is the wait and the suspensions that lag does not have, and each bucket is rounded
+ * alone. */
 void ls_totals_derive_lag(struct ls_service_totals *totals) {
     static const struct ls_histogram none;
     struct ls_histogram busy = totals->sum.metrics[LS_METRIC_BUSY];
     struct ls_lag lag = {0};
     /* A maximum that is stored a pass after its bucket could move the top of the lag down. */
     busy.max_ns = 0;
+    for (unsigned i = 0; i < LS_BUCKET_COUNT; i++)
+        busy.buckets[i] = ls_minus(busy.buckets[i] + totals->lag_added[i], totals->lag_removed[i]);
     ls_lag_add_busy(&lag, &busy, &none);
-    lag.time_ns[0] += (double)(totals->sum.wait_ns + totals->suspended_ns);
+    lag.time_ns[0] +=
+        (double)(totals->sum.wait_ns + ls_minus(totals->suspended_ns, totals->lag_moved_ns));
 
     totals->lag.count = 0;
     totals->lag_sum_ns = 0;
@@ -42,19 +47,23 @@ static bool read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *
     return ls_next_loop(&loops, loop);
 }
 
-/* What the probe's histograms leave out and lag needs: suspended time, and an iteration that was
- * killed. */
+/* What the probe's histograms leave out and lag needs: time off the CPU and outside the loop, and
+ * an iteration that was killed. Start-up that they hold stays in, since no count may fall. */
 static void complete_lag(struct ls_store *store, const struct ls_stall *stall,
                          const struct ls_loop_row *loop) {
-    bool killed = loop->killed && stall->state == LS_STALL_CUT;
-    if (!ls_stall_is_busy(stall) || (!killed && !stall->suspended_ns))
+    bool killed = loop->killed && stall->state == LS_STALL_CUT, busy = ls_stall_is_busy(stall);
+    uint64_t busy_ns = busy ? ls_stall_own_ns(stall) : 0;
+    uint64_t delay_ns = ls_stall_delay_ns(stall, loop->threshold_ns);
+    if (!killed && !stall->suspended_ns && !stall->resumed)
         return;
     struct ls_interval interval = {0};
-    if (killed)
-        ls_histogram_add(&interval.metrics[LS_METRIC_BUSY],
-                         ls_minus(stall->duration_ns, stall->suspended_ns));
+    if (killed && busy)
+        ls_histogram_add(&interval.metrics[LS_METRIC_BUSY], busy_ns);
     ls_store_add_totals(store, loop->service, loop->measures, &interval);
-    ls_store_add_suspension(store, loop->id, stall->suspended_ns);
+    if (busy)
+        ls_store_add_suspension(store, loop->id, stall->suspended_ns);
+    if (delay_ns)
+        ls_store_correct_lag(store, loop->id, busy_ns, delay_ns);
 }
 
 bool ls_totals_add_stall(struct ls_store *store, int64_t stall) {
@@ -112,13 +121,31 @@ static struct present *read_present(struct ls_scope *scope) {
 
 static void count_stalls(struct ls_store *store, struct ls_service_totals *totals) {
     memset(totals->stalls, 0, sizeof(totals->stalls));
-    struct ls_rows rows = ls_read_stall_counts(store, totals->name);
+    struct ls_rows rows = ls_read_counters(store, "stalls", totals->name);
     for (struct ls_tally_row row; ls_next_tally(&rows, &row);) {
         for (unsigned kind = 0; kind < LS_KIND_COUNT; kind++) {
             if (strcmp(ls_kinds[kind].name, row.name) == 0)
                 totals->stalls[kind] = row.number;
         }
     }
+}
+
+/* A counter's label is its index. */
+static void read_numbered(struct ls_store *store, const char *family, const char *service,
+                          uint64_t *values, size_t count) {
+    memset(values, 0, count * sizeof(*values));
+    struct ls_rows rows = ls_read_counters(store, family, service);
+    for (struct ls_tally_row row; ls_next_tally(&rows, &row);) {
+        size_t index = strtoul(row.name, NULL, 10);
+        if (index < count)
+            values[index] = row.number;
+    }
+}
+
+static void read_corrections(struct ls_store *store, struct ls_service_totals *totals) {
+    read_numbered(store, "lag_added", totals->name, totals->lag_added, LS_BUCKET_COUNT);
+    read_numbered(store, "lag_removed", totals->name, totals->lag_removed, LS_BUCKET_COUNT);
+    read_numbered(store, "lag_moved_ns", totals->name, &totals->lag_moved_ns, 1);
 }
 
 static void visit_services(struct ls_scope *scope, const struct ls_totals_visitor *visitor,
@@ -133,6 +160,7 @@ static void visit_services(struct ls_scope *scope, const struct ls_totals_visito
         totals->loops = present ? present->loops : 0;
         totals->open_stall_ns = present ? present->open_stall_ns : 0;
         count_stalls(scope->store, totals);
+        read_corrections(scope->store, totals);
         ls_totals_derive_lag(totals);
         visitor->service(totals, visitor->context);
     }

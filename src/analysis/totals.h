@@ -15,6 +15,9 @@ struct ls_service_totals {
     struct ls_interval sum;
     uint64_t suspended_ns; /* Within stalls. It is in the phases, but not in `busy`. */
     uint64_t stalls[LS_KIND_COUNT];
+    /* For lag, iterations to add to the buckets of `busy` and to take from them, and the suspended
+     * time that this moves into lag. */
+    uint64_t lag_added[LS_BUCKET_COUNT], lag_removed[LS_BUCKET_COUNT], lag_moved_ns;
     struct ls_histogram lag; /* One arrival each LS_LAG_ARRIVAL_NS. Only counts are filled in. */
     double lag_sum_ns;
 

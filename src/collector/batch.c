@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/script-role.h"
+
 static const char *keep_text(char **end, const char *text) {
     const char *copy = *end;
     *end = stpcpy(*end, text) + 1;
@@ -45,6 +47,20 @@ static int64_t intern(struct ls_store *store, struct ls_kept_stack *kept) {
     return kept ? kept->id : 0;
 }
 
+/* A stack that was cut short may have had the loader in the part that is missing. */
+static void add_evidence(struct ls_store *store, int64_t stall,
+                         const struct ls_sampling *sampling) {
+    bool loading = false, running = false, cut = false;
+    for (size_t i = 0; i < sampling->stack->count; i++) {
+        const struct ls_frame *frame = &sampling->stack->frames[i];
+        loading |= frame->kind == LS_FRAME_JS && ls_script_is_loader(frame->file);
+        running |= frame->kind == LS_FRAME_JS && !ls_script_is_runtime(frame->file);
+        cut |= frame->kind == LS_FRAME_OMITTED;
+    }
+    if (loading || (running && !cut))
+        ls_store_add_evidence(store, stall, loading, sampling->sample.weight_ns);
+}
+
 static void store_samplings(const struct ls_batch *batch, struct ls_store *store,
                             struct ls_origin origin, uint64_t to_wall_ns) {
     uint64_t number = 0;
@@ -62,6 +78,8 @@ static void store_samplings(const struct ls_batch *batch, struct ls_store *store
             ls_store_refine_samples(store, stall, replaces, stack);
             continue;
         }
+        if (stall && each->stack)
+            add_evidence(store, stall, each);
         each->sample.stall = stall;
         each->sample.stack = stack;
         each->sample.time_ns += to_wall_ns;

@@ -60,7 +60,8 @@ static bool is_sound_stall(const struct drain *drain, const struct ls_stall *sta
                     counts->yields | stall->drain.tick_ns | stall->drain.microtask_ns |
                     stall->drain.ticks | stall->drain.microtasks | stall->sampled_ns |
                     stall->blocked_ns | stall->suspended_ns | or_zero(stall->cpu_ns) |
-                    or_zero(stall->timer_late_ns) | stall->duration_ns;
+                    or_zero(stall->timer_late_ns) | or_zero(stall->system_ns) | stall->queued_ns |
+                    stall->duration_ns;
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
             bits |= stall->time_ns[phase][queue];
@@ -74,8 +75,9 @@ static bool is_sound_stall(const struct drain *drain, const struct ls_stall *sta
 }
 
 static enum verdict take_stall(struct drain *drain, const struct ls_record *record) {
-    const struct ls_stall *stall = (const void *)(record + 1);
-    return is_sound_stall(drain, stall) ? KEEP(drain, stalls, *stall) : MALFORMED;
+    struct ls_stall stall = {.system_ns = LS_UNKNOWN};
+    memcpy(&stall, record + 1, LS_MIN(ls_record_body_size(record), sizeof(stall)));
+    return is_sound_stall(drain, &stall) ? KEEP(drain, stalls, stall) : MALFORMED;
 }
 
 static enum verdict take_victims(struct drain *drain, const struct ls_record *record) {
@@ -210,7 +212,7 @@ static const struct {
     bool needs_stacks; /* It refers to other records of the samples ring, so it must be there. */
     enum verdict (*take)(struct drain *drain, const struct ls_record *record);
 } record_types[] = {
-    [LS_RECORD_STALL] = {sizeof(struct ls_stall), false, take_stall},
+    [LS_RECORD_STALL] = {LS_STALL_LEAST_BYTES, false, take_stall},
     [LS_RECORD_VICTIMS] = {sizeof(struct ls_victims), false, take_victims},
     [LS_RECORD_SPANS] = {sizeof(struct ls_span), false, take_spans},
     [LS_RECORD_DEATH] = {sizeof(struct ls_death), false, take_death},

@@ -28,3 +28,7 @@ bool ls_script_is_dependency(const char *file) {
            strstr(file, "/.yarn/") || starts_with(file, "wasm:") ||
            starts_with(file, "turbopack:///[next]/");
 }
+
+bool ls_script_is_loader(const char *file) {
+    return starts_with(file, "node:internal/modules/");
+}

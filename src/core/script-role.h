@@ -9,4 +9,7 @@ bool ls_script_is_runtime(const char *file);
 /* For a script that is not the runtime's. */
 bool ls_script_is_dependency(const char *file);
 
+/* Whether it is one of the runtime's that load modules. */
+bool ls_script_is_loader(const char *file);
+
 #endif

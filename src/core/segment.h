@@ -246,11 +246,23 @@ struct ls_stall {
 
     uint64_t cpu_ns;     /* An estimate, or LS_UNKNOWN. */
     uint64_t blocked_ns; /* Seen asleep in a system call. */
-    /* Stopped, throttled, not scheduled or paused in a debugger. The busy metric and lag get
-     * `duration_ns` minus this. A little waiting for a CPU during real work is not counted. */
+    /* The rest: waiting for a CPU, throttled, stopped or paused in a debugger. The busy metric gets
+     * `duration_ns` minus this. */
     uint64_t suspended_ns;
     uint64_t timer_late_ns; /* The most that a timer was late by its end, or LS_UNKNOWN. */
+
+    /* A version 1 record ends here. */
+    uint64_t system_ns; /* Of `cpu_ns`, by the scheduler's ticks; or LS_UNKNOWN. */
+    uint64_t
+        queued_ns;    /* Of `suspended_ns`, the part in which the rest of the process could run. */
+    uint32_t early;   /* The process had accepted no connection, nor the loop waited for 1 s. */
+    uint32_t resumed; /* It lay outside the loop, which then ran again. */
+    /* The store adds these up, if it is early or outside: samples that had Node's module loader on
+     * the stack, and those that had only other scripts. */
+    uint64_t loading_ns, running_ns;
 };
+
+#define LS_STALL_LEAST_BYTES offsetof(struct ls_stall, system_ns)
 
 /* Follows a stall's final record when the next poll found I/O waiting. */
 struct ls_victims {

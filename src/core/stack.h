@@ -29,7 +29,7 @@ struct ls_frame {
     const char *module;   /* The executable or library of a native frame. */
     uint32_t line;        /* From 1; 0 when unknown. */
     uint32_t column;      /* From 1; 0 when unknown. */
-    bool approximate;     /* The line is where the function starts, not where it was. */
+    bool approximate;     /* Only the function is known, and the line is a guess. */
     bool ignored;         /* Its source map lists the file as third-party code. */
     uint32_t fingerprint; /* Of the file's text as it ran; see core/fingerprint.h. */
 };

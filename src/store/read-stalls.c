@@ -4,14 +4,15 @@
 #define STALLS_WHERE(index, condition)                                                             \
     "SELECT id FROM stalls " index " WHERE " condition " AND (?2 = 0 OR loop_id = ?2)"             \
     " AND start_ns < ?4 AND (start_ns + duration_ns > ?3 OR state = 0) AND duration_ns >= ?5"
-#define BY_TIME                                                                                    \
-    STALLS_WHERE("INDEXED BY stalls_by_time",                                                      \
+#define BY_TIME_AND(index, condition)                                                              \
+    STALLS_WHERE("INDEXED BY " index,                                                              \
                  "run_id = ?1 AND start_ns >= ?3 - 2000000000 -"                                   \
-                 " (SELECT max(duration_ns) FROM stalls WHERE run_id = ?1)")
+                 " (SELECT max(duration_ns) FROM stalls WHERE run_id = ?1)" condition)
+#define BY_TIME BY_TIME_AND("stalls_by_time", "")
 #define BY_DURATION STALLS_WHERE("INDEXED BY stalls_by_duration", "run_id = ?1")
 
-static const char *stall_sql(const struct ls_filter *filter, enum ls_stall_set set,
-                             uint64_t least_ns) {
+static const char *stall_sql(struct ls_store *store, const struct ls_filter *filter,
+                             enum ls_stall_set set, uint64_t least_ns) {
     /* The index of durations has them in order, but a window may be a small part of it. */
     bool whole = filter->since_ns == 0 || least_ns >= LS_SECOND;
     switch (set) {
@@ -22,6 +23,13 @@ static const char *stall_sql(const struct ls_filter *filter, enum ls_stall_set s
     case LS_STALLS_LONGEST_FIRST:
         return whole ? BY_DURATION " ORDER BY duration_ns DESC"
                      : BY_TIME " ORDER BY duration_ns DESC, id DESC";
+    case LS_STALLS_UNEVEN:
+        return ls_sql_has_format(store, 2) ? BY_TIME_AND("stalls_uneven", " AND " LS_UNEVEN_STALLS)
+                                           : BY_TIME_AND("stalls_by_time", " AND suspended_ns");
+    case LS_STALLS_LOADING:
+        return ls_sql_has_format(store, 2)
+                   ? BY_TIME_AND("stalls_uneven", " AND loading_ns AND " LS_UNEVEN_STALLS)
+                   : STALLS_WHERE("", "0 AND run_id = ?1");
     case LS_STALLS_OPEN:
         return STALLS_WHERE("INDEXED BY stalls_unsettled",
                             "run_id = ?1 AND settled = 0 AND state = 0");
@@ -32,7 +40,8 @@ static const char *stall_sql(const struct ls_filter *filter, enum ls_stall_set s
 
 struct ls_rows ls_read_stalls(struct ls_store *store, const struct ls_filter *filter,
                               enum ls_stall_set set, uint64_t least_ns) {
-    return ls_read_filtered(store, stall_sql(filter, set, least_ns), filter, LS_INT(least_ns));
+    return ls_read_filtered(store, stall_sql(store, filter, set, least_ns), filter,
+                            LS_INT(least_ns));
 }
 
 bool ls_next_stall(struct ls_rows *rows, struct ls_stall_row *stall) {

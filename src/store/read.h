@@ -112,6 +112,9 @@ enum ls_stall_set {
     LS_STALLS_OLDEST_FIRST,
     LS_STALLS_NEWEST_FIRST,
     LS_STALLS_LONGEST_FIRST,
+    LS_STALLS_UNEVEN,  /* Those that `busy` has at another length than events waited, or not at all.
+                        */
+    LS_STALLS_LOADING, /* Those of them in which the module loader was seen. */
     LS_STALLS_OPEN,
     LS_STALLS_CUT, /* Of the filter's one loop. */
 };

@@ -96,6 +96,17 @@ void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *st
     stall->blocked_ns = take(&columns);
     stall->suspended_ns = take(&columns);
     stall->timer_late_ns = take_or_unknown(&columns);
+
+    stall->system_ns = LS_UNKNOWN;
+    if (sqlite3_column_count(row) <= LS_STALL_ROW_SYSTEM)
+        return;
+    columns.next = LS_STALL_ROW_SYSTEM;
+    stall->system_ns = take_or_unknown(&columns);
+    stall->queued_ns = take(&columns);
+    stall->early = take_below(&columns, 2);
+    stall->resumed = take_below(&columns, 2);
+    stall->loading_ns = take(&columns);
+    stall->running_ns = take(&columns);
 }
 
 size_t ls_row_frame_ids(const char *json, int64_t ids[LS_STACK_MOST_FRAMES]) {

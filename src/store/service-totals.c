@@ -30,11 +30,10 @@ bool ls_next_service(struct ls_rows *rows, struct ls_service_row *service,
     return false;
 }
 
-struct ls_rows ls_read_stall_counts(struct ls_store *store, const char *service) {
+struct ls_rows ls_read_counters(struct ls_store *store, const char *family, const char *service) {
     return (struct ls_rows){
-        store,
-        LS_SQL(store, "SELECT label, value FROM counters WHERE family = 'stalls' AND service = ?",
-               LS_TEXT(service))};
+        store, LS_SQL(store, "SELECT label, value FROM counters WHERE family = ? AND service = ?",
+                      LS_TEXT(family), LS_TEXT(service))};
 }
 
 struct ls_rows ls_read_drop_counts(struct ls_store *store) {

@@ -21,8 +21,8 @@ struct ls_tally_row {
     uint64_t number;
 };
 
-/* Kinds, with how many stalls of each a service has had. */
-struct ls_rows ls_read_stall_counts(struct ls_store *store, const char *service);
+/* The labels of one family of a service's counters, with their values. */
+struct ls_rows ls_read_counters(struct ls_store *store, const char *family, const char *service);
 
 /* What can be dropped, with how many have been; 0 included. */
 struct ls_rows ls_read_drop_counts(struct ls_store *store);

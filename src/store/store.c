@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "store/sql.h"
+#include "store/rows.h"
 
 #define STRING_OF(macro) QUOTED(macro)
 #define QUOTED(text) #text
@@ -39,6 +39,14 @@ static const char *const migrations[LS_STORE_VERSION] = {
     /* The signal that a loop's process died of, and whether --duration had run out by then. */
     "ALTER TABLE loops ADD COLUMN exit_signal INT;"
     "ALTER TABLE loops ADD COLUMN timed_out INT NOT NULL DEFAULT 0;"
+    /* More fields of `struct ls_stall`. */
+    "ALTER TABLE stalls ADD COLUMN system_ns INT;"
+    "ALTER TABLE stalls ADD COLUMN queued_ns INT NOT NULL DEFAULT 0;"
+    "ALTER TABLE stalls ADD COLUMN early INT NOT NULL DEFAULT 0;"
+    "ALTER TABLE stalls ADD COLUMN resumed INT NOT NULL DEFAULT 0;"
+    "ALTER TABLE stalls ADD COLUMN loading_ns INT NOT NULL DEFAULT 0;"
+    "ALTER TABLE stalls ADD COLUMN running_ns INT NOT NULL DEFAULT 0;"
+    "CREATE INDEX stalls_uneven ON stalls (run_id, start_ns) WHERE " LS_UNEVEN_STALLS ";"
     /* Two more columns tell frames apart, and SQLite cannot widen a UNIQUE constraint in place. The
      * table's counter is set aside meanwhile, so that no id is ever given twice. */
     "CREATE TABLE old_frames AS SELECT * FROM frames;"

@@ -1,4 +1,5 @@
 /* Intervals, and the cumulative totals and counters. */
+#include <stdio.h>
 #include <string.h>
 
 #include "store/tiers.h"
@@ -126,6 +127,22 @@ void ls_store_count_stall(struct ls_store *store, int64_t stall, const char *kin
 
 void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns) {
     count(store, "suspended_ns", loop, "", ns);
+}
+
+static void count_in_bucket(struct ls_store *store, const char *family, int64_t loop, uint64_t ns) {
+    char bucket[16];
+    snprintf(bucket, sizeof(bucket), "%u", ls_bucket_of(ns));
+    if (ns)
+        count(store, family, loop, bucket, 1);
+}
+
+void ls_store_correct_lag(struct ls_store *store, int64_t loop, uint64_t busy_ns, uint64_t lag_ns) {
+    if (ls_bucket_of(busy_ns) == ls_bucket_of(lag_ns))
+        return;
+    count_in_bucket(store, "lag_removed", loop, busy_ns);
+    count_in_bucket(store, "lag_added", loop, lag_ns);
+    if (busy_ns)
+        count(store, "lag_moved_ns", loop, "", ls_minus(lag_ns, busy_ns));
 }
 
 void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls_drop drop,

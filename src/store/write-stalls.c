@@ -23,14 +23,17 @@ static struct ls_piece dominant(const struct ls_stall *stall) {
 
 void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
                         const struct ls_stall *stall) {
-    sqlite3_stmt *row =
-        LS_SQL(store, "SELECT id, state, duration_ns FROM stalls WHERE loop_id = ? AND number = ?",
-               LS_INT(origin.loop), LS_INT(stall->id));
+    sqlite3_stmt *row = LS_SQL(store,
+                               "SELECT id, state, duration_ns, loading_ns, running_ns FROM stalls "
+                               "WHERE loop_id = ? AND number = ?",
+                               LS_INT(origin.loop), LS_INT(stall->id));
     bool known = ls_sql_row(store, row);
     if (known && (ls_sql_u64(row, 1) != LS_STALL_OPEN ||
                   (stall->state == LS_STALL_OPEN && stall->duration_ns < ls_sql_u64(row, 2))))
         return;
     int64_t id = known ? sqlite3_column_int64(row, 0) : 0;
+    uint64_t loading_ns = known ? ls_sql_u64(row, 3) : 0,
+             running_ns = known ? ls_sql_u64(row, 4) : 0;
     sqlite3_reset(row);
 
     uint8_t split[LS_SPLIT_COUNT * LS_VARINT_MOST_BYTES], *end = split;
@@ -41,7 +44,7 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
     const struct ls_drain *drain = &stall->drain;
     LS_RUN(store,
            "REPLACE INTO stalls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-           " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0)",
+           " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, ?, ?, ?, ?, ?, ?)",
            LS_INT_IF(known, id), LS_INT(origin.run), LS_INT(origin.loop), LS_INT(stall->id),
            LS_INT(stall->cause), LS_INT(stall->state), LS_INT(stall->start_ns),
            LS_INT(stall->duration_ns), LS_INT(most.phase), LS_INT(most.queue),
@@ -51,7 +54,9 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
            LS_INT(drain->microtask_ns), LS_INT(drain->ticks), LS_INT(drain->microtasks),
            LS_INT(drain->phase), LS_INT(stall->sampled_ns), PIECE(stall->job),
            IF_KNOWN(stall->cpu_ns), LS_INT(stall->blocked_ns), LS_INT(stall->suspended_ns),
-           IF_KNOWN(stall->timer_late_ns));
+           IF_KNOWN(stall->timer_late_ns), IF_KNOWN(stall->system_ns), LS_INT(stall->queued_ns),
+           LS_INT(stall->early != 0), LS_INT(stall->resumed != 0), LS_INT(loading_ns),
+           LS_INT(running_ns));
 }
 
 int64_t ls_store_find_stall(struct ls_store *store, int64_t loop, uint64_t number) {
@@ -62,6 +67,14 @@ int64_t ls_store_find_stall(struct ls_store *store, int64_t loop, uint64_t numbe
 void ls_store_set_victims(struct ls_store *store, int64_t loop, const struct ls_victims *victims) {
     LS_RUN(store, "UPDATE stalls SET io_events = ? WHERE loop_id = ? AND number = ?",
            LS_INT(victims->io_events), LS_INT(loop), LS_INT(victims->stall_id));
+}
+
+void ls_store_add_evidence(struct ls_store *store, int64_t stall, bool loading, uint64_t ns) {
+    LS_RUN(store,
+           "UPDATE stalls SET loading_ns = loading_ns + ?, running_ns = running_ns + ?"
+           " WHERE id = ? AND (early OR phase = ?)",
+           LS_INT(loading ? ns : 0), LS_INT(loading ? 0 : ns), LS_INT(stall),
+           LS_INT(LS_PHASE_OUTSIDE));
 }
 
 #define OPEN_STALLS_OF_LOOP "run_id = ?1 AND settled = 0 AND state = 0 AND loop_id = ?2"

@@ -71,6 +71,9 @@ void ls_store_count_stall(struct ls_store *store, int64_t stall, const char *kin
 /* Counts time for which a loop's process was not running, for its service. */
 void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns);
 
+/* Lag is to count an iteration of `lag_ns` where `busy` has one of `busy_ns`. Either may be 0. */
+void ls_store_correct_lag(struct ls_store *store, int64_t loop, uint64_t busy_ns, uint64_t lag_ns);
+
 /* `origin.loop` may be 0. */
 void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls_drop drop,
                         uint64_t count);
@@ -93,6 +96,9 @@ void ls_store_end_overtaken_stalls(struct ls_store *store, struct ls_origin orig
  * (which may be LS_PHASE_WAIT) and `queue`. */
 void ls_store_cut_stalls(struct ls_store *store, struct ls_origin origin, uint64_t end_ns,
                          unsigned phase, unsigned queue);
+
+/* Adds a sample's weight to the stall's `loading_ns`, or else to its `running_ns`. */
+void ls_store_add_evidence(struct ls_store *store, int64_t stall, bool loading, uint64_t ns);
 
 /* Lists up to `most` stalls that are over but not settled, and returns how many. */
 size_t ls_store_list_unsettled(struct ls_store *store, int64_t run, int64_t *stalls, size_t most);

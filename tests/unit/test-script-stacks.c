@@ -174,6 +174,18 @@ static void an_unseen_function_is_blamed_at_its_loop(void **state) {
     assert_string_equal(with_unseen(*state, "hot"), "hot:4:3");
 }
 
+static void a_resumed_function_is_doubted_and_put_at_its_one_loop(void **state) {
+    struct fixture *fixture = *state;
+    text = "async function f() {\n  for (;;) await g();\n}";
+    add(fixture, "f", 1, 17, extent("()", "}"), "");
+    assert_string_equal(shown(fixture), "f:2:3~");
+    text = "async function f() {\n  for (;;) await g();\n  while (a) await h();\n}";
+    add(fixture, "f", 1, 17, extent("()", "}"), "");
+    assert_string_equal(shown(fixture), "f:1:17~");
+    add(fixture, "f", 3, 3, extent("()", "}"), "");
+    assert_string_equal(shown(fixture), "f:3:3");
+}
+
 static void what_a_newer_probe_adds_to_frames_is_passed_over(void **state) {
     struct fixture *fixture = *state;
     text = "function f(a) { parse(a) }";
@@ -199,6 +211,7 @@ int main(void) {
         FIXTURE_TEST(inferred_frames_stay_unless_the_caller_has_the_call_itself),
         FIXTURE_TEST(callers_that_have_not_moved_come_from_the_later_stack),
         FIXTURE_TEST(an_unseen_function_is_blamed_at_its_loop),
+        FIXTURE_TEST(a_resumed_function_is_doubted_and_put_at_its_one_loop),
         FIXTURE_TEST(what_a_newer_probe_adds_to_frames_is_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

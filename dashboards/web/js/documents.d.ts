@@ -92,6 +92,7 @@ interface Incident {
 interface Stall extends Incident {
   id: number;
   duration_ms: number;
+  own_ms: number;
   suspended_ms: Maybe;
 }
 
@@ -130,6 +131,7 @@ interface Iteration {
 interface FullStall extends Scoped, Stall, Explained {
   runtime: string | null;
   cpu_ms: Maybe;
+  system_ms: Maybe;
   blocked_ms: Maybe;
   callbacks: Maybe;
   ticks: Maybe;

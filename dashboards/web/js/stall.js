@@ -90,8 +90,9 @@ function stallFigures(stall) {
     }),
     facts('Thread', {
       'on CPU': formatMs(stall.cpu_ms),
+      'of that in the kernel': noted(stall.system_ms),
       blocked: formatMs(stall.blocked_ms),
-      suspended: noted(stall.suspended_ms),
+      'waiting for a CPU': noted(stall.suspended_ms),
     }),
     Object.values(longest).some(Boolean) &&
       facts('Longest', {

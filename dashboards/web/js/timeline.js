@@ -95,13 +95,13 @@ function unfinishedSpans({ iterations, phases }) {
 
 /** @param {FullStall} stall */
 export function timeline(stall) {
-  const { iterations, duration_ms, suspended_ms } = stall;
+  const { iterations, duration_ms } = stall;
   const unfinished = unfinishedSpans(stall);
   const spans = [...iterations.flatMap((iteration) => iteration.spans), ...unfinished];
   if (spans.length === 0) return footnote('No iterations were kept around it.');
   const hint = `Gaps are waits. Within ${unfinished.length ? 'the stall' : 'a phase'}, bars show totals, not order`;
   return [
-    lanes(spans, duration_ms + (suspended_ms ?? 0) || 1),
+    lanes(spans, duration_ms || 1),
     legend(
       QUEUES.map(({ name, label }) => swatch(name, label)),
       el('span', 'hint', hint),

@@ -90,6 +90,7 @@ struct ls_cause ls_cause_of(const struct ls_judged *judged) {
         .loop = judged->loop,
         .class = judged->class,
         .start_ns = stall->start_ns,
+        .duration_ns = stall->duration_ns,
         .suspended_ns = stall->suspended_ns,
         .cpu = cpu_state_of(judged),
         .culprit = judged->culprit,

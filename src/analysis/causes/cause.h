@@ -12,7 +12,7 @@ struct ls_cause {
     int64_t stall; /* 0 for a saturated loop. */
     const struct ls_loop_row *loop;
     struct ls_class class;
-    uint64_t start_ns, suspended_ns;
+    uint64_t start_ns, duration_ns, suspended_ns; /* A saturated loop has only the first. */
     enum ls_cpu_state cpu;
     char syscall[LS_SYSCALL_NAME_BYTES]; /* The call that it slept in, or "". */
     struct ls_culprit culprit;

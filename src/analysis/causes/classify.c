@@ -1,5 +1,7 @@
 #include "analysis/causes/classify.h"
 
+#include "query/intervals/delay.h"
+
 enum {
     /* Three callbacks of 100 ms in one turn are fixed by making each faster, and 3,000 of 0.1 ms by
      * running fewer at once. Up to this many in a row count as the first case, whether they are
@@ -12,7 +14,8 @@ enum {
 
 /* A process that is stopped for 2 s in the middle of a 10 ms callback records a callback, a phase
  * and a stall of 2 s each. The record has the time lost but not where it fell, and wherever it did
- * is likely to have become the longest of its sort. So these parts have it taken from each. */
+ * is likely to have become the longest of its sort. So these parts have it taken from each.
+ * Waiting for a CPU, though, is spread over all the work, so each part loses its share of that. */
 struct parts {
     const struct ls_stall *stall;
     const struct ls_circumstances *given;
@@ -36,23 +39,39 @@ static unsigned longest_queue(const struct ls_stall *stall) {
     return longest;
 }
 
+static uint64_t stopped_ns(const struct ls_stall *stall) {
+    return ls_minus(stall->suspended_ns, stall->queued_ns);
+}
+
+static uint64_t own_part(const struct ls_stall *stall, uint64_t ns) {
+    uint64_t own_ns = ls_stall_own_ns(stall);
+    ns = ls_minus(ns, stopped_ns(stall));
+    if (stall->queued_ns)
+        ns = (uint64_t)((double)ns * (double)own_ns / (double)(own_ns + stall->queued_ns));
+    return ns;
+}
+
 static struct parts take_apart(const struct ls_stall *stall, const struct ls_circumstances *given) {
-    uint64_t lost_ns = stall->suspended_ns, gc_ns = queue_ns(stall, LS_QUEUE_GC);
     struct parts parts = {
         .stall = stall,
         .given = given,
-        .length_ns = ls_minus(stall->duration_ns, lost_ns),
-        .gc_ns = ls_minus(gc_ns, lost_ns),
-        .pause_ns = ls_minus(stall->gc.ns, lost_ns),
-        .drain_ns = ls_minus(stall->drain.tick_ns + stall->drain.microtask_ns, lost_ns),
-        .job_ns = ls_minus(stall->job.ns, lost_ns),
+        .length_ns = ls_stall_own_ns(stall),
+        .gc_ns = own_part(stall, queue_ns(stall, LS_QUEUE_GC)),
+        .pause_ns = own_part(stall, stall->gc.ns),
+        .drain_ns = own_part(stall, stall->drain.tick_ns + stall->drain.microtask_ns),
+        .job_ns = own_part(stall, stall->job.ns),
     };
     if (given->measures & LS_MEASURES_CALLBACKS)
-        parts.callback_ns = ls_minus(stall->callback.ns, lost_ns);
+        parts.callback_ns = own_part(stall, stall->callback.ns);
     else if (stall->job.ns == 0)
-        parts.callback_ns = ls_minus(queue_ns(stall, LS_QUEUE_CALLBACK), lost_ns);
+        parts.callback_ns = own_part(stall, queue_ns(stall, LS_QUEUE_CALLBACK));
     else if (stall->job.queue == LS_QUEUE_CALLBACK)
         parts.callback_ns = parts.job_ns;
+
+    uint64_t ran_ns = ls_stall_between_runs_ns(stall, given->threshold_ns);
+    uint64_t slept_ns = ran_ns ? stall->duration_ns - ran_ns : 0;
+    parts.length_ns = ls_minus(parts.length_ns, slept_ns);
+    parts.callback_ns = ls_minus(parts.callback_ns, slept_ns);
     parts.work_ns = ls_minus(parts.length_ns, parts.gc_ns);
     return parts;
 }
@@ -126,11 +145,20 @@ static struct ls_class classify_busy(const struct parts *parts) {
     return work;
 }
 
-/* Work before the first iteration is start-up, and work outside the loop after that is the way
- * out. Neither is a fault unless it starved the loop or had to be stopped. */
+/* Work before the first iteration is start-up, like the loading of modules soon after it. Work
+ * outside the loop that the loop does not outlive is the way out. Neither is a fault unless it
+ * starved the loop or had to be stopped. */
 static void place_beyond_loop(struct ls_class *class, const struct ls_stall *stall,
                               const struct ls_circumstances *given) {
-    bool outside = class->phase == LS_PHASE_OUTSIDE, first = stall->counts.iterations == 0;
+    bool loading = ls_stall_is_loading(stall, given->threshold_ns);
+    if (loading) {
+        class->phase = LS_PHASE_STARTUP;
+        class->kind = class->kind == LS_KIND_GC ? LS_KIND_GC : LS_KIND_BLOCKED_CALLBACK;
+    } else if (ls_stall_between_runs_ns(stall, given->threshold_ns)) {
+        return;
+    }
+    bool outside = class->phase == LS_PHASE_OUTSIDE,
+         first = loading || stall->counts.iterations == 0;
     bool starved =
         class->kind == LS_KIND_TICK_STARVATION || class->kind == LS_KIND_MICROTASK_STARVATION;
     /* The loop may end in the middle of this work. A main thread that ends in its entry script has
@@ -160,12 +188,20 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
 
     bool note = ls_kinds[class.kind].note;
     class.standing = note ? LS_STANDING_NOTE : LS_STANDING_FAULT;
-    class.length_ns = note ? stall->duration_ns : parts.length_ns;
+    class.own_ns = note ? stall->duration_ns : parts.length_ns;
+    class.length_ns = LS_MIN(class.own_ns + stall->queued_ns, stall->duration_ns);
     class.open = stall->state == LS_STALL_OPEN && !given->killed;
     class.ended = stall->state == LS_STALL_ENDED && !given->killed;
     class.phase = class.booked_phase < LS_PHASE_COUNT ? class.booked_phase : LS_NO_PHASE;
 
-    bool beyond_loop = class.phase == LS_PHASE_OUTSIDE || class.phase == LS_PHASE_STARTUP;
+    class.pause_ns = LS_MIN(ls_minus(stall->gc.ns, stopped_ns(stall)), class.length_ns);
+    class.callback_ns = LS_MIN(ls_minus(stall->callback.ns, stopped_ns(stall)), class.length_ns);
+
+    bool beyond_loop = class.phase == LS_PHASE_OUTSIDE || class.phase == LS_PHASE_STARTUP ||
+                       ls_stall_is_loading(stall, given->threshold_ns);
+    /* No event waits for a program that is starting or ending, so nor for its suspension. */
+    if (beyond_loop && stopped && !ls_stall_delay_ns(stall, given->threshold_ns))
+        class.standing = LS_STANDING_NONE;
     if (beyond_loop && !note)
         place_beyond_loop(&class, stall, given);
     if (!beyond_loop && !(given->measures & LS_MEASURES_PHASES))

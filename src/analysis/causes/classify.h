@@ -28,8 +28,11 @@ struct ls_class {
     unsigned queue; /* Or LS_NO_QUEUE. */
     /* The phase in which the deciding work was booked, for choosing samples. */
     unsigned booked_phase;
-    uint64_t length_ns; /* Without suspended time, unless that is its kind. */
-    uint64_t jobs;      /* Those that its kind is about, or LS_UNKNOWN. */
+    /* The first is without time for which it was stopped, and the second also without its waits for
+     * a CPU. In a note about such a wait, both are the wait. */
+    uint64_t length_ns, own_ns;
+    uint64_t pause_ns, callback_ns; /* The longest of each, counted as `length_ns` is. */
+    uint64_t jobs;                  /* Those that its kind is about, or LS_UNKNOWN. */
     bool ended, open;
 };
 

@@ -130,8 +130,9 @@ static uint64_t line_weight(const struct ls_site *site, const site_array *sites)
     return exact ? weight_ns | UINT64_C(1) << 63 : weight_ns;
 }
 
+/* Sets the line's `share` of the function's samples, among those that are as exact as it is. */
 static const struct ls_site *hottest_site(const struct inquiry *inquiry,
-                                          const struct ls_function *function) {
+                                          const struct ls_function *function, double *share) {
     site_array sites = {0};
     EACH_CHOSEN_SAMPLE(inquiry) {
         struct ls_site *site = sample->trace->sites[index_of(sample->trace, function)];
@@ -152,6 +153,12 @@ static const struct ls_site *hottest_site(const struct inquiry *inquiry,
             hottest = *site;
         most = LS_MAX(most, weight);
     }
+    uint64_t line_ns = 0, all_ns = 0;
+    for (struct ls_site **site = NULL; (site = LS_ARRAY_NEXT(sites, site));) {
+        line_ns += same_line(&(*site)->frame, &hottest->frame) ? (*site)->weight_ns : 0;
+        all_ns += (*site)->frame.approximate == hottest->frame.approximate ? (*site)->weight_ns : 0;
+    }
+    *share = all_ns ? (double)line_ns / (double)all_ns : 1;
     free(sites.items);
     return hottest;
 }
@@ -237,10 +244,13 @@ static struct ls_culprit search(struct inquiry *inquiry, unsigned phase, unsigne
     if (!function)
         return culprit;
     keep_those_with(inquiry, function);
-    culprit.site = hottest_site(inquiry, function);
+    culprit.site = hottest_site(inquiry, function, &culprit.line_share);
+    if (!culprit.site)
+        return culprit;
     culprit.trace = heaviest_trace(inquiry, culprit.site);
     culprit.index = index_of(culprit.trace, function);
     culprit.share = (double)function->shared_ns / (double)weights.total_ns;
+    culprit.line_share *= culprit.share;
     prefer_named_line(&culprit);
     return culprit;
 }

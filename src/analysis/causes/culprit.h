@@ -20,6 +20,7 @@ struct ls_culprit {
     const struct ls_trace *trace; /* The heaviest with that line, else of all; NULL if none. */
     size_t index;                 /* Of `site` in `trace`. */
     double share;                 /* Of the samples of the deciding work, those that have it. */
+    double line_share;            /* The same for its line. */
 };
 
 struct ls_culprit ls_find_culprit(struct ls_scope *scope, const struct ls_class *class,

@@ -28,10 +28,17 @@ static const char *why_no_culprit(const struct ls_culprit *culprit) {
     return culprit->trace ? "no one function stands out" : "no stack could be read";
 }
 
+/* A line with this much of its function's samples is within the error of sampling of having all. */
+#define WHOLE_LINE 0.9
+
 static struct ls_phrase evidence_of(const struct ls_cause *cause) {
     struct ls_phrase evidence = {""};
-    if (cause->culprit.site)
-        ls_phrase_add(&evidence, "%s of samples", ls_show_share(cause->culprit.share).text);
+    const struct ls_culprit *culprit = &cause->culprit;
+    if (culprit->site && culprit->line_share < culprit->share * WHOLE_LINE)
+        ls_phrase_add(&evidence, "%s of samples on this line, %s in the function",
+                      ls_show_share(culprit->line_share).text, ls_show_share(culprit->share).text);
+    else if (culprit->site)
+        ls_phrase_add(&evidence, "%s of samples", ls_show_share(culprit->share).text);
     if (cause->cpu != LS_CPU_UNKNOWN)
         ls_phrase_add(&evidence, "%s%s", *evidence.text ? ", " : "",
                       cause->cpu == LS_CPU_RUNNING ? "on CPU" : "blocked");

@@ -15,6 +15,8 @@ enum {
     /* A timer that fell due in the last moments of a stall was hardly its victim. Nor was one that
      * is late by less than a millisecond, the resolution of libuv's timers. */
     LATE_PART = 20,
+    /* Every thread loses its CPU now and then; this much shows in the figures beside it. */
+    QUEUED_PART = 20,
 };
 
 static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
@@ -30,11 +32,11 @@ static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
         ls_phrase_add(out, "One %s callback held the loop", node ? "nextTick" : "tick");
     else if (!(judged->loop->measures & LS_MEASURES_CALLBACKS))
         ls_phrase_add(out, "One callback, or a few in a row, held the loop");
-    else if (stall->callback.ns && stall->callback.ns < stall->duration_ns / 2 &&
+    else if (class->callback_ns && class->callback_ns < class->length_ns / 2 &&
              stall->counts.callbacks > 1 &&
              stall->time_ns[class->booked_phase][LS_QUEUE_GC] < stall->duration_ns / GC_PART)
         ls_phrase_add(out, "Slow callbacks ran in a row, the longest for %s",
-                      NS(stall->callback.ns));
+                      NS(class->callback_ns));
     else
         ls_phrase_add(out, "One callback held the loop");
 }
@@ -62,10 +64,10 @@ static void say_cause(struct ls_phrase *out, const struct ls_judged *judged) {
                       class->jobs == LS_UNKNOWN ? "Many" : COUNT(class->jobs));
         break;
     case LS_KIND_GC:
-        if (stall->gc.ns > stall->duration_ns / 2)
-            ls_phrase_add(out, "One pause took %s", NS(stall->gc.ns));
+        if (class->pause_ns > class->length_ns / 2)
+            ls_phrase_add(out, "One pause took %s", NS(class->pause_ns));
         else
-            ls_phrase_add(out, "Pauses of up to %s took most of the time", NS(stall->gc.ns));
+            ls_phrase_add(out, "Pauses of up to %s took most of the time", NS(class->pause_ns));
         break;
     case LS_KIND_SATURATED:
         ls_phrase_add(out, "No iteration was long, but the loop was over 90%% busy");
@@ -76,6 +78,8 @@ static void say_cause(struct ls_phrase *out, const struct ls_judged *judged) {
         break;
     case LS_KIND_SUSPENDED:
         ls_phrase_add(out, "The thread was stopped, throttled or not scheduled");
+        if (stall->cause == LS_STALL_BUSY)
+            ls_phrase_add(out, " for %s of that", NS(stall->suspended_ns));
         break;
     default:
         say_blocked(out, judged);
@@ -90,8 +94,8 @@ static void say_victims(struct ls_phrase *out, const struct ls_judged *judged) {
     if (late)
         ls_phrase_add(out, "; timers fired %s %s late", exact ? "up to" : "at least", NS(late_ns));
     if (events != LS_UNKNOWN && events > 0)
-        ls_phrase_add(out, "%s %s I/O event%s had to wait", late ? ", and" : ";", COUNT(events),
-                      ls_plural(events));
+        ls_phrase_add(out, "%s at least %s I/O event%s had to wait", late ? ", and" : ";",
+                      COUNT(events), ls_plural(events));
 }
 
 struct ls_phrase ls_explain(const struct ls_judged *judged) {
@@ -102,9 +106,13 @@ struct ls_phrase ls_explain(const struct ls_judged *judged) {
         say_victims(&out, judged);
     ls_phrase_add(&out, ".");
 
-    if (judged->row.stall.suspended_ns && class->kind != LS_KIND_SUSPENDED)
+    const struct ls_stall *stall = &judged->row.stall;
+    uint64_t stopped_ns = ls_minus(stall->suspended_ns, stall->queued_ns);
+    if (stall->queued_ns > class->length_ns / QUEUED_PART && class->kind != LS_KIND_SUSPENDED)
+        ls_phrase_add(&out, " Of that time, the thread waited %s for a CPU.", NS(stall->queued_ns));
+    if (stopped_ns && class->kind != LS_KIND_SUSPENDED)
         ls_phrase_add(&out, " The thread was also suspended for %s, which is not counted.",
-                      NS(judged->row.stall.suspended_ns));
+                      NS(stopped_ns));
     if (class->open)
         ls_phrase_add(&out, " It was still going when last seen.");
     else if (!class->ended && judged->loop->killed)

@@ -42,6 +42,8 @@ static void add(struct collection *collection, const struct ls_judged *judged) {
     struct ls_finding *finding = &entry->finding;
     finding->toll.count++;
     finding->toll.total_ns += class->length_ns;
+    finding->toll.own_total_ns += class->own_ns;
+    finding->toll.own_max_ns = LS_MAX(finding->toll.own_max_ns, class->own_ns);
     finding->unfinished += !class->ended;
     finding->last_ns = start_ns;
     if (class->length_ns >= finding->toll.max_ns) {
@@ -64,6 +66,7 @@ static void judge_saturation(const struct ls_loop_row *loop, uint64_t start_ns, 
                                       .booked_phase = LS_NO_PHASE,
                                       .queue = LS_NO_QUEUE,
                                       .length_ns = ns,
+                                      .own_ns = ns,
                                       .jobs = LS_UNKNOWN,
                                       .ended = true};
 }
@@ -89,6 +92,8 @@ void ls_toll_add(struct ls_toll *into, const struct ls_toll *from) {
     }
     into->count += from->count;
     into->total_ns += from->total_ns;
+    into->own_total_ns += from->own_total_ns;
+    into->own_max_ns = LS_MAX(into->own_max_ns, from->own_max_ns);
 }
 
 static void find_families(struct entry *entries) {

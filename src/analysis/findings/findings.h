@@ -8,7 +8,8 @@
 /* Some causes added up. */
 struct ls_toll {
     uint64_t count, total_ns, max_ns;
-    int64_t stall; /* The longest; 0 for a saturated loop. */
+    uint64_t own_total_ns, own_max_ns; /* Without waits for a CPU: what is compared and gated on. */
+    int64_t stall;                     /* The longest; 0 for a saturated loop. */
 };
 
 /* Of two that are equally long, the first stays the longest. */

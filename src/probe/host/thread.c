@@ -15,28 +15,51 @@
 void ls_thread_identify(struct ls_thread_handle *thread) {
     *thread = (struct ls_thread_handle){
         .tid = gettid(),
-        .syscall_fd = -1,
+        .files = {-1, -1},
         .stack_end = LS_FRAME_ADDRESS + STACK_SLACK_BYTES,
     };
     pthread_getcpuclockid(pthread_self(), &thread->cpu_clock);
 }
 
-int ls_thread_open(const struct ls_thread_handle *thread) {
+int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file file) {
     char path[48];
-    snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", thread->tid);
+    snprintf(path, sizeof(path), "/proc/self/task/%d/%s", thread->tid,
+             file == LS_THREAD_SYSCALL ? "syscall" : "schedstat");
     return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+struct ls_thread_times ls_thread_times(const struct ls_thread_handle *thread) {
+    struct ls_thread_times times = {.cpu_ns = ls_clock_ns(thread->cpu_clock)};
+    char text[96] = "", *at;
+    int fd = thread->files[LS_THREAD_SCHEDSTAT];
+    if (fd >= 0 && pread(fd, text, sizeof(text) - 1, 0) > 0) {
+        strtoull(text, &at, 10);
+        times.queued_ns = strtoull(at, &at, 10);
+        times.turns = strtoull(at, &at, 10);
+    }
+    return times;
+}
+
+/* The low bits of a CPU clock's id choose what it counts: CPUCLOCK_PROF is 0, and CPUCLOCK_VIRT 1.
+ */
+void ls_thread_ticks(clockid_t cpu_clock, uint64_t *user_ns, uint64_t *all_ns) {
+    *user_ns = ls_clock_ns((cpu_clock & ~3) | 1);
+    *all_ns = ls_clock_ns(cpu_clock & ~3);
 }
 
 void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_cpu_ns,
                        struct ls_thread_status *status) {
-    *status = (struct ls_thread_status){.syscall = -1, .cpu_ns = ls_clock_ns(thread->cpu_clock)};
+    *status = (struct ls_thread_status){.syscall = -1, .times = ls_thread_times(thread)};
     char text[256];
-    int fd = thread->syscall_fd >= 0 ? thread->syscall_fd : ls_thread_open(thread);
+    int kept = thread->files[LS_THREAD_SYSCALL];
+    int fd = kept >= 0 ? kept : ls_thread_open(thread, LS_THREAD_SYSCALL);
     ssize_t length = fd < 0 ? -1 : pread(fd, text, sizeof(text) - 1, 0);
-    if (fd >= 0 && fd != thread->syscall_fd)
+    if (fd >= 0 && fd != kept)
         close(fd);
+    status->is_on_cpu = ls_clock_ns(thread->cpu_clock) != status->times.cpu_ns;
     if (length <= 0) {
-        status->state = status->cpu_ns == previous_cpu_ns ? LS_STATE_BLOCKED : LS_STATE_RUNNING;
+        status->state =
+            status->times.cpu_ns == previous_cpu_ns ? LS_STATE_BLOCKED : LS_STATE_RUNNING;
         return;
     }
 
@@ -67,5 +90,5 @@ bool ls_thread_copy_blocked(const struct ls_thread_handle *thread,
         return false;
     copy->snapshot = (struct ls_snapshot){.pc = status->pc, .sp = status->sp};
     ls_thread_copy_stack(thread->stack_end, copy);
-    return copy->size && ls_clock_ns(thread->cpu_clock) == status->cpu_ns;
+    return copy->size && ls_clock_ns(thread->cpu_clock) == status->times.cpu_ns;
 }

@@ -7,20 +7,29 @@
 #include "core/gap.h"
 #include "core/segment.h"
 
+enum ls_thread_file { LS_THREAD_SYSCALL, LS_THREAD_SCHEDSTAT, LS_THREAD_FILES };
+
 struct ls_thread_handle {
     pid_t tid;
     clockid_t cpu_clock;
-    int syscall_fd;         /* In the watchdog's own table of descriptors, or -1. */
-    uintptr_t stack_end;    /* Frames above this are not worth copying. */
-    enum ls_gap no_signals; /* Why it must get none, if so. */
-    bool has_foreign_stack; /* Its alternate signal stack is the program's. */
+    int files[LS_THREAD_FILES]; /* In the watchdog's own table of descriptors, or -1. */
+    uintptr_t stack_end;        /* Frames above this are not worth copying. */
+    enum ls_gap no_signals;     /* Why it must get none, if so. */
+    bool has_foreign_stack;     /* Its alternate signal stack is the program's. */
+};
+
+struct ls_thread_times {
+    uint64_t cpu_ns;
+    /* Its finished waits for a CPU, and how often it has been given one; 0 if those are unknown. */
+    uint64_t queued_ns, turns;
 };
 
 struct ls_thread_status {
     enum ls_thread_state state;
     int syscall;      /* Or -1. */
     uintptr_t sp, pc; /* 0 unless known to be blocked. */
-    uint64_t cpu_ns;
+    bool is_on_cpu;   /* A thread that is running may also be waiting for one. */
+    struct ls_thread_times times;
 };
 
 /* Laid out as a SNAPSHOT record. */
@@ -33,9 +42,15 @@ struct ls_stack_copy {
 /* Describes the calling thread. */
 void ls_thread_identify(struct ls_thread_handle *thread);
 
-/* Opens what ls_thread_examine needs, as a descriptor for `syscall_fd`; -1 on failure. A program
+/* Opens what ls_thread_examine needs, as a descriptor for `files`; -1 on failure. A program
  * that gives up root can no longer open it. */
-int ls_thread_open(const struct ls_thread_handle *thread);
+int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file file);
+
+/* Reads /proc only through a descriptor that is open already. */
+struct ls_thread_times ls_thread_times(const struct ls_thread_handle *thread);
+
+/* How much of a thread's CPU time the scheduler's ticks found in user mode, and how much in all. */
+void ls_thread_ticks(clockid_t cpu_clock, uint64_t *user_ns, uint64_t *all_ns);
 
 /* `previous_cpu_ns` stands in for /proc where that is not available. */
 void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_cpu_ns,

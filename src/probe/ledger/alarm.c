@@ -10,6 +10,7 @@
 uint32_t ls_alarm_is_parked;
 
 static uint32_t rings;
+static uint64_t slept_ns, woke_ns;
 
 void ls_alarm_ring(void) {
     int saved_errno = errno;
@@ -25,6 +26,14 @@ uint32_t ls_alarm_count(void) {
 
 void ls_alarm_sleep(uint32_t count, uint64_t deadline_ns) {
     struct timespec deadline = ls_ns_timespec(deadline_ns);
+    LS_STORE(woke_ns, UINT64_MAX);
+    LS_STORE(slept_ns, ls_monotonic_ns());
     syscall(SYS_futex, &rings, FUTEX_WAIT_BITSET_PRIVATE, count,
             deadline_ns == UINT64_MAX ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+    LS_STORE(woke_ns, ls_monotonic_ns());
+}
+
+uint64_t ls_alarm_overslept_ns(uint64_t due_ns, uint64_t now) {
+    uint64_t from_ns = LS_LOAD(slept_ns), to_ns = LS_LOAD(woke_ns);
+    return ls_minus(LS_MIN(to_ns, now), LS_MAX(from_ns, due_ns));
 }

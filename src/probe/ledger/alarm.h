@@ -23,4 +23,8 @@ uint32_t ls_alarm_count(void);
 /* Sleeps until the deadline, which may be UINT64_MAX, unless it has rung since `count`. */
 void ls_alarm_sleep(uint32_t count, uint64_t deadline_ns);
 
+/* For how long after `due_ns` the watchdog last slept, as of `now`. Time that it spent at work,
+ * however long, is not in it. Any thread. */
+uint64_t ls_alarm_overslept_ns(uint64_t due_ns, uint64_t now);
+
 #endif

@@ -5,8 +5,7 @@
 #include "core/clock.h"
 #include "probe/ledger/stall.h"
 
-/* A wait this long is a program at rest, not a loader reading a file. */
-#define STARTUP_LONGEST_WAIT_NS LS_SECOND
+bool ls_timeline_has_clients;
 
 void ls_timeline_init(struct ls_timeline *timeline, const struct ls_runtime *runtime) {
     timeline->starting = true;
@@ -52,7 +51,8 @@ struct ls_stall ls_timeline_describe(const struct ls_timeline *timeline, uint64_
     const struct ls_seen *seen = &timeline->seen;
     struct ls_stall stall = {.state = state, .start_ns = start_ns, .duration_ns = now - start_ns};
     ls_stall_describe(&timeline->ledger, counts_of(timeline), &stall);
-    ls_cpu_describe(&seen->cpu, timeline->ledger.threshold_ns, &stall);
+    ls_cpu_describe(&seen->cpu, &stall);
+    stall.early = !LS_LOAD(timeline->has_rested) && !LS_LOAD(ls_timeline_has_clients);
     /* Pairs with the sampler, as it begins on a stretch. */
     if (LS_ACQUIRE(seen->stretch_ns) == start_ns) {
         stall.job = ls_piece_load(&seen->top_job);
@@ -67,14 +67,14 @@ void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state sta
     if (ledger->phase == LS_PHASE_OUTSIDE && !runtime->watch_outside)
         return;
     int saved_errno = errno;
+    bool came_back =
+        state == LS_STALL_ENDED && !(runtime->is_ending && runtime->is_ending(runtime->data));
     /* Outside the loop there is nothing to come back to, and an exit is the usual end. */
-    if (ledger->phase == LS_PHASE_OUTSIDE)
-        state = LS_STALL_ENDED;
-    else if (state == LS_STALL_ENDED && runtime->is_ending && runtime->is_ending(runtime->data))
-        state = LS_STALL_CUT;
+    state = came_back || ledger->phase == LS_PHASE_OUTSIDE ? LS_STALL_ENDED : LS_STALL_CUT;
 
     struct ls_stall stall =
         ls_timeline_describe(timeline, ledger->stretch_ns, ledger->since_ns, state);
+    stall.resumed = came_back && ledger->phase == LS_PHASE_OUTSIDE;
     stall.timer_late_ns = timeline->timer_late_ns(timeline, state == LS_STALL_ENDED);
     ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
     /* Pairs with the sampler, which holds samples back until their stretch proves a stall. */
@@ -88,7 +88,7 @@ void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state sta
 
 void ls_timeline_cross(struct ls_timeline *timeline, unsigned phase, uint64_t now) {
     struct ls_ledger *ledger = &timeline->ledger;
-    if (ledger->phase == LS_PHASE_WAIT && ls_minus(now, ledger->since_ns) > STARTUP_LONGEST_WAIT_NS)
+    if (ledger->phase == LS_PHASE_WAIT && ls_minus(now, ledger->since_ns) > LS_REST_NS)
         timeline->starting = false;
     if (timeline->starting)
         phase = LS_PHASE_STARTUP;
@@ -120,7 +120,7 @@ void ls_timeline_was_left(struct ls_timeline *timeline) {
     /* The watchdog may have written the stretch as an open stall, which this must replace. */
     bool watch_outside = timeline->runtime.watch_outside;
     LS_STORE(timeline->runtime.watch_outside, true);
-    ls_timeline_end_stretch(timeline, now, LS_STALL_ENDED);
+    ls_timeline_end_stretch(timeline, now, LS_STALL_CUT);
     LS_STORE(timeline->runtime.watch_outside, watch_outside);
     ls_ledger_begin_stretch(ledger, now);
     ls_ledger_begin_span(ledger, timeline->loop_phase = LS_PHASE_OUTSIDE);
@@ -157,6 +157,7 @@ void ls_timeline_overslept(struct ls_timeline *timeline, uint64_t now, uint64_t 
         .counts.iterations = segment->activity.counts.iterations,
         .suspended_ns = late_ns,
         .timer_late_ns = late_ns,
+        .system_ns = LS_UNKNOWN,
     };
     ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
 }

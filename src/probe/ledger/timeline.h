@@ -32,6 +32,7 @@ struct ls_seen {
 struct ls_timeline {
     struct ls_stopwatch stopwatch;
     bool starting;       /* Until the runtime says so, every phase is booked as startup. */
+    bool has_rested;     /* It has waited for LS_REST_NS at a time. */
     uint32_t loop_phase; /* Where the loop is, startup or not. */
     uint64_t last_stall_id;
     uint64_t victims_of; /* A stall that ended at the latest poll, or 0. */
@@ -44,6 +45,12 @@ struct ls_timeline {
     struct ls_ring_writer stall_ring;
     struct ls_seen seen;
 };
+
+/* A wait this long is a program at rest, not a loader reading a file. */
+#define LS_REST_NS LS_SECOND
+
+/* The process has accepted a connection. */
+extern bool ls_timeline_has_clients __attribute__((visibility("hidden")));
 
 /* Where a loop was at one instant. */
 struct ls_moment {

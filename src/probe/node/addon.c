@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "probe/host/process.h"
+#include "probe/node/calls.h"
 #include "probe/node/stacks.h"
-#include "probe/node/startup.h"
 #include "probe/recorder/recorder.h"
 #include "probe/uv/hooks.h"
 #include "probe/uv/pool-job.h"
@@ -51,7 +51,6 @@ static void stop(void *data) {
     /* An embedder may end it on another thread, and then the first still points here. */
     if (current != node)
         return;
-    ls_startup_cancel();
     loopscope_claim_thread(false);
     current = NULL;
     ls_recorder_close(node->recorder);
@@ -90,17 +89,15 @@ static void set_up_process(napi_env env, napi_value script) {
     pthread_mutex_unlock(&lock);
 }
 
-/* start(script, entryIsPending, evaluations) returns the tick counters' memory, or undefined if
+/* start(script) returns the tick counters' memory, or undefined if
  * this thread is not to be recorded. */
 static napi_value start(napi_env env, napi_callback_info info) {
-    napi_value arguments[3], buffer;
+    napi_value arguments[1], buffer;
     size_t argument_count = LS_COUNTOF(arguments);
-    int32_t evaluations;
     void *ticks;
     napi_ref keep;
     if (ls_queues_are_taken(ls_v8.current_isolate()) ||
         ls_napi.get_cb_info(env, info, &argument_count, arguments, NULL, NULL) != napi_ok ||
-        ls_napi.get_value_int32(env, arguments[2], &evaluations) != napi_ok ||
         ls_napi.create_arraybuffer(env, sizeof(struct ls_ticks), &ticks, &buffer) != napi_ok ||
         ls_napi.create_reference(env, buffer, 1, &keep) != napi_ok || !loopscope_claim_thread(true))
         return NULL;
@@ -120,7 +117,7 @@ static napi_value start(napi_env env, napi_callback_info info) {
     struct ls_phases *phases = ls_recorder_phases(node->recorder);
     ls_phases_adopt(phases);
     ls_queues_hook(&node->queues, phases, node->environment.isolate, ticks);
-    ls_startup_begin(node->environment, phases, arguments[1], evaluations);
+    ls_calls_mute();
     ls_stacks_init(&node->stacks, node->environment, ls_recorder_sampler(node->recorder),
                    &node->queues, CALLER);
     ls_napi.add_env_cleanup_hook(env, stop, node);

@@ -15,7 +15,7 @@
     X(create_string_utf8) X(create_uint32) X(define_properties) \
     X(get_and_clear_last_exception) X(get_boolean) X(get_cb_info) \
     X(get_node_version) X(get_reference_value) X(get_uv_event_loop) \
-    X(get_value_bool) X(get_value_int32) X(get_value_string_utf8) X(get_value_string_utf16) \
+    X(get_value_bool) X(get_value_string_utf8) X(get_value_string_utf16) \
     X(open_handle_scope) X(run_script) \
     X(strict_equals)
 /* clang-format on */

@@ -22,6 +22,10 @@ static void remove_unused(void *isolate) {
         ls_v8.remove_before_call(isolate, on_call);
 }
 
+void ls_calls_mute(void) {
+    listener = NULL;
+}
+
 void ls_calls_stop(void *isolate) {
     listener = NULL;
     remove_unused(isolate);

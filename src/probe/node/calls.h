@@ -9,6 +9,9 @@
 /* Replaces this thread's listener. A listener is not told of the calls that it makes itself. */
 void ls_calls_listen(void *isolate, ls_v8_call_callback *listener);
 
+/* Takes the listener away, and leaves the entry for ls_calls_stop. */
+void ls_calls_mute(void);
+
 /* Never call it from a listener. */
 void ls_calls_stop(void *isolate);
 

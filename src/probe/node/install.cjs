@@ -3,8 +3,7 @@
 
 /**
  * @typedef {object} Probe
- * @property {(script: string, entryIsPending: () => boolean, evaluations: number)
- *   => ArrayBuffer | undefined} start
+ * @property {(script: string) => ArrayBuffer | undefined} start
  * @property {() => void} ticksBegin
  * @property {() => void} waitBegins
  * @property {() => void} waitEnds
@@ -16,32 +15,12 @@
   const process = /** @type {NodeJS.Process & { _preload_modules?: string[], moduleLoadList: string[] }} */ (
     globalThis.process
   );
-  const REQUIRED = 1000; // LS_TURN_REQUIRED
   const isWorker = !('_debugProcess' in process);
 
   /** @returns {string} The entry script's path. With --eval, argv[1] is an argument and may be a secret. */
   function entryScript() {
     const script = process.argv[1];
     return '_eval' in process || !script || script[0] !== '/' ? '' : script;
-  }
-
-  /** @returns {boolean} Whether Node's first drain comes before the entry script, an ES module. */
-  function entryIsPending() {
-    if (process.mainModule || '_eval' in process) return false;
-    if (process.execArgv.some((option) => /^(--test|--watch|--check|-c)$/.test(option))) return false;
-    return /^(\/|data:|file:)/.test(process.argv[1] || '');
-  }
-
-  /**
-   * @param {boolean} required Whether the probe was loaded as a module.
-   * @returns {number} How many graphs of ES modules Node evaluates up to and including the entry's.
-   */
-  function evaluations(required) {
-    const options = `${process.env.NODE_OPTIONS} ${process.execArgv.join(' ')}`;
-    const imports = options.match(/--import[= ]\S+/g) || [];
-    // If the probe came as one of the imports, it and those before it are evaluated already.
-    const own = required ? imports.findIndex((option) => option.includes('loopscope/register')) : -1;
-    return imports.length - own;
   }
 
   /**
@@ -110,16 +89,15 @@
   /**
    * The probe's self-test looks for this function's name on the stack.
    * @param {Probe} probe
-   * @param {boolean} required
    */
-  function install(probe, required) {
+  function install(probe) {
     isDecided = true;
     try {
       stopWatching?.();
       // The thread on which Node runs module hooks only ever serves a loop that is waiting for it,
       // and is recorded as that loop's time.
       if (isWorker && process.moduleLoadList.includes('NativeModule internal/modules/esm/worker')) return;
-      const ticks = probe.start(entryScript(), entryIsPending, evaluations(required));
+      const ticks = probe.start(entryScript());
       if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks));
       if (ticks && probe.wraps && isWorker) wrapAtomicsWait(probe);
       if (!isWorker && process.env.LOOPSCOPE_STRESS_SCRIPT) loadStress(process.env.LOOPSCOPE_STRESS_SCRIPT);
@@ -140,8 +118,8 @@
   return function offer(probe, turn, inMicrotask) {
     const ownTurn = isWorker ? 2 : 1;
     if (isDecided || turn < ownTurn) return isDecided;
-    if (turn > ownTurn || inMicrotask) install(probe, turn === REQUIRED);
-    else stopWatching ??= onRead(isWorker ? 'argv' : 'env', () => '_preload_modules' in process && install(probe, false));
+    if (turn > ownTurn || inMicrotask) install(probe);
+    else stopWatching ??= onRead(isWorker ? 'argv' : 'env', () => '_preload_modules' in process && install(probe));
     return isDecided;
   };
 })();

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "probe/host/process.h"
+#include "probe/node/calls.h"
 #include "probe/node/outside.h"
-#include "probe/node/startup.h"
 
 /* v8::internal::MicrotaskQueue, as in V8 10 to 14. Calling a wrong slot cannot be tested safely, so
  * other versions are not hooked. The words are tested. */
@@ -23,6 +23,18 @@ enum { ALL_GC_TYPES = 31 };
 /* This thread's, or NULL. V8 can run a callback after the Environment has ended, so callbacks look
  * here rather than carry a pointer. */
 static LS_THREAD_LOCAL struct ls_queues *current;
+
+/* A CommonJS entry script has returned by the first drain. The loop is not followed before that: if
+ * the script runs it, that is part of the script. An ES module is evaluated later, and whether a
+ * later stall was start-up too is judged from its stacks. */
+static __attribute__((noinline)) void on_first_drain(struct ls_queues *queues) {
+    if (queues->has_drained)
+        return;
+    queues->has_drained = true;
+    ls_calls_stop(queues->isolate);
+    ls_phases_attach(queues->phases, &ls_v8.node);
+    ls_timeline_end_startup(&queues->phases->timeline);
+}
 
 static __attribute__((noinline)) void end_callback(struct ls_queues *queues,
                                                    const uintptr_t *words) {
@@ -39,7 +51,7 @@ static __attribute__((noinline)) void drain(struct ls_queues *queues, void *queu
     struct ls_timeline *timeline = &queues->phases->timeline;
     const uintptr_t *words = queue;
     if (LS_UNLIKELY(ls_timeline_is_starting(timeline)))
-        ls_startup_drain_begins();
+        on_first_drain(queues);
     double queued = queues->ticks->queued;
     if (words[WORD_SIZE]) {
         ls_timeline_switch_queue(timeline, LS_QUEUE_MICROTASK);
@@ -81,7 +93,7 @@ static void on_checkpoint(void *queue, void *isolate) {
 void ls_queues_ticks_begin(const void *info LS_UNUSED) {
     struct ls_queues *queues = current;
     if (queues && LS_UNLIKELY(ls_timeline_is_starting(&queues->phases->timeline)))
-        ls_startup_drain_begins();
+        on_first_drain(queues);
     if (queues && LS_LIKELY(queues->microtasks))
         ls_timeline_switch_queue(&queues->phases->timeline, LS_QUEUE_TICK);
 }
@@ -155,7 +167,7 @@ static void second_test(void *data LS_UNUSED) {
                                queues->microtasks[WORD_FINISHED] != queues->finished_at_test + 1))
         give_up(queues, LS_GAP_QUEUES_FAILED);
     if (!queues->microtasks || queues->hooked_late) {
-        ls_startup_drain_begins();
+        on_first_drain(queues);
         ls_phases_expect_run(queues->phases);
     }
 }

@@ -22,6 +22,7 @@ struct ls_queues {
     struct ls_ticks *ticks;
     uintptr_t *microtasks; /* V8's queue, as words; NULL unless hooked. The watchdog reads it. */
     void (*checkpoint)(void *queue, void *isolate);
+    bool has_drained;
     bool in_checkpoint;
     bool hooked_late; /* From a microtask, as by --import: that checkpoint began unseen. */
     unsigned gc_depth, queue_before_gc, queue_before_wait;

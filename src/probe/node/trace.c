@@ -58,21 +58,3 @@ void ls_trace_take(const struct ls_environment *node, struct ls_js_stack *stack)
         skip = most;
     ls_napi.close_handle_scope(node->env, scope);
 }
-
-bool ls_trace_top_is(const struct ls_environment *node, const char *function, const char *file) {
-    napi_handle_scope scope;
-    if (ls_napi.open_handle_scope(node->env, &scope) != napi_ok)
-        return false;
-    char text[128];
-    bool same = false;
-    void *trace = ls_v8.current_stack(node->isolate, 1, OPTIONS);
-    if (trace && ls_v8.frame_count(trace) == 1) {
-        void *frame = ls_v8.frame(trace, node->isolate, 0);
-        read_text(node->env, ls_v8.script_name(frame), text, sizeof(text));
-        same = strcmp(text, file) == 0;
-        read_text(node->env, same ? ls_v8.function_name(frame) : NULL, text, sizeof(text));
-        same = strcmp(text, function) == 0;
-    }
-    ls_napi.close_handle_scope(node->env, scope);
-    return same;
-}

@@ -8,6 +8,4 @@
 
 void ls_trace_take(const struct ls_environment *node, struct ls_js_stack *stack);
 
-bool ls_trace_top_is(const struct ls_environment *node, const char *function, const char *file);
-
 #endif

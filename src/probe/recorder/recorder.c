@@ -61,7 +61,7 @@ static void finish(struct ls_watch *watch) {
 static void abandon(struct ls_watch *watch) {
     struct ls_timeline *timeline = &RECORDER_OF(watch)->phases.timeline;
     ls_sampler_stop(&RECORDER_OF(watch)->sampler);
-    ls_cpu_baseline(&timeline->seen.cpu, 0, 0);
+    ls_cpu_baseline(&timeline->seen.cpu, 0, (struct ls_thread_times){0});
     ls_timeline_give_up(timeline, 0, LS_GAP_THREAD_LEFT);
 }
 
@@ -179,12 +179,12 @@ static void start_watching(struct ls_recorder *recorder) {
     ls_thread_identify(thread);
     ls_signal_prepare_thread(thread);
     timeline->seen.cpu.clock = thread->cpu_clock;
-    ls_cpu_baseline(&timeline->seen.cpu, ls_monotonic_ns(), ls_clock_ns(thread->cpu_clock));
+    ls_cpu_baseline(&timeline->seen.cpu, ls_monotonic_ns(), ls_thread_times(thread));
     recorder->owner = pthread_self();
     recorder->is_watched = true;
     if (ls_watchdog_add(&recorder->watch))
         return;
-    ls_cpu_baseline(&timeline->seen.cpu, 0, 0);
+    ls_cpu_baseline(&timeline->seen.cpu, 0, (struct ls_thread_times){0});
     if (ls_process_wants(LS_PART_THREAD))
         ls_timeline_give_up(timeline, LS_MEASURES_STACKS, LS_GAP_NO_THREAD);
 }

@@ -95,17 +95,20 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
         .answered = observation->answered,
         .witnessed = observation->witnessed,
     };
-    if (sampler->profile_ns) {
-        sample.weight_ns = sampler->profile_ns;
-        sampler->profile_ns = 0;
-        ls_ring_write(&sampler->ring.writer, LS_RECORD_SAMPLE, &sample, sizeof(sample));
+    for (size_t i = 0; i < LS_COUNTOF(sampler->owed); i++) {
+        if (moment->time_ns >= sampler->owed[i].since_ns) {
+            sample.weight_ns += sampler->owed[i].ns;
+            sampler->owed[i].ns = 0;
+        }
     }
+    if (sample.weight_ns)
+        ls_ring_write(&sampler->ring.writer, LS_RECORD_SAMPLE, &sample, sizeof(sample));
     if (moment->stretch_ns != sampler->stretch_ns || moment->time_ns <= sampler->covered_ns)
         return;
 
     /* Time in which the process stood still is no code's. */
-    uint64_t frozen_ns = sampler->timeline->seen.cpu.frozen_ns - sampler->frozen_covered_ns;
-    sampler->frozen_covered_ns = sampler->timeline->seen.cpu.frozen_ns;
+    uint64_t frozen_ns = sampler->timeline->seen.cpu.totals.frozen_ns - sampler->frozen_covered_ns;
+    sampler->frozen_covered_ns = sampler->timeline->seen.cpu.totals.frozen_ns;
     sample.stall_id = stall_id(sampler);
     sample.weight_ns = ls_minus(moment->time_ns - sampler->covered_ns, frozen_ns);
     sampler->covered_ns = moment->time_ns;
@@ -169,9 +172,13 @@ static void publish(struct ls_sampler *sampler, uint64_t now) {
     sampler->published_ns = now;
 }
 
+static uint64_t scrambled(uint64_t now) {
+    return now * UINT64_C(0x9e3779b97f4a7c15) >> 16;
+}
+
 /* Varied by a quarter either way, so as not to keep step with the program's own rhythm. */
 static uint64_t jittered(uint64_t period_ns, uint64_t now) {
-    return period_ns * 3 / 4 + now * UINT64_C(0x9e3779b97f4a7c15) % (period_ns / 2 + 1);
+    return period_ns * 3 / 4 + scrambled(now) % (period_ns / 2 + 1);
 }
 
 /* A long stall needs fewer samples a second, and an expensive sample is repeated less often. */
@@ -188,7 +195,7 @@ static uint64_t stall_period_ns(const struct ls_sampler *sampler, uint64_t now) 
 static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profile_period_ns) {
     if (now >= sampler->due_ns) {
         struct ls_thread_status status;
-        ls_thread_examine(sampler->thread, sampler->timeline->seen.cpu.seen_cpu_ns, &status);
+        ls_thread_examine(sampler->thread, sampler->timeline->seen.cpu.seen.cpu_ns, &status);
         if (status.state == LS_STATE_BLOCKED && sampler->engine->is_paused &&
             sampler->engine->is_paused(sampler->data))
             status.state = LS_STATE_PAUSED;
@@ -211,6 +218,30 @@ static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profil
                             : sampler->due_ns;
 }
 
+/* Each instant of the profile's own rhythm that finds the loop busy gets a sample taken just then.
+ * One that waited for a stall's rhythm could fall in the next stretch, and would charge the end of
+ * one callback to the start of another. Returns whether this is such an instant. */
+static bool profile_is_due(struct ls_sampler *sampler, uint64_t now, uint64_t period_ns,
+                           uint64_t busy_since_ns) {
+    if (now < sampler->profile_due_ns)
+        return false;
+    /* A parked watchdog is woken by the start of work, which is no random instant. */
+    bool slept_through =
+        now - sampler->profile_due_ns > period_ns && busy_since_ns > sampler->profile_due_ns;
+    uint64_t weight_ns = LS_MIN(now - sampler->profiled_ns, 2 * period_ns);
+    sampler->profile_due_ns =
+        now + (slept_through ? scrambled(now) % period_ns : jittered(period_ns, now));
+    sampler->profiled_ns = slept_through ? sampler->profile_due_ns - period_ns : now;
+    if (!busy_since_ns || slept_through)
+        return false;
+    if (sampler->owed[1].ns)
+        sampler->owed[0] =
+            (struct ls_owed){sampler->owed[0].ns + sampler->owed[1].ns, sampler->owed[1].since_ns};
+    sampler->owed[1] = (struct ls_owed){weight_ns, now};
+    sampler->due_ns = 0;
+    return true;
+}
+
 static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     const struct ls_ledger *ledger = &sampler->timeline->ledger;
     uint64_t stretch_ns = LS_ACQUIRE(ledger->stretch_ns), spans = LS_LOAD(ledger->spans);
@@ -227,18 +258,12 @@ static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     uint64_t next_ns = (busy ? stretch_ns : now) + patience_ns;
     bool due = busy && now >= next_ns;
     if (hz) {
-        bool profile_due = now >= sampler->profile_due_ns;
-        if (profile_due)
-            sampler->profile_due_ns = now + jittered(profile_period_ns, now);
-        if (profile_due && busy)
-            sampler->profile_ns += LS_MIN(now - sampler->profiled_ns, 2 * profile_period_ns);
-        if (profile_due)
-            sampler->profiled_ns = now;
+        bool profile_due = profile_is_due(sampler, now, profile_period_ns, busy ? stretch_ns : 0);
         due |= busy && now >= stretch_ns && (profile_due || sampler->stretch_ns);
         next_ns = LS_MIN(next_ns, sampler->profile_due_ns);
     }
     if (!due) {
-        ls_cpu_baseline(&sampler->timeline->seen.cpu, now, ls_clock_ns(sampler->thread->cpu_clock));
+        ls_cpu_baseline(&sampler->timeline->seen.cpu, now, ls_thread_times(sampler->thread));
         return LS_MIN(next_ns, now + LONGEST_PERIOD_NS);
     }
     if (!sampler->stretch_ns)

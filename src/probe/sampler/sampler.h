@@ -50,8 +50,12 @@ struct ls_sampler {
     uint64_t spans_seen;
     bool revisit;
 
-    /* For `sample_hz`: busy time that no sample stands for yet, and the last and next look. */
-    uint64_t profile_ns, profiled_ns, profile_due_ns;
+    /* For `sample_hz`: busy time that no sample stands for yet, oldest first, and the last and next
+     * look. Only a sample from `since_ns` on may stand for it. */
+    struct ls_owed {
+        uint64_t ns, since_ns;
+    } owed[2];
+    uint64_t profiled_ns, profile_due_ns;
 
     uint64_t job;
     struct ls_piece this_job;

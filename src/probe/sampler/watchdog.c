@@ -20,6 +20,7 @@
 /* Waking the watchdog costs a loop a system call, so it parks only after this much rest. */
 #define PARK_AFTER_NS (100 * LS_MS)
 #define LINGER_NS (100 * LS_MS)
+#define MOST_DESCRIPTORS (64 * LS_THREAD_FILES)
 #define PRUNE_EVERY 64 /* Loops added. */
 #define STACK_BYTES (512 * 1024)
 #define UNSHARE_DESCRIPTORS 2 /* CLOSE_RANGE_UNSHARE */
@@ -35,8 +36,7 @@ static pthread_t thread;
 static bool started, must_leave;
 static pid_t home_pid, thread_id; /* The second is set by the thread. */
 static unsigned added;
-static uint64_t
-    orphaned_fds; /* A bit for each of the watchdog's descriptors that it should close. */
+static bool is_orphaned[MOST_DESCRIPTORS]; /* Those that the watchdog should close. */
 static pthread_key_t exit_key;
 /* A signal handler may call exit while this thread holds the locks. */
 static LS_THREAD_LOCAL volatile bool is_inside;
@@ -59,14 +59,19 @@ static void leave(int cancel_state) {
 /* Descriptors are kept only in a private table: in the program's they could be closed and reused.
  */
 static void tend_descriptors(void) {
-    for (; orphaned_fds; orphaned_fds &= orphaned_fds - 1)
-        close(__builtin_ctzll(orphaned_fds));
-    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
-        int fd = watch->thread.syscall_fd < 0 ? ls_thread_open(&watch->thread) : -1;
-        if (fd >= 64)
+    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
+        if (is_orphaned[fd])
             close(fd);
-        else if (fd >= 0)
-            watch->thread.syscall_fd = fd;
+        is_orphaned[fd] = false;
+    }
+    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+        for (int file = 0; file < LS_THREAD_FILES; file++) {
+            int fd = watch->thread.files[file] < 0 ? ls_thread_open(&watch->thread, file) : -1;
+            if (fd >= MOST_DESCRIPTORS)
+                close(fd);
+            else if (fd >= 0)
+                watch->thread.files[file] = fd;
+        }
     }
 }
 
@@ -136,9 +141,11 @@ static bool start_thread(void) {
 static void unlist(struct ls_watch **link) {
     struct ls_watch *watch = *link;
     watch->calls->settle(watch);
-    if (watch->thread.syscall_fd >= 0)
-        orphaned_fds |= UINT64_C(1) << watch->thread.syscall_fd;
-    watch->thread.syscall_fd = -1;
+    for (int file = 0; file < LS_THREAD_FILES; file++) {
+        if (watch->thread.files[file] >= 0)
+            is_orphaned[watch->thread.files[file]] = true;
+        watch->thread.files[file] = -1;
+    }
     LS_RELEASE(*link, watch->next);
 }
 
@@ -146,7 +153,7 @@ static void join_thread(void) {
     ls_alarm_ring();
     pthread_join(thread, NULL);
     started = false;
-    orphaned_fds = 0;
+    memset(is_orphaned, 0, sizeof(is_orphaned));
 }
 
 /* Removes `only`, or if that is NULL every loop of the calling thread. */
@@ -180,7 +187,7 @@ static void in_forked_child(void) {
     lock = lifecycle = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     started = false;
     ls_alarm_is_parked = 0;
-    orphaned_fds = 0;
+    memset(is_orphaned, 0, sizeof(is_orphaned));
     errno = saved_errno;
 }
 
@@ -250,7 +257,7 @@ static bool leave_if(bool (*is_needed)(void)) {
         pthread_mutex_lock(&lock);
         must_leave = false;
         for (struct ls_watch *watch = watches; watch; watch = watch->next) {
-            watch->thread.syscall_fd = -1;
+            memset(watch->thread.files, -1, sizeof(watch->thread.files));
             watch->calls->abandon(watch);
         }
         pthread_mutex_unlock(&lock);

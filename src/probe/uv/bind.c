@@ -71,7 +71,7 @@ static bool hook(const struct ls_object *libuv) {
     __typeof__(uv_version) *version = function("uv_version");
     if (!version || !ls_hook_poll())
         return false;
-    ls_hook_wait();
+    ls_hook_events();
 
     unsigned number = ls_libuv.version = version();
     ls_libuv.timers_after_poll = number >= VERSION(1, 45, 0);

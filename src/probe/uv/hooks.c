@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "core/clock.h"
@@ -22,6 +23,7 @@ static __typeof__(clock_gettime) *next_clock_gettime;
 static __typeof__(epoll_wait) *next_epoll_wait;
 static __typeof__(epoll_pwait) *next_epoll_pwait;
 static __typeof__(waitpid) *next_waitpid;
+static __typeof__(accept4) *next_accept;
 
 static void **poll_slot;
 static const void *poll_target; /* What that slot held before. */
@@ -31,6 +33,8 @@ static inline void after_epoll(struct ls_phases *phases) {
     struct ls_ledger *ledger = &phases->timeline.ledger;
     uint64_t waited_ns = ls_minus(phases->fresh_ns, ledger->since_ns);
 
+    if (LS_UNLIKELY(waited_ns >= LS_REST_NS))
+        LS_STORE(phases->timeline.has_rested, true);
     if (LS_UNLIKELY(waited_ns >= ledger->threshold_ns) && phases->timeout_ms >= 0) {
         /* The kernel may add up to 0.5% to a timeout, to group wake-ups. */
         uint64_t allowed_ns = (uint64_t)phases->timeout_ms * (LS_MS + LS_MS / 200);
@@ -231,7 +235,13 @@ static pid_t hook_waitpid(pid_t which, int *status, int options) {
     return pid;
 }
 
-void ls_hook_wait(void) {
+static int hook_accept(int fd, __SOCKADDR_ARG address, socklen_t *size, int flags) {
+    LS_STORE(ls_timeline_has_clients, true);
+    return next_accept(fd, address, size, flags);
+}
+
+void ls_hook_events(void) {
+    LS_GOT_PATCH(&ls_libuv.object, accept4, hook_accept, next_accept);
     LS_GOT_PATCH(&ls_libuv.object, waitpid, hook_waitpid, next_waitpid);
 }
 

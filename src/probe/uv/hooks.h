@@ -1,4 +1,4 @@
-/* Hooks libuv's calls to epoll, the clock and waitpid. */
+/* Hooks libuv's calls to epoll, the clock, accept and waitpid. */
 #ifndef LS_HOOKS_H
 #define LS_HOOKS_H
 
@@ -9,7 +9,7 @@
 /* For ls_libuv_bind. Each returns whether its hook works. */
 bool ls_hook_poll(void);
 bool ls_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch);
-void ls_hook_wait(void);
+void ls_hook_events(void);
 
 /* False before ls_hook_poll, and once the library that it hooked has been unloaded. */
 bool ls_hook_poll_holds(void);

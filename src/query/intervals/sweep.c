@@ -82,7 +82,7 @@ static void finish_group(const struct ls_sweep *sweep, const struct ls_overhangs
                          struct ls_group *group) {
     struct ls_histogram *metrics = group->interval.metrics;
     if (wants(sweep, LS_METRIC_LAG)) {
-        group->lag.observed_ns = (double)(group->usage.wait_ns + ls_usage_busy_ns(&group->usage));
+        group->lag.observed_ns += (double)(group->usage.wait_ns + ls_usage_busy_ns(&group->usage));
         ls_lag_add_busy(&group->lag, &metrics[LS_METRIC_BUSY], &group->clipped);
     }
     if (!sweep->step_ns)
@@ -114,7 +114,7 @@ const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_swee
     for (const struct ls_interval_key *end = key ? key + keys.count : NULL; key != end;) {
         const struct ls_interval_key *first = key;
         key = add_loop(scope, sweep, &rows, first, end, group);
-        ls_overhangs_clip(&overhangs, first->loop, group);
+        ls_overhangs_correct(&overhangs, ls_scope_loop(scope, first->loop), group);
         if (key < end && same_group(sweep, key, first))
             continue;
         group->loop = by_loop(sweep) ? ls_scope_loop(scope, first->loop) : NULL;

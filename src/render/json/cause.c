@@ -49,8 +49,11 @@ static void put_summary(json_t *object, const struct ls_cause *cause,
     ls_put(object, "pid", json_integer(cause->loop->pid));
     ls_put(object, "thread", json_string(ls_thread_name(cause->loop)));
     ls_put(object, "start_ms", ls_json_instant(cause->start_ns));
-    if (with_stall)
-        ls_put(object, "duration_ms", ls_json_ms((double)class->length_ns));
+    if (with_stall) {
+        ls_put(object, "duration_ms", ls_json_ms((double)cause->duration_ns));
+        ls_put(object, "own_ms",
+               ls_json_ms((double)ls_minus(cause->duration_ns, cause->suspended_ns)));
+    }
     ls_put(object, "suspended_ms", ls_json_ms((double)cause->suspended_ns));
     ls_put(object, "phase", ls_json_text(ls_cause_phase(cause)));
     ls_put(object, "queue", ls_json_text(ls_cause_queue(cause)));

@@ -77,6 +77,7 @@ json_t *ls_json_stall_detail(const struct ls_stall_detail *detail) {
     ls_put_diagnosis(document, &detail->diagnosis, true);
     ls_put(document, "runtime", ls_json_text(loop->runtime));
     ls_put(document, "cpu_ms", ls_json_ms(detail->cpu_ns));
+    ls_put(document, "system_ms", ls_json_ms(detail->system_ns));
     ls_put(document, "blocked_ms", ls_json_ms(detail->blocked_ns));
     ls_put_counts(document, detail->counts);
     ls_put(document, "longest", longest_json(detail));

@@ -65,9 +65,9 @@ static void print_finding(struct ls_terminal *out, const struct ls_report *repor
     else
         ls_print(out, LS_BAD, "\n%u. ", number);
     ls_paragraph(out, note ? LS_BOLD : LS_BAD, INDENT, "%s", line.text);
+    ls_text_diagnosis(out, finding->worst, INDENT);
     if (report->total.loops > 1)
         print_loops_of(out, finding);
-    ls_text_diagnosis(out, finding->worst, INDENT);
 }
 
 static void print_findings(struct ls_terminal *out, const struct ls_report *report,

@@ -86,8 +86,9 @@ static void print_facts(struct ls_terminal *out, const struct ls_stall_detail *d
     print_line(out, "longest", &longest);
 
     add_time(&thread, "on CPU", detail->cpu_ns);
+    add_time(&thread, "of that in the kernel", detail->system_ns);
     add_time(&thread, "blocked", detail->blocked_ns);
-    add_time(&thread, "suspended", (double)detail->diagnosis.cause.suspended_ns);
+    add_time(&thread, "waiting for a CPU", (double)detail->diagnosis.cause.suspended_ns);
     print_line(out, "thread", &thread);
 }
 

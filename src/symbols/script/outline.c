@@ -159,6 +159,26 @@ static uint64_t offset_at(const struct ls_outline *outline, uint64_t position) {
     return outline->line_starts.items[ls_position_line(position)] + ls_position_column(position);
 }
 
+void ls_outline_doubt_entry(const struct ls_outline *outline, const struct ls_raw_script *function,
+                            struct ls_draft *frame) {
+    uint64_t position, only = 0;
+    if (!get_position(outline, function, frame, &position))
+        return;
+    const struct ls_js_function *around = ls_js_function_at(&outline->functions, position);
+    if (!around || around->parameters != position)
+        return;
+    frame->approximate = true;
+    size_t count = 0, end = LS_ARRAY_RANK(outline->statements.loops, around->end);
+    for (size_t i = LS_ARRAY_RANK(outline->statements.loops, position); i < end && count < 2; i++) {
+        if (ls_js_function_at(&outline->functions, outline->statements.loops.items[i]) == around) {
+            only = outline->statements.loops.items[i];
+            count++;
+        }
+    }
+    if (count == 1)
+        set_position(frame, function, only);
+}
+
 bool ls_outline_move_to_loop(const struct ls_outline *outline, const struct ls_raw_script *function,
                              struct ls_draft *frame) {
     uint64_t position;

@@ -29,6 +29,11 @@ bool ls_outline_calls(const struct ls_outline *outline, const struct ls_raw_scri
 void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_script *function,
                       struct ls_slice callee, struct ls_draft *frame);
 
+/* Marks a frame at the very start of a function as approximate, and moves it to the function's loop
+ * if there is just one. */
+void ls_outline_doubt_entry(const struct ls_outline *outline, const struct ls_raw_script *function,
+                            struct ls_draft *frame);
+
 /* Moves the frame to the last loop that begins shortly before it in the same function, if there is
  * one. */
 bool ls_outline_move_to_loop(const struct ls_outline *outline, const struct ls_raw_script *function,

@@ -145,6 +145,19 @@ static void go_back_to_loop(struct completion *self, struct ls_captured_frames *
     memmove(items, items + top, LS_ARRAY_BYTES(frames->list));
 }
 
+/* An async function that goes on after an await checks for interrupts as if it had been called, and
+ * V8 gives its header as the position. Such a sample knows only the function. One that a microtask
+ * resumed has no caller. */
+static void doubt_resumption(struct completion *self, struct ls_captured_frames *frames) {
+    struct ls_captured_frame *top = frames->list.items;
+    size_t count = frames->list.count;
+    if (!count || !top->draft.line || top->draft.approximate || (count > 1 && !is_nodes(top + 1)))
+        return;
+    const struct ls_outline *outline = outline_of(self, top);
+    if (outline)
+        ls_outline_doubt_entry(outline, &top->script, &top->draft);
+}
+
 void ls_js_stack_complete(struct ls_cache *cache, const struct ls_capture *capture,
                           struct ls_captured_frames *frames,
                           const struct ls_captured_frames *later) {
@@ -154,4 +167,5 @@ void ls_js_stack_complete(struct ls_cache *cache, const struct ls_capture *captu
     find_lines(&self, frames);
     if (capture->unseen)
         go_back_to_loop(&self, frames);
+    doubt_resumption(&self, frames);
 }

@@ -221,6 +221,13 @@ CREATE INDEX intervals_by_loop ON intervals (loop_id, tier, time_ns) WHERE tier 
 CREATE INDEX intervals_busy ON intervals
     (run_id, tier, time_ns, loop_id, start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns)
     WHERE busy_sum_ns * 5 > wall_ns * 4;
+ALTER TABLE stalls ADD COLUMN system_ns INT;
+ALTER TABLE stalls ADD COLUMN queued_ns INT NOT NULL DEFAULT 0;
+ALTER TABLE stalls ADD COLUMN early INT NOT NULL DEFAULT 0;
+ALTER TABLE stalls ADD COLUMN resumed INT NOT NULL DEFAULT 0;
+ALTER TABLE stalls ADD COLUMN loading_ns INT NOT NULL DEFAULT 0;
+ALTER TABLE stalls ADD COLUMN running_ns INT NOT NULL DEFAULT 0;
+CREATE INDEX stalls_uneven ON stalls (run_id, start_ns) WHERE (suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1;
 CREATE INDEX stalls_by_time ON stalls (run_id, start_ns);
 CREATE INDEX stalls_by_duration ON stalls (run_id, duration_ns);
 CREATE INDEX stalls_unsettled ON stalls (run_id) WHERE settled = 0;
