@@ -27,7 +27,7 @@ int ls_parts_parse(const char *text, unsigned *parts, struct ls_error *err) {
         else
             rc = ls_fail(err, -EINVAL,
                          "'%.*s' is not one of pool, signals, phases, queues, stacks, requests, "
-                         "node and thread",
+                         "node or thread",
                          (int)LS_MIN(length, 40U), text);
     }
     return rc;

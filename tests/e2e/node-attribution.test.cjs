@@ -274,7 +274,7 @@ const cases = {
     assert.ok(report.findings.some(({ kind, max_ms: ms, culprit }) => kind === 'suspended' && ms > 300 && !culprit));
   },
 
-  async 'SIGSTOP in the middle of short work blames no code and is not lag'(t, node) {
+  async 'SIGSTOP in the middle of short work blames no code, and is lag'(t, node) {
     const { report } = await profile(t, node, {
       'app.cjs': `setTimeout(() => {
           require('node:child_process').spawn('sh', ['-c', 'sleep 0.6; kill -CONT ' + process.pid]);
@@ -283,7 +283,7 @@ const cases = {
     });
     assert.deepEqual(faults(report), []);
     assert.ok(report.findings.some(({ kind, max_ms: ms }) => kind === 'suspended' && ms > 300));
-    assert.ok(report.loops[0].lag.max_ms < 200);
+    assert.ok(report.loops[0].lag.max_ms > 300);
   },
 
   async 'ticks and microtasks are told apart, and phases plus wait are the wall time'(t, node) {

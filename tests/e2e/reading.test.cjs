@@ -59,7 +59,7 @@ setTimeout(function onTimer() { readRevision(); }, 20);
   assert.equal(json(db, 'hist', 'nextTick').metric, 'tick');
   const busy = json(db, 'hist', 'busy');
   assert.equal(busy.buckets.reduce((sum, bucket) => sum + bucket.count, 0), busy.count);
-  near(busy.max_ms, ms, 0.001);
+  near(busy.max_ms, stall.own_ms, 0.001);
   assert.equal(json(db, 'report', '--since', '+1h').verdict.status, 'unknown');
 });
 

@@ -115,6 +115,24 @@ describe('beside three competitors on one CPU', () => {
   });
 });
 
+it("a stall's own time is whole, whenever the watchdog first sees it", (t) => {
+  const script = write(scratch(t), 'app.cjs', `const waited = () => require('node:fs').readFileSync('/proc/thread-self/schedstat', 'utf8').split(' ')[1] / 1e6;
+    const own = [];
+    (function next() {
+      if (own.length === 8) return console.log(JSON.stringify(own));
+      setTimeout(() => {
+        const [start, before] = [performance.now(), waited()];
+        if (own.length % 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100); else ${spin(100)}
+        own.push(performance.now() - start - (waited() - before));
+        next();
+      }, 20 + own.length * 3);
+    })();`);
+  const { db, stdout } = record(t, [process.execPath, script]);
+  const stalls = json(db, 'stall', '--order', 'oldest').stalls.filter(({ phase, duration_ms: ms }) => phase === 'timers' && ms > 98);
+  const errors = JSON.parse(stdout).map((ms, i) => Math.abs(stalls[i].own_ms - ms)).sort((a, b) => a - b);
+  assert.ok(errors[5] < 3, String(errors));
+});
+
 it('--sample-hz gives early and late code their true shares', (t) => {
   const script = write(scratch(t), 'app.cjs', `let x = 0, first = 0, all = 0;
     function validate() { for (const end = performance.now() + 4; performance.now() < end;) for (let i = 0; i < 2000; i++) x += Math.sqrt(i); }

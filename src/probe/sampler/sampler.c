@@ -242,6 +242,18 @@ static bool profile_is_due(struct ls_sampler *sampler, uint64_t now, uint64_t pe
     return true;
 }
 
+/* A stretch that is too young to be sampled may yet be a stall, and its beginning must count. */
+static void note_times(struct ls_sampler *sampler, uint64_t stretch_ns, uint64_t now) {
+    struct ls_cpu_use *cpu = &sampler->timeline->seen.cpu;
+    struct ls_thread_status status;
+    if (!stretch_ns) {
+        ls_cpu_baseline(cpu, now, ls_thread_times(sampler->thread));
+        return;
+    }
+    ls_thread_examine(sampler->thread, cpu->seen.cpu_ns, &status);
+    ls_cpu_observe(cpu, stretch_ns, now, &status);
+}
+
 static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     const struct ls_ledger *ledger = &sampler->timeline->ledger;
     uint64_t stretch_ns = LS_ACQUIRE(ledger->stretch_ns), spans = LS_LOAD(ledger->spans);
@@ -263,7 +275,7 @@ static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
         next_ns = LS_MIN(next_ns, sampler->profile_due_ns);
     }
     if (!due) {
-        ls_cpu_baseline(&sampler->timeline->seen.cpu, now, ls_thread_times(sampler->thread));
+        note_times(sampler, busy ? stretch_ns : 0, now);
         return LS_MIN(next_ns, now + LONGEST_PERIOD_NS);
     }
     if (!sampler->stretch_ns)
