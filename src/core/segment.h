@@ -255,7 +255,7 @@ struct ls_stall {
     uint64_t system_ns; /* Of `cpu_ns`, by the scheduler's ticks; or LS_UNKNOWN. */
     uint64_t
         queued_ns;    /* Of `suspended_ns`, the part in which the rest of the process could run. */
-    uint32_t early;   /* The process had accepted no connection, nor the loop waited for 1 s. */
+    uint32_t early;   /* Under 30 s old, it had had no client, nor waited for 1 s. */
     uint32_t resumed; /* It lay outside the loop, which then ran again. */
     /* The store adds these up, if it is early or outside: samples that had Node's module loader on
      * the stack, and those that had only other scripts. */

@@ -38,6 +38,15 @@ nodes().forEach(([version, node], index) => {
       assertConsistent(db, report);
     });
 
+    it("a cluster's worker has clients too", (t) => {
+      const cwd = scratch(t);
+      write(cwd, 'late.cjs', `(function late() { ${spin(150)} })();`);
+      write(cwd, 'app.cjs', `const cluster = require('node:cluster'), net = require('node:net');
+        if (cluster.isPrimary) cluster.fork().on('listening', ({ port }) => net.connect(port, '127.0.0.1').resume().on('close', () => cluster.disconnect()));
+        else net.createServer((socket) => { require('./late.cjs'); socket.end(); }).listen(0, '127.0.0.1');`);
+      assert.deepEqual(faults(record(t, [node, 'app.cjs'], { cwd }).report).map(({ culprit }) => culprit.function), ['late']);
+    });
+
     it('code that resumes between two runs of the loop is a fault and lag, and the way out is neither', (t) => {
       const script = write(scratch(t), 'app.cjs', `function warmUp() { ${spin(200)} }
         process.on('exit', function leave() { ${spin(400)} });

@@ -1,6 +1,7 @@
 /* Unusual but legal libuv programs. Each must print and end the same with and without the probe.
  *
  *     libuv-legal [CASE]     With no case, lists them. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <pthread.h>
@@ -208,6 +209,8 @@ static void set_signal_stacks(uv_timer_t *timer LS_UNUSED) {
             changed += ((volatile char *)stack.ss_sp)[at] != 0;
         printf("%d, %zu bytes changed\n", rc, changed);
         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+        sigaltstack(NULL, &stack);
+        printf("flags %d\n", stack.ss_flags);
     }
 }
 
@@ -232,7 +235,9 @@ static void case_capabilities(void) {
 /* Asking to stop sharing memory is how a program checks that it has one thread. */
 static void be_alone(uv_timer_t *timer LS_UNUSED) {
     spin(10);
-    printf("%d\n", unshare(CLONE_VM));
+    errno = 0;
+    int rc = unshare(CLONE_VM);
+    printf("%d, errno %d\n", rc, errno);
     printf("%d\n", unshare(CLONE_NEWUSER));
     spin(10);
 }

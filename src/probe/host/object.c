@@ -11,6 +11,7 @@
  * waits long, since each may hold something that the other needs. */
 static pthread_rwlock_t walks = PTHREAD_RWLOCK_INITIALIZER;
 static LS_THREAD_LOCAL bool fork_has_lock;
+static LS_THREAD_LOCAL unsigned forks; /* A signal handler can begin one inside another. */
 #define PATIENCE_NS (100 * LS_MS)
 
 static bool take(__typeof__(pthread_rwlock_clockrdlock) *lock) {
@@ -20,15 +21,18 @@ static bool take(__typeof__(pthread_rwlock_clockrdlock) *lock) {
 }
 
 static void before_fork(void) {
-    fork_has_lock = take(pthread_rwlock_clockwrlock);
+    if (forks++ == 0)
+        fork_has_lock = take(pthread_rwlock_clockwrlock);
 }
 
 static void in_parent(void) {
-    if (fork_has_lock)
+    if (--forks == 0 && fork_has_lock)
         pthread_rwlock_unlock(&walks);
 }
 
 static void in_child(void) {
+    forks--;
+    fork_has_lock = false;
     walks = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
 }
 

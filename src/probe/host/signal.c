@@ -73,7 +73,7 @@ static long swap_stack(const stack_t *stack, stack_t *before) {
     return syscall(SYS_sigaltstack, stack, before);
 }
 
-static enum ls_gap have_stack(bool *is_foreign) {
+static enum ls_gap have_stack(bool *is_foreign, bool may_give) {
     stack_t stack;
     if (swap_stack(NULL, &stack) < 0)
         return LS_GAP_SIGNAL_STACK;
@@ -86,6 +86,8 @@ static enum ls_gap have_stack(bool *is_foreign) {
     }
     if (!(stack.ss_flags & SS_DISABLE))
         return LS_GAP_NONE;
+    if (!may_give)
+        return LS_GAP_SIGNAL_STACK;
     if (!own_stack) {
         char *memory = mmap(NULL, GUARD_BYTES + OWN_STACK_BYTES, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
@@ -98,12 +100,12 @@ static enum ls_gap have_stack(bool *is_foreign) {
     return swap_stack(&stack, NULL) == 0 ? LS_GAP_NONE : LS_GAP_SIGNAL_STACK;
 }
 
-void ls_signal_prepare_thread(struct ls_thread_handle *thread) {
+void ls_signal_prepare_thread(struct ls_thread_handle *thread, bool may_give_stack) {
     if (!ls_process_wants(LS_PART_SIGNALS) || !ls_process_wants(LS_PART_STACKS))
         thread->no_signals = (enum ls_gap)LS_PART_SIGNALS;
     else
         thread->no_signals =
-            __tsan_init ? LS_GAP_SANITIZER : have_stack(&thread->has_foreign_stack);
+            __tsan_init ? LS_GAP_SANITIZER : have_stack(&thread->has_foreign_stack, may_give_stack);
 }
 
 /* A program may leave a stack registered and use its memory for something else, as long as it has

@@ -12,9 +12,9 @@ struct ls_stack_request {
     unsigned ticket;
 };
 
-/* Gives the calling thread a stack for the handler, unless it has one. Notes in its handle what
+/* May give the calling thread a stack for the handler, unless it has one. Notes in its handle what
  * stands in the way of signals to it, if anything. */
-void ls_signal_prepare_thread(struct ls_thread_handle *thread);
+void ls_signal_prepare_thread(struct ls_thread_handle *thread, bool may_give_stack);
 
 /* The thread is ending. */
 void ls_signal_release_thread(void);

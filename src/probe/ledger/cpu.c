@@ -7,6 +7,9 @@
  * keeps a thread that has just woken waiting for so long. */
 #define FROZEN_AFTER_NS (20 * LS_MS)
 
+/* Any thread is interrupted for a percent or two of its time. */
+#define COMPETING_PART 20
+
 static void copy_totals(struct ls_cpu_totals *to, const struct ls_cpu_totals *from) {
     for (size_t i = 0; i < sizeof(*to) / sizeof(uint64_t); i++)
         LS_STORE(((uint64_t *)to)[i], LS_LOAD(((const uint64_t *)from)[i]));
@@ -104,13 +107,16 @@ void ls_cpu_describe(const struct ls_cpu_use *use, struct ls_stall *stall) {
     stall->cpu_ns = stall->system_ns = LS_UNKNOWN;
     if (!copy.seen_ns)
         return;
-    /* What no look has sorted out is taken to have gone as the rest did. */
-    uint64_t sorted_ns = ls_minus(ls_minus(copy.seen_ns, stall->start_ns),
-                                  totals->cpu_ns + totals->frozen_ns + totals->away_ns);
+    /* What no look has sorted out was sleep, unless the thread has been competing for its CPU. Then
+     * it is taken to have gone as the rest did. */
+    uint64_t watched_ns = ls_minus(copy.seen_ns, stall->start_ns + totals->frozen_ns);
+    uint64_t sorted_ns = ls_minus(watched_ns, totals->cpu_ns + totals->away_ns);
+    bool competes =
+        ls_minus(watched_ns, totals->cpu_ns + totals->blocked_ns) > watched_ns / COMPETING_PART;
     uint64_t rest_ns = ls_minus(totals->away_ns, totals->queued_ns);
     rest_ns += add_interval(&copy, stall->start_ns + stall->duration_ns, ls_clock_ns(use->clock), 0,
                             totals->state);
-    totals->blocked_ns += totals->state == LS_STATE_BLOCKED
+    totals->blocked_ns += totals->state == LS_STATE_BLOCKED || !competes
                               ? rest_ns
                               : share_of(rest_ns, totals->blocked_ns, sorted_ns);
 

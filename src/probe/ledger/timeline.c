@@ -5,6 +5,10 @@
 #include "core/clock.h"
 #include "probe/ledger/stall.h"
 
+/* A busy consumer of a queue never accepts a connection, nor rests. What it loads this late is not
+ * its start. */
+#define LONGEST_BOOT_NS (30 * LS_SECOND)
+
 bool ls_timeline_has_clients;
 
 void ls_timeline_init(struct ls_timeline *timeline, const struct ls_runtime *runtime) {
@@ -52,7 +56,8 @@ struct ls_stall ls_timeline_describe(const struct ls_timeline *timeline, uint64_
     struct ls_stall stall = {.state = state, .start_ns = start_ns, .duration_ns = now - start_ns};
     ls_stall_describe(&timeline->ledger, counts_of(timeline), &stall);
     ls_cpu_describe(&seen->cpu, &stall);
-    stall.early = !LS_LOAD(timeline->has_rested) && !LS_LOAD(ls_timeline_has_clients);
+    stall.early = !LS_LOAD(timeline->has_rested) && !LS_LOAD(ls_timeline_has_clients) &&
+                  start_ns - timeline->ledger.segment->identity.start_ns < LONGEST_BOOT_NS;
     /* Pairs with the sampler, as it begins on a stretch. */
     if (LS_ACQUIRE(seen->stretch_ns) == start_ns) {
         stall.job = ls_piece_load(&seen->top_job);

@@ -49,7 +49,7 @@ struct ls_timeline {
 /* A wait this long is a program at rest, not a loader reading a file. */
 #define LS_REST_NS LS_SECOND
 
-/* The process has accepted a connection. */
+/* The process has had a connection or a datagram. */
 extern bool ls_timeline_has_clients __attribute__((visibility("hidden")));
 
 /* Where a loop was at one instant. */

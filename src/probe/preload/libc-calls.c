@@ -23,10 +23,7 @@
     X(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved)) \
     X(setgroups, (size_t count, const gid_t *groups), (count, groups)) \
     X(initgroups, (const char *user, gid_t group), (user, group))
-#define NAMESPACE_CALLS(X) \
-    X(unshare, (int flags), (flags)) \
-    X(setns, (int fd, int type), (fd, type))
-#define ALL_CALLS(X) SET_ID_CALLS(X) NAMESPACE_CALLS(X) X(sigaltstack, , )
+#define ALL_CALLS(X) SET_ID_CALLS(X) X(unshare, , ) X(setns, , ) X(sigaltstack, , )
 /* clang-format on */
 
 /* Another library's constructor may call one before ours has run. */
@@ -58,20 +55,31 @@ void ls_libc_calls_find(void) {
     }
 SET_ID_CALLS(WRAP_SET_ID)
 
-/* Some namespaces are open only to a process with one thread. */
-#define WRAP_NAMESPACE(name, parameters, arguments)                                                \
-    EXPORT int name parameters {                                                                   \
-        int rc = NEXT(name) arguments;                                                             \
-        return rc < 0 && errno == EINVAL && ls_watchdog_leave() ? NEXT(name) arguments : rc;       \
-    }
-NAMESPACE_CALLS(WRAP_NAMESPACE)
-
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Some namespaces are open only to a process with one thread. */
+static int enter_namespace(int (*call)(const int *), const int *arguments) {
+    int old_errno = errno, rc = call(arguments);
+    bool is_crowded = rc < 0 && (errno == EINVAL || errno == EUSERS);
+    return is_crowded ? ls_watchdog_retry_alone(call, arguments, old_errno) : rc;
+}
+
+static int call_unshare(const int *arguments) {
+    return NEXT(unshare)(arguments[0]);
+}
+
+static int call_setns(const int *arguments) {
+    return NEXT(setns)(arguments[0], arguments[1]);
+}
+
+EXPORT int unshare(int flags) {
+    return enter_namespace(call_unshare, &flags);
+}
+
+EXPORT int setns(int fd, int type) {
+    return enter_namespace(call_setns, (int[]){fd, type});
+}
+
 EXPORT int sigaltstack(const stack_t *stack, stack_t *before) {
-    bool held = stack && ls_watchdog_hold_signals();
-    int rc = NEXT(sigaltstack)(stack, before);
-    if (held)
-        ls_watchdog_resume_signals();
-    return rc;
+    return ls_watchdog_set_signal_stack(NEXT(sigaltstack), stack, before);
 }

@@ -177,7 +177,7 @@ static void start_watching(struct ls_recorder *recorder) {
     struct ls_thread_handle *thread = &recorder->watch.thread;
     ls_watchdog_remove(&recorder->watch);
     ls_thread_identify(thread);
-    ls_signal_prepare_thread(thread);
+    ls_signal_prepare_thread(thread, true);
     timeline->seen.cpu.clock = thread->cpu_clock;
     ls_cpu_baseline(&timeline->seen.cpu, ls_monotonic_ns(), ls_thread_times(thread));
     recorder->owner = pthread_self();

@@ -35,6 +35,7 @@ static struct ls_watch *watches;
 static pthread_t thread;
 static bool started, must_leave;
 static pid_t home_pid, thread_id; /* The second is set by the thread. */
+static int seccomp_mode;          /* The thread's. */
 static unsigned added;
 static bool is_orphaned[MOST_DESCRIPTORS]; /* Those that the watchdog should close. */
 static pthread_key_t exit_key;
@@ -86,7 +87,9 @@ static uint64_t look_at_all(bool *active) {
 
 static void *run(void *unused LS_UNUSED) {
     prctl(PR_SET_NAME, "loopscope");
-    LS_STORE(thread_id, gettid());
+    LS_STORE(seccomp_mode, prctl(PR_GET_SECCOMP));
+    /* Pairs with begin_visit. */
+    LS_RELEASE(thread_id, gettid());
     bool own_descriptors = syscall(SYS_close_range, 0, ~0U, UNSHARE_DESCRIPTORS) == 0;
     if (own_descriptors)
         ls_peek_may_keep_descriptors();
@@ -185,7 +188,7 @@ static void in_forked_child(void) {
         watch->calls->disown(watch);
     watches = NULL;
     lock = lifecycle = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    started = false;
+    started = must_leave = false;
     ls_alarm_is_parked = 0;
     memset(is_orphaned, 0, sizeof(is_orphaned));
     errno = saved_errno;
@@ -235,47 +238,77 @@ void ls_watchdog_remove(struct ls_watch *watch) {
     remove_loops(watch);
 }
 
-/* The child of a vfork shares our memory, but has none of our threads. */
-static bool may_enter(void) {
-    return !is_inside && LS_LOAD(home_pid) && LS_LOAD(home_pid) == getpid() &&
-           !ls_process_is_clone();
-}
+/* Takes the locks for one of the program's own calls. A handler that jumped out of that call would
+ * leave them held, so it has to wait. The child of a vfork shares our memory, but has none of our
+ * threads. */
+struct visit {
+    sigset_t mask;
+    int cancel_state, saved_errno;
+};
 
-static bool leave_if(bool (*is_needed)(void)) {
-    if (!may_enter())
+static bool begin_visit(struct visit *visit) {
+    if (is_inside || !LS_LOAD(home_pid) || LS_LOAD(home_pid) != getpid() || ls_process_is_clone())
         return false;
-    int saved_errno = errno, cancel_state = enter();
+    sigset_t all;
+    sigfillset(&all);
+    visit->saved_errno = errno;
+    pthread_sigmask(SIG_SETMASK, &all, &visit->mask);
+    visit->cancel_state = enter();
     /* A thread that has not run yet has not said who it is. */
-    while (started && !LS_LOAD(thread_id))
+    while (started && !LS_ACQUIRE(thread_id))
         sched_yield();
-    bool leaves = started && (!is_needed || is_needed());
-    if (leaves) {
-        pthread_mutex_lock(&lock);
-        must_leave = true;
-        pthread_mutex_unlock(&lock);
-        join_thread();
-        pthread_mutex_lock(&lock);
-        must_leave = false;
-        for (struct ls_watch *watch = watches; watch; watch = watch->next) {
-            memset(watch->thread.files, -1, sizeof(watch->thread.files));
-            watch->calls->abandon(watch);
-        }
-        pthread_mutex_unlock(&lock);
-        /* The kernel counts a thread for a moment after it can be joined. */
-        uint64_t until_ns = ls_monotonic_ns() + LINGER_NS;
-        while (tgkill(home_pid, thread_id, 0) == 0 && ls_monotonic_ns() < until_ns)
-            sched_yield();
+    return true;
+}
+
+static void end_visit(const struct visit *visit) {
+    leave(visit->cancel_state);
+    pthread_sigmask(SIG_SETMASK, &visit->mask, NULL);
+    errno = visit->saved_errno;
+}
+
+static void stop_thread(void) {
+    pthread_mutex_lock(&lock);
+    must_leave = true;
+    pthread_mutex_unlock(&lock);
+    join_thread();
+    must_leave = false;
+    for (struct ls_watch *watch = watches; watch; watch = watch->next)
+        memset(watch->thread.files, -1, sizeof(watch->thread.files));
+    /* The kernel counts a thread for a moment after it can be joined. */
+    uint64_t until_ns = ls_monotonic_ns() + LINGER_NS;
+    while (tgkill(home_pid, thread_id, 0) == 0 && ls_monotonic_ns() < until_ns)
+        sched_yield();
+}
+
+static void abandon_all(void) {
+    pthread_mutex_lock(&lock);
+    for (struct ls_watch *watch = watches; watch; watch = watch->next)
+        watch->calls->abandon(watch);
+    pthread_mutex_unlock(&lock);
+}
+
+int ls_watchdog_retry_alone(int (*call)(const int *arguments), const int *arguments,
+                            int old_errno) {
+    struct visit visit;
+    int rc = -1;
+    if (!begin_visit(&visit))
+        return rc;
+    if (started) {
+        stop_thread();
+        rc = call(arguments);
+        visit.saved_errno = rc == 0 ? old_errno : errno;
+        /* In a new pid namespace no thread can be made. */
+        if (rc == 0 || !(started = start_thread()))
+            abandon_all();
     }
-    leave(cancel_state);
-    errno = saved_errno;
-    return leaves;
+    end_visit(&visit);
+    return rc;
 }
 
-bool ls_watchdog_leave(void) {
-    return leave_if(NULL);
-}
-
+/* A filter that came later is not the watchdog's, and may forbid asking any more. */
 static bool rights_differ(void) {
+    if (prctl(PR_GET_SECCOMP) != LS_LOAD(seccomp_mode))
+        return true;
     struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3] = {0},
                                   theirs[_LINUX_CAPABILITY_U32S_3] = {0};
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
@@ -286,28 +319,31 @@ static bool rights_differ(void) {
 }
 
 void ls_watchdog_leave_if_rights_differ(void) {
-    leave_if(rights_differ);
+    struct visit visit;
+    if (!begin_visit(&visit))
+        return;
+    if (started && rights_differ()) {
+        stop_thread();
+        abandon_all();
+    }
+    end_visit(&visit);
 }
 
 /* Only a thread that has been watched has the key, so no other ever waits here. */
-bool ls_watchdog_hold_signals(void) {
-    if (!may_enter() || !pthread_getspecific(exit_key))
-        return false;
-    int saved_errno = errno;
-    is_inside = true;
+int ls_watchdog_set_signal_stack(__typeof__(sigaltstack) *call, const stack_t *stack,
+                                 stack_t *before) {
+    struct visit visit;
+    if (!stack || !LS_LOAD(home_pid) || !pthread_getspecific(exit_key) || !begin_visit(&visit))
+        return call(stack, before);
     pthread_mutex_lock(&lock);
     ls_signal_stop_timers(gettid());
-    errno = saved_errno;
-    return true;
-}
-
-void ls_watchdog_resume_signals(void) {
-    int saved_errno = errno;
-    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+    int rc = call(stack, before);
+    visit.saved_errno = rc == 0 ? visit.saved_errno : errno;
+    for (struct ls_watch *watch = watches; watch && rc == 0; watch = watch->next) {
         if (watch->thread.tid == gettid())
-            ls_signal_prepare_thread(&watch->thread);
+            ls_signal_prepare_thread(&watch->thread, false);
     }
     pthread_mutex_unlock(&lock);
-    is_inside = false;
-    errno = saved_errno;
+    end_visit(&visit);
+    return rc;
 }

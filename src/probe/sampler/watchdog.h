@@ -6,6 +6,8 @@
 #ifndef LS_WATCHDOG_H
 #define LS_WATCHDOG_H
 
+#include <signal.h>
+
 #include "probe/host/thread.h"
 
 struct ls_watch;
@@ -35,17 +37,17 @@ bool ls_watchdog_add(struct ls_watch *watch);
 /* Waits for a look in progress. Safe to repeat. A thread's watches also end with the thread. */
 void ls_watchdog_remove(struct ls_watch *watch);
 
-/* The rest are for the program's own calls, on any thread, and keep errno. */
+/* The rest are for the program's own calls, on any thread. They leave errno as the call would. */
 
-/* Ends the watchdog's thread, and returns whether there was one. */
-bool ls_watchdog_leave(void);
+/* Repeats a call that failed for want of being the only thread. If it then succeeds, the watchdog
+ * stays away, and errno becomes `old_errno`. */
+int ls_watchdog_retry_alone(int (*call)(const int *arguments), const int *arguments, int old_errno);
 
-/* The same, if its capabilities are not the calling thread's. */
+/* Ends the watchdog's thread if its capabilities or its seccomp mode are not the caller's. */
 void ls_watchdog_leave_if_rights_differ(void);
 
-/* Around a change of the calling thread's alternate signal stack. Call the second only if the first
- * returned true. */
-bool ls_watchdog_hold_signals(void);
-void ls_watchdog_resume_signals(void);
+/* Calls sigaltstack while no signal of ours can come. */
+int ls_watchdog_set_signal_stack(__typeof__(sigaltstack) *call, const stack_t *stack,
+                                 stack_t *before);
 
 #endif

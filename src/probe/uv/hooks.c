@@ -24,6 +24,7 @@ static __typeof__(epoll_wait) *next_epoll_wait;
 static __typeof__(epoll_pwait) *next_epoll_pwait;
 static __typeof__(waitpid) *next_waitpid;
 static __typeof__(accept4) *next_accept;
+static __typeof__(recvmsg) *next_receive;
 
 static void **poll_slot;
 static const void *poll_target; /* What that slot held before. */
@@ -240,7 +241,16 @@ static int hook_accept(int fd, __SOCKADDR_ARG address, socklen_t *size, int flag
     return next_accept(fd, address, size, flags);
 }
 
+/* A cluster's worker is handed its connections, and a datagram's sender is a client too. */
+static ssize_t hook_receive(int fd, struct msghdr *message, int flags) {
+    ssize_t size = next_receive(fd, message, flags);
+    if (size >= 0 && (message->msg_controllen || (message->msg_name && message->msg_namelen)))
+        LS_STORE(ls_timeline_has_clients, true);
+    return size;
+}
+
 void ls_hook_events(void) {
+    LS_GOT_PATCH(&ls_libuv.object, recvmsg, hook_receive, next_receive);
     LS_GOT_PATCH(&ls_libuv.object, accept4, hook_accept, next_accept);
     LS_GOT_PATCH(&ls_libuv.object, waitpid, hook_waitpid, next_waitpid);
 }
