@@ -59,10 +59,6 @@ enum ls_stall_column {
     LS_STALL_ROW_SYSTEM = 37, /* The first that format 1 lacks. */
 };
 
-/* The stalls that differ, by a thousandth or more, from what `busy` has of them. A query must have
- * these very words to use their index, and without "= 1" SQLite takes them apart. */
-#define LS_UNEVEN_STALLS "(suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1"
-
 /* Reads a row of `SELECT * FROM stalls`. `stall->id` is the database's id, and all phases and
  * queues are in range. */
 void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *stall);

@@ -102,4 +102,8 @@ static inline const char *ls_sql_text(sqlite3_stmt *row, int column) {
     return text ? text : "";
 }
 
+/* The stalls that differ, by a thousandth or more, from what `busy` has of them. A query must have
+ * these very words to use their index, and without "= 1" SQLite takes them apart. */
+#define LS_UNEVEN_STALLS "(suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1"
+
 #endif

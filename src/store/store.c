@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "store/rows.h"
+#include "store/sql.h"
 
 #define STRING_OF(macro) QUOTED(macro)
 #define QUOTED(text) #text
