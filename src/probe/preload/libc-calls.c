@@ -80,6 +80,13 @@ EXPORT int setns(int fd, int type) {
     return enter_namespace(call_setns, (int[]){fd, type});
 }
 
+/* ThreadSanitizer calls this before code that was built with it may run. It gets no signals anyway.
+ */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if !__has_feature(thread_sanitizer)
 EXPORT int sigaltstack(const stack_t *stack, stack_t *before) {
     return ls_watchdog_set_signal_stack(NEXT(sigaltstack), stack, before);
 }
+#endif
