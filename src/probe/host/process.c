@@ -40,6 +40,12 @@ unsigned ls_process_without(void) {
     return without;
 }
 
+extern void __tsan_init(void) __attribute__((weak));
+
+bool ls_process_has_tsan(void) {
+    return __tsan_init;
+}
+
 static void mark_again(void) {
     *ls_process_is_marked = true;
 }

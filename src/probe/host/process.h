@@ -24,6 +24,12 @@ static inline bool ls_process_wants(enum ls_part part) {
  * the thread's claim, and returns whether it had none. */
 __attribute__((visibility("default"))) bool loopscope_claim_thread(bool claim);
 
+/* ThreadSanitizer stands in for much of libc. A signal that it did not hold back could enter it
+ * again under its own lock, and it would take a private descriptor for the program's of that
+ * number.
+ */
+bool ls_process_has_tsan(void);
+
 /* From now on ls_process_is_clone can tell. Call once. */
 void ls_process_mark(void);
 

@@ -64,10 +64,6 @@ static size_t slots_used;
 static void (*next_handler)(int, siginfo_t *, void *);
 static LS_THREAD_LOCAL char *own_stack;
 
-/* ThreadSanitizer stands in for memcpy and the clocks, and holds back the program's signals while
- * it is inside itself. Ours would get past that, and could enter it again under its own lock. */
-extern void __tsan_init(void) __attribute__((weak));
-
 /* Past the preloaded probe's own wrapper. */
 static long swap_stack(const stack_t *stack, stack_t *before) {
     return syscall(SYS_sigaltstack, stack, before);
@@ -104,8 +100,9 @@ void ls_signal_prepare_thread(struct ls_thread_handle *thread, bool may_give_sta
     if (!ls_process_wants(LS_PART_SIGNALS) || !ls_process_wants(LS_PART_STACKS))
         thread->no_signals = (enum ls_gap)LS_PART_SIGNALS;
     else
-        thread->no_signals =
-            __tsan_init ? LS_GAP_SANITIZER : have_stack(&thread->has_foreign_stack, may_give_stack);
+        thread->no_signals = ls_process_has_tsan()
+                                 ? LS_GAP_SANITIZER
+                                 : have_stack(&thread->has_foreign_stack, may_give_stack);
 }
 
 /* A program may leave a stack registered and use its memory for something else, as long as it has

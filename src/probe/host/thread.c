@@ -1,12 +1,12 @@
 #include "probe/host/thread.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "probe/host/file.h"
 #include "probe/host/peek.h"
 
 /* Room for the callers of the function that opened the recorder. */
@@ -25,14 +25,14 @@ int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file fi
     char path[48];
     snprintf(path, sizeof(path), "/proc/self/task/%d/%s", thread->tid,
              file == LS_THREAD_SYSCALL ? "syscall" : "schedstat");
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return ls_raw_open(path);
 }
 
 struct ls_thread_times ls_thread_times(const struct ls_thread_handle *thread) {
     struct ls_thread_times times = {.cpu_ns = ls_clock_ns(thread->cpu_clock)};
     char text[96] = "", *at;
     int fd = thread->files[LS_THREAD_SCHEDSTAT];
-    if (fd >= 0 && pread(fd, text, sizeof(text) - 1, 0) > 0) {
+    if (fd >= 0 && ls_raw_read_from_start(fd, text, sizeof(text) - 1) > 0) {
         strtoull(text, &at, 10);
         times.queued_ns = strtoull(at, &at, 10);
         times.turns = strtoull(at, &at, 10);
@@ -53,9 +53,9 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
     char text[256];
     int kept = thread->files[LS_THREAD_SYSCALL];
     int fd = kept >= 0 ? kept : ls_thread_open(thread, LS_THREAD_SYSCALL);
-    ssize_t length = fd < 0 ? -1 : pread(fd, text, sizeof(text) - 1, 0);
+    ssize_t length = fd < 0 ? -1 : ls_raw_read_from_start(fd, text, sizeof(text) - 1);
     if (fd >= 0 && fd != kept)
-        close(fd);
+        ls_raw_close(fd);
     status->is_on_cpu = ls_clock_ns(thread->cpu_clock) != status->times.cpu_ns;
     if (length <= 0) {
         status->state =

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
+#include "probe/host/file.h"
 #include "probe/host/peek.h"
 #include "probe/host/process.h"
 #include "probe/host/signal.h"
@@ -62,14 +63,14 @@ static void leave(int cancel_state) {
 static void tend_descriptors(void) {
     for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
         if (is_orphaned[fd])
-            close(fd);
+            ls_raw_close(fd);
         is_orphaned[fd] = false;
     }
     for (struct ls_watch *watch = watches; watch; watch = watch->next) {
         for (int file = 0; file < LS_THREAD_FILES; file++) {
             int fd = watch->thread.files[file] < 0 ? ls_thread_open(&watch->thread, file) : -1;
             if (fd >= MOST_DESCRIPTORS)
-                close(fd);
+                ls_raw_close(fd);
             else if (fd >= 0)
                 watch->thread.files[file] = fd;
         }
@@ -108,7 +109,7 @@ static void *run(void *unused LS_UNUSED) {
         pthread_mutex_unlock(&lock);
         if (done)
             return NULL;
-        if (tended > prune_at) {
+        if (tended > prune_at && !ls_process_has_tsan()) {
             prune_at = tended + PRUNE_EVERY;
             ls_prune_spool();
         }

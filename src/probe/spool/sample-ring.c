@@ -1,11 +1,11 @@
 #include "probe/spool/sample-ring.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/clock.h"
 #include "core/hash.h"
+#include "probe/host/file.h"
 
 /* Reading the maps holds up the program's own calls to mmap, so it is done sparingly. */
 #define MAPS_FRESH_NS (250 * LS_MS)
@@ -38,11 +38,11 @@ static bool may_hold_code(const char *line, size_t length) {
 
 /* Filters as it reads: a large heap has tens of thousands of anonymous mappings. */
 static size_t read_maps(char *text, size_t size) {
-    int fd = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    int fd = ls_raw_open("/proc/thread-self/maps");
     if (fd < 0)
         return 0;
     size_t kept = 0, filled = 0;
-    for (ssize_t got; (got = read(fd, text + filled, LS_MIN(size - filled, 4096U))) > 0;) {
+    for (ssize_t got; (got = ls_raw_read(fd, text + filled, LS_MIN(size - filled, 4096U))) > 0;) {
         filled += (size_t)got;
         char *line = text + kept;
         for (char *end; (end = memchr(line, '\n', (size_t)(text + filled - line)));
@@ -57,7 +57,7 @@ static size_t read_maps(char *text, size_t size) {
         memmove(text + kept, line, partial);
         filled = kept + partial;
     }
-    close(fd);
+    ls_raw_close(fd);
     return kept;
 }
 
