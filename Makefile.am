@@ -16,15 +16,15 @@ core_sources = \
 recorder_sources = \
 	src/probe/host/claim.c src/probe/host/got.c src/probe/host/object.c src/probe/host/peek.c \
 	src/probe/host/process.c src/probe/host/signal.c src/probe/host/thread.c \
-	src/probe/ledger/alarm.c src/probe/ledger/cpu.c src/probe/ledger/ledger.c \
-	src/probe/ledger/stall.c src/probe/ledger/stopwatch.c src/probe/ledger/timeline.c \
-	src/probe/recorder/hosted.c src/probe/recorder/identity.c src/probe/recorder/recorder.c \
-	src/probe/sampler/native.c src/probe/sampler/sampler.c src/probe/sampler/watchdog.c \
-	src/probe/spool/frames.c src/probe/spool/prune.c src/probe/spool/ring.c \
-	src/probe/spool/room.c src/probe/spool/sample-ring.c src/probe/spool/segment-file.c \
-	src/probe/uv/bind.c src/probe/uv/chain.c src/probe/uv/ghosts.c src/probe/uv/hooks.c \
-	src/probe/uv/phases.c src/probe/uv/pool-job.c src/probe/uv/pool-queue.c \
-	src/probe/uv/pool-search.c src/probe/uv/pool.c
+	src/probe/ledger/alarm.c src/probe/ledger/cpu.c src/probe/ledger/holds.c \
+	src/probe/ledger/ledger.c src/probe/ledger/stall.c src/probe/ledger/stopwatch.c \
+	src/probe/ledger/timeline.c src/probe/recorder/hosted.c src/probe/recorder/identity.c \
+	src/probe/recorder/recorder.c src/probe/sampler/native.c src/probe/sampler/sampler.c \
+	src/probe/sampler/watchdog.c src/probe/spool/frames.c src/probe/spool/prune.c \
+	src/probe/spool/ring.c src/probe/spool/room.c src/probe/spool/sample-ring.c \
+	src/probe/spool/segment-file.c src/probe/uv/bind.c src/probe/uv/chain.c \
+	src/probe/uv/ghosts.c src/probe/uv/hooks.c src/probe/uv/phases.c src/probe/uv/pool-job.c \
+	src/probe/uv/pool-queue.c src/probe/uv/pool-search.c src/probe/uv/pool.c
 preload_sources = \
 	src/probe/preload/libc-calls.c src/probe/preload/libuv-calls.c \
 	src/probe/preload/node-guard.c src/probe/preload/preload.c src/probe/preload/series.c
@@ -68,7 +68,7 @@ collector_sources = \
 	src/collector/batch.c src/collector/collector.c src/collector/deaths.c \
 	src/collector/differ.c src/collector/follower.c src/collector/gaps.c src/collector/notes.c \
 	src/collector/pidfds.c src/collector/reader.c src/collector/records.c \
-	src/collector/stacks.c src/collector/unseen.c
+	src/collector/stacks.c src/collector/unseen.c src/collector/withheld.c
 
 libapp_a_SOURCES += $(symbols_sources)
 symbols_sources = \
@@ -106,12 +106,12 @@ analysis_sources = \
 	src/analysis/amount.c src/analysis/causes/advice.c src/analysis/causes/cause.c \
 	src/analysis/causes/classify.c src/analysis/causes/culprit.c \
 	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
-	src/analysis/causes/related.c src/analysis/causes/source.c src/analysis/check.c \
-	src/analysis/diff.c src/analysis/findings/deaths.c src/analysis/findings/findings.c \
-	src/analysis/findings/saturation.c src/analysis/listing.c src/analysis/phrase.c \
-	src/analysis/profile/flame.c src/analysis/profile/samples.c src/analysis/report.c \
-	src/analysis/settle.c src/analysis/stacks/catalogue.c src/analysis/stacks/role.c \
-	src/analysis/stalls.c src/analysis/totals.c
+	src/analysis/causes/related.c src/analysis/causes/source.c src/analysis/causes/split.c \
+	src/analysis/check.c src/analysis/diff.c src/analysis/findings/deaths.c \
+	src/analysis/findings/findings.c src/analysis/findings/saturation.c src/analysis/listing.c \
+	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/samples.c \
+	src/analysis/report.c src/analysis/settle.c src/analysis/stacks/catalogue.c \
+	src/analysis/stacks/role.c src/analysis/stalls.c src/analysis/totals.c
 
 libapp_a_SOURCES += $(render_sources)
 render_sources = \
@@ -161,12 +161,14 @@ cli_sources = \
 
 # Files are built in as lists of bytes, which unlike string literals have no limit on their length.
 as_bytes = od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'
-generated = src/store/schema.inc src/http/openapi.inc src/symbols/syscall-list.inc \
+generated = src/store/schema.inc src/store/format-2.inc src/http/openapi.inc src/symbols/syscall-list.inc \
 	src/probe/node/install.inc
 BUILT_SOURCES += $(generated)
 CLEANFILES += $(generated)
 
 src/store/schema.inc: src/store/schema.sql src/store/views.sql
+src/store/format-2.inc: src/store/format-2.sql
+src/store/schema.inc src/store/format-2.inc:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cat $^ | $(as_bytes) >$@
 
 src/http/openapi.inc: src/http/openapi.json

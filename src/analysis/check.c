@@ -73,20 +73,22 @@ static bool could_see(const struct ls_budget *budget, unsigned measures) {
     return budget->subject != LS_SUBJECT_KIND || ls_kind_is_measured(budget->which, measures);
 }
 
-static void read_findings(struct ls_scope *scope, const struct ls_overview *overview,
+static void read_findings(struct ls_scope *scope, struct ls_overview *overview,
                           struct audit *audit) {
     bool lost = ls_stalls_were_lost(scope, overview);
-    struct ls_finding *findings = ls_findings(scope);
+    struct ls_finding *findings = ls_findings(scope, overview);
     for (size_t i = 0; i < audit->budgets->count; i++) {
         const struct ls_budget *budget = &audit->budgets->all[i];
         if (budget->subject < LS_SUBJECT_STALLS || !could_see(budget, scope->measures))
             continue;
         audit->readings[i] = (struct reading){0, NULL, lost ? "records of stalls were lost" : NULL};
         for (const struct ls_finding *finding = findings; finding; finding = finding->next) {
+            const struct ls_toll *toll =
+                budget->subject == LS_SUBJECT_STALLS ? &finding->stalls : &finding->toll;
             uint64_t value = budget->subject == LS_SUBJECT_FINDINGS ? 1
-                             : budget->statistic == LS_STAT_COUNT   ? finding->toll.count
-                             : budget->statistic == LS_STAT_TOTAL   ? finding->toll.own_total_ns
-                                                                    : finding->toll.own_max_ns;
+                             : budget->statistic == LS_STAT_COUNT   ? toll->count
+                             : budget->statistic == LS_STAT_TOTAL   ? toll->own_total_ns
+                                                                    : toll->own_max_ns;
             if (covers(budget, &finding->key))
                 take(&audit->readings[i], budget, (double)value, finding->key.loop);
         }

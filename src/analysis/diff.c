@@ -48,9 +48,37 @@ static void add_figure(struct ls_diff *diff, const char *subject, const char *st
     diff->figures[diff->figure_count++] = figure;
 }
 
-static struct ls_diff_figure level(enum ls_unit unit, double a, double b) {
-    double floor = unit == LS_UNIT_SHARE ? FLOOR_SHARE : FLOOR_NS;
-    return (struct ls_diff_figure){"", unit, a, b, compare(a, b, floor)};
+/* One side may have run on a crowded machine. The time that it lost is spread over its totals,
+ * but may all have fallen in the few iterations that make its percentiles. The unlucky
+ * ones are taken to have lost up to this many times their share. */
+#define UNLUCKY 4
+
+static struct ls_diff_figure level(const struct ls_diff *diff, double a, double b) {
+    const struct ls_usage *higher = a > b ? &diff->a.total.usage : &diff->b.total.usage;
+    double lost_ns = LS_MAX(a, b) * LS_MIN(1, UNLUCKY * (1 - ls_usage_own_share(higher)));
+    return (struct ls_diff_figure){
+        "", LS_UNIT_NS, a, b,
+        compare(a, b, FLOOR_NS + LS_MIN(lost_ns, (double)higher->suspended_ns))};
+}
+
+/* A change stands only if it is still there once the time lost is allowed for, which leaves these.
+ */
+static struct ls_diff_figure allowing(struct ls_diff_figure figure, double lower, double higher,
+                                      double floor) {
+    if (figure.change != LS_CHANGE_UNKNOWN && compare(lower, higher, floor) != LS_CHANGE_WORSE)
+        figure.change = LS_CHANGE_SAME;
+    return figure;
+}
+
+/* The same work is a smaller share of a run that waits for a CPU have made longer. */
+static struct ls_diff_figure busy_share(const struct ls_usage *a, const struct ls_usage *b) {
+    double a_share = ls_usage_busy_share(a), b_share = ls_usage_busy_share(b);
+    const struct ls_usage *lower = a_share < b_share ? a : b;
+    double own_ns = (double)ls_usage_busy_ns(lower) * ls_usage_own_share(lower);
+    struct ls_diff_figure figure = {"", LS_UNIT_SHARE, a_share, b_share,
+                                    compare(a_share, b_share, FLOOR_SHARE)};
+    return allowing(figure, own_ns / (own_ns + (double)lower->wait_ns + 1),
+                    LS_MAX(a_share, b_share), FLOOR_SHARE);
 }
 
 static struct ls_diff_figure sum(const struct ls_diff *diff, enum ls_unit unit, double a,
@@ -71,24 +99,23 @@ static void add_phase(struct ls_diff *diff, unsigned phase) {
     double a_ns = phase_ns(a, phase), b_ns = phase_ns(b, phase);
     if (!(a_ns >= FLOOR_NS || b_ns >= FLOOR_NS))
         return;
-    add_figure(diff, name, ".total", sum(diff, LS_UNIT_NS, a_ns, b_ns));
+    double own_share = ls_usage_own_share(a_ns > b_ns ? &a->usage : &b->usage);
+    add_figure(diff, name, ".total",
+               allowing(sum(diff, LS_UNIT_NS, a_ns, b_ns), LS_MIN(a_ns, b_ns),
+                        LS_MAX(a_ns, b_ns) * own_share, FLOOR_SUM_NS));
     if (phase >= LS_PHASE_OUTSIDE)
         return;
-    add_figure(diff, name, ".p99",
-               level(LS_UNIT_NS, a->passes[phase].p99_ns, b->passes[phase].p99_ns));
-    add_figure(diff, name, ".max",
-               level(LS_UNIT_NS, a->passes[phase].max_ns, b->passes[phase].max_ns));
+    add_figure(diff, name, ".p99", level(diff, a->passes[phase].p99_ns, b->passes[phase].p99_ns));
+    add_figure(diff, name, ".max", level(diff, a->passes[phase].max_ns, b->passes[phase].max_ns));
 }
 
 static void compare_figures(struct ls_diff *diff) {
     const struct ls_total *a = &diff->a.total, *b = &diff->b.total;
-    add_figure(diff, "lag", ".p50", level(LS_UNIT_NS, a->lag.p50_ns, b->lag.p50_ns));
-    add_figure(diff, "lag", ".p90", level(LS_UNIT_NS, a->lag.p90_ns, b->lag.p90_ns));
-    add_figure(diff, "lag", ".p99", level(LS_UNIT_NS, a->lag.p99_ns, b->lag.p99_ns));
-    add_figure(diff, "lag", ".max", level(LS_UNIT_NS, a->lag.max_ns, b->lag.max_ns));
-    add_figure(
-        diff, "busy", "",
-        level(LS_UNIT_SHARE, ls_usage_busy_share(&a->usage), ls_usage_busy_share(&b->usage)));
+    add_figure(diff, "lag", ".p50", level(diff, a->lag.p50_ns, b->lag.p50_ns));
+    add_figure(diff, "lag", ".p90", level(diff, a->lag.p90_ns, b->lag.p90_ns));
+    add_figure(diff, "lag", ".p99", level(diff, a->lag.p99_ns, b->lag.p99_ns));
+    add_figure(diff, "lag", ".max", level(diff, a->lag.max_ns, b->lag.max_ns));
+    add_figure(diff, "busy", "", busy_share(&a->usage, &b->usage));
     add_figure(diff, "stalls", "", sum(diff, LS_UNIT_COUNT, (double)a->stalls, (double)b->stalls));
     for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)
         add_phase(diff, phase);
@@ -152,8 +179,11 @@ static bool compare_findings(struct ls_diff *diff) {
         return false;
     size_t count = pair_up(diff, &diff->b, pairs, 0);
     count = pair_up(diff, &diff->a, pairs, count);
-    for (size_t i = 0; i < count; i++)
-        pairs[i].change = compare_tolls(diff, pairs[i].a, pairs[i].b);
+    for (size_t i = 0; i < count; i++) {
+        /* A suspension is the machine's doing, so it is listed, but says nothing about the code. */
+        bool suspended = pairs[i].example->cause.class.kind == LS_KIND_SUSPENDED;
+        pairs[i].change = suspended ? LS_CHANGE_SAME : compare_tolls(diff, pairs[i].a, pairs[i].b);
+    }
     for (enum ls_change change = LS_CHANGE_NEW; change <= LS_CHANGE_SAME; change++) {
         for (size_t i = 0; i < count; i++) {
             if (pairs[i].change == change)

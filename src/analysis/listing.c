@@ -33,19 +33,17 @@ static void add_to_service(const struct ls_group *group, void *context) {
 
 /* `loops` are in the scope's order. */
 static void find_open_stalls(struct ls_scope *scope, struct ls_listed_loop *loops) {
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     struct ls_rows rows = ls_read_stalls(scope->store, &scope->filter, LS_STALLS_OPEN, 0);
     while (ls_judge_next(scope, &rows, &judged)) {
         struct ls_listed_loop *loop = &loops[judged.loop - ls_scope_loops(scope)];
         /* A loop that waits for its pool is turning; one that is also held shows that instead. */
         if (judged.class.kind == LS_KIND_THREADPOOL && loop->stall)
             continue;
-        ls_judge_blame(scope, &judged);
-        struct ls_cause *cause = ls_scope_alloc(scope, sizeof(*cause));
-        if (cause)
-            *cause = ls_cause_of(&judged);
-        loop->stall = cause;
+        struct ls_incident *stall = ls_scope_alloc(scope, sizeof(*stall));
+        if (stall)
+            *stall = ls_incident_of(scope, &judged);
+        loop->stall = stall;
     }
     ls_judged_done(&judged);
 }

@@ -8,7 +8,7 @@
 
 struct ls_listed_loop {
     const struct ls_loop_view *view;
-    const struct ls_cause *stall; /* In progress, or NULL. */
+    const struct ls_incident *stall; /* In progress, or NULL. */
 };
 
 struct ls_listed_service {

@@ -21,7 +21,7 @@ static struct delays count_findings(const struct ls_finding *findings, struct ls
         total->findings[standing]++;
         total->distinct[standing] += !finding->repeat;
         if (standing == LS_STANDING_FAULT && finding->key.kind != LS_KIND_SATURATED)
-            total->stalls += finding->toll.count;
+            total->stalls += finding->stalls.count;
         if (finding->key.kind == LS_KIND_SUSPENDED)
             delays.suspended_ns = LS_MAX(delays.suspended_ns, finding->toll.max_ns);
         if (finding->key.kind == LS_KIND_THREADPOOL)
@@ -59,6 +59,8 @@ static void choose_loops(struct ls_report *report, const struct ls_overview *ove
           ls_compare_worst_loops);
     for (size_t i = 0; i < MOST_LOOPS; i++)
         chosen[views[i].loop - ls_scope_loops(scope)] = true;
+    if (report->lead)
+        chosen[report->lead->loop - ls_scope_loops(scope)] = true;
     for (const struct ls_finding *finding = report->findings; finding; finding = finding->next)
         chosen[finding->key.loop - ls_scope_loops(scope)] = true;
 
@@ -70,11 +72,28 @@ static void choose_loops(struct ls_report *report, const struct ls_overview *ove
     }
 }
 
+static bool has_run(const struct ls_usage *usage) {
+    return ls_usage_busy_ns(usage) + usage->wait_ns >= LEAST_RUN_NS;
+}
+
+/* Averaged with the npm that started it, or with idle workers, a struggling server looks well. */
+static const struct ls_loop_view *find_lead(const struct ls_overview *overview) {
+    const struct ls_loop_view *lead = NULL;
+    for (size_t i = 0; i < overview->count; i++) {
+        const struct ls_loop_view *view = &overview->loops[i];
+        if (has_run(&view->usage) && (!lead || view->delay > lead->delay))
+            lead = view;
+    }
+    return lead;
+}
+
 static void add_up(const struct ls_overview *overview, struct ls_total *total) {
     total->loops = overview->count;
     total->usage = overview->usage;
     total->lag = ls_lag_summarize(&overview->lag);
-    total->ran = ls_usage_busy_ns(&total->usage) + total->usage.wait_ns >= LEAST_RUN_NS;
+    if (overview->stalled_ns)
+        total->lag.max_ns = fmax(total->lag.max_ns, (double)overview->stalled_ns);
+    total->ran = has_run(&total->usage);
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         const struct ls_histogram *passes = &overview->metrics[phase];
         total->passes[phase] = (struct ls_passes){0, NAN, NAN, NAN};
@@ -82,6 +101,9 @@ static void add_up(const struct ls_overview *overview, struct ls_total *total) {
             total->passes[phase] =
                 (struct ls_passes){passes->count, ls_histogram_quantile_ns(passes, 0.5),
                                    ls_histogram_quantile_ns(passes, 0.99), (double)passes->max_ns};
+        if (overview->stalled_phase_ns[phase])
+            total->passes[phase].max_ns =
+                fmax(total->passes[phase].max_ns, (double)overview->stalled_phase_ns[phase]);
     }
 }
 
@@ -184,8 +206,9 @@ int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
         return rc;
     struct ls_overview overview = {0};
     if (ls_overview(scope, EVERY_PHASE, &overview)) {
+        report->findings = ls_findings(scope, &overview);
         add_up(&overview, &report->total);
-        report->findings = ls_findings(scope);
+        report->lead = find_lead(&overview);
         struct delays delays = count_findings(report->findings, &report->total);
         choose_findings(report, selector->limit ? selector->limit : DEFAULT_FINDINGS);
         choose_loops(report, &overview);

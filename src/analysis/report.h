@@ -42,6 +42,7 @@ struct ls_report {
     struct ls_verdict verdict;
     struct ls_finding *findings; /* Those that are listed, each diagnosed. */
     struct ls_total total;
+    const struct ls_loop_view *lead; /* The loop that kept events waiting most; NULL if none ran. */
     size_t loop_count;
     struct ls_loop_view *loops; /* By id. Of very many, the worst and those that findings name. */
     struct ls_unprobed *unprobed;

@@ -15,6 +15,13 @@ static bool is_wanted(const struct ls_selector *selector, const struct ls_class 
            (!selector->has_phase || class->phase == selector->phase);
 }
 
+/* Any cause will do, and is taken in hand. */
+static bool has_wanted_cause(const struct ls_selector *selector, struct ls_judged *judged) {
+    for (size_t i = 0; !is_wanted(selector, &judged->class) && i < judged->works.count; i++)
+        ls_judge_select(judged, i);
+    return is_wanted(selector, &judged->class);
+}
+
 int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selector,
                        struct ls_stall_page *page, struct ls_error *err) {
     static const enum ls_stall_set sets[] = {[LS_ORDER_WORST] = LS_STALLS_LONGEST_FIRST,
@@ -29,14 +36,12 @@ int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selecto
     uint64_t end = selector->offset + limit, seen = 0;
     page->stalls = ls_scope_alloc(scope, limit * sizeof(*page->stalls));
 
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     struct ls_rows rows = ls_read_stalls(store, &scope->filter, sets[selector->order], 0);
     while (page->stalls && seen <= end && ls_judge_next(scope, &rows, &judged)) {
-        if (!is_wanted(selector, &judged.class) || ++seen <= selector->offset || seen > end)
+        if (!has_wanted_cause(selector, &judged) || ++seen <= selector->offset || seen > end)
             continue;
-        ls_judge_blame(scope, &judged);
-        page->stalls[page->count++] = ls_cause_of(&judged);
+        page->stalls[page->count++] = ls_incident_of(scope, &judged);
     }
     ls_judged_done(&judged);
     page->next_offset = seen > end ? end : LS_UNKNOWN;
@@ -44,10 +49,10 @@ int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selecto
 }
 
 static int blame_one(struct ls_scope *scope, int64_t id, struct ls_judged *judged,
-                     struct ls_error *err) {
+                     struct ls_incident *stall, struct ls_error *err) {
     if (!ls_judge_one(scope, id, judged))
         return ls_fail(err, -ENOENT, "%s has no stall %" PRId64, ls_store_path(scope->store), id);
-    ls_judge_blame(scope, judged);
+    *stall = ls_incident_of(scope, judged);
     return 0;
 }
 
@@ -57,10 +62,8 @@ int ls_stall_brief_read(struct ls_store *store, int64_t id, struct ls_stall_brie
     int rc = ls_scope_open(store, &selector, &brief->scope, err);
     if (rc < 0)
         return rc;
-    struct ls_judged judged;
-    ls_judged_init(&judged);
-    if ((rc = blame_one(&brief->scope, id, &judged, err)) == 0)
-        brief->cause = ls_cause_of(&judged);
+    struct ls_judged judged = {0};
+    rc = blame_one(&brief->scope, id, &judged, &brief->stall, err);
     ls_judged_done(&judged);
     return ls_scope_finish(&brief->scope, rc, err);
 }
@@ -122,6 +125,18 @@ static void add_figures(struct ls_stall_detail *detail, const struct ls_judged *
     ls_usage_add_phases(&detail->usage, stall->time_ns, judged->loop->measures);
 }
 
+static void diagnose_all(struct ls_stall_detail *detail, struct ls_judged *judged) {
+    if (!(detail->causes =
+              ls_scope_alloc(&detail->scope, detail->stall.count * sizeof(*detail->causes))))
+        return;
+    for (size_t i = 0; i < detail->stall.count; i++) {
+        ls_judge_select(judged, i);
+        ls_judge_blame(&detail->scope, judged);
+        detail->causes[i] = ls_diagnose(&detail->scope, judged);
+    }
+    detail->lead = &detail->causes[judged->lead];
+}
+
 int ls_stall_detail_read(struct ls_store *store, const struct ls_selector *selector,
                          struct ls_stall_detail *detail, struct ls_error *err) {
     *detail = (struct ls_stall_detail){0};
@@ -131,10 +146,9 @@ int ls_stall_detail_read(struct ls_store *store, const struct ls_selector *selec
     int rc = ls_scope_open(store, selector, scope, err);
     if (rc < 0)
         return rc;
-    struct ls_judged judged;
-    ls_judged_init(&judged);
-    if ((rc = blame_one(scope, selector->stall, &judged, err)) == 0) {
-        detail->diagnosis = ls_diagnose(scope, &judged);
+    struct ls_judged judged = {0};
+    if ((rc = blame_one(scope, selector->stall, &judged, &detail->stall, err)) == 0) {
+        diagnose_all(detail, &judged);
         add_figures(detail, &judged);
         read_iterations(detail, &judged);
         detail->flame = ls_flame_grow(scope, &judged, LS_NO_PHASE);

@@ -8,7 +8,7 @@
 struct ls_stall_page {
     struct ls_scope scope;
     size_t count;
-    struct ls_cause *stalls;
+    struct ls_incident *stalls;
     uint64_t next_offset; /* LS_UNKNOWN on the last page. */
 };
 
@@ -18,7 +18,7 @@ int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selecto
 
 struct ls_stall_brief {
     struct ls_scope scope;
-    struct ls_cause cause;
+    struct ls_incident stall;
 };
 
 int ls_stall_brief_read(struct ls_store *store, int64_t id, struct ls_stall_brief *brief,
@@ -44,7 +44,9 @@ enum { LS_ITERATIONS_AROUND = 8 };
 /* Times that are unknown, or were too short to have been noted, are NAN. */
 struct ls_stall_detail {
     struct ls_scope scope;
-    struct ls_diagnosis diagnosis;
+    struct ls_incident stall;
+    struct ls_diagnosis *causes; /* One for each of the stall's. */
+    const struct ls_diagnosis *lead;
     double cpu_ns, system_ns, blocked_ns; /* The second is part of the first. */
     struct ls_counts counts;              /* All that ran in it, or LS_UNKNOWN. */
     struct {

@@ -25,7 +25,7 @@ void ls_totals_derive_lag(struct ls_service_totals *totals) {
         busy.buckets[i] = ls_minus(busy.buckets[i] + totals->lag_added[i], totals->lag_removed[i]);
     ls_lag_add_busy(&lag, &busy, &none);
     lag.time_ns[0] +=
-        (double)(totals->sum.wait_ns + ls_minus(totals->suspended_ns, totals->lag_moved_ns));
+        (double)ls_minus(totals->sum.wait_ns + totals->suspended_ns, totals->lag_moved_ns);
 
     totals->lag.count = 0;
     totals->lag_sum_ns = 0;
@@ -38,55 +38,59 @@ void ls_totals_derive_lag(struct ls_service_totals *totals) {
     }
 }
 
-static bool read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *row,
-                       struct ls_loop_row *loop) {
-    if (!ls_read_stall(store, id, row))
+/* `judged` then points to `loop`. */
+static bool judge(struct ls_store *store, int64_t id, struct ls_loop_row *loop,
+                  struct ls_judged *judged) {
+    if (!ls_read_stall(store, id, &judged->row))
         return false;
-    struct ls_filter filter = {row->run, row->loop, .until_ns = UINT64_MAX};
+    struct ls_filter filter = {judged->row.run, judged->row.loop, .until_ns = UINT64_MAX};
     struct ls_rows loops = ls_read_loops(store, &filter);
-    return ls_next_loop(&loops, loop);
+    judged->loop = loop;
+    return ls_next_loop(&loops, loop) && ls_judge_row(store, judged);
 }
 
 /* What the probe's histograms leave out and lag needs: time off the CPU and outside the loop, and
- * an iteration that was killed. Start-up that they hold stays in, since no count may fall. */
+ * an iteration that was killed. An early one is not in lag yet: see collector/withheld.h. */
 static void complete_lag(struct ls_store *store, const struct ls_stall *stall,
                          const struct ls_loop_row *loop) {
     bool killed = loop->killed && stall->state == LS_STALL_CUT, busy = ls_stall_is_busy(stall);
     uint64_t busy_ns = busy ? ls_stall_own_ns(stall) : 0;
-    uint64_t delay_ns = ls_stall_delay_ns(stall, loop->threshold_ns);
-    if (!killed && !stall->suspended_ns && !stall->resumed)
+    if (!killed && !stall->early && !stall->suspended_ns && !stall->resumed)
         return;
     struct ls_interval interval = {0};
     if (killed && busy)
         ls_histogram_add(&interval.metrics[LS_METRIC_BUSY], busy_ns);
     ls_store_add_totals(store, loop->service, loop->measures, &interval);
-    if (busy)
+    if (busy) {
         ls_store_add_suspension(store, loop->id, stall->suspended_ns);
-    if (delay_ns)
-        ls_store_correct_lag(store, loop->id, busy_ns, delay_ns);
+        ls_store_move_to_lag(store, loop->id, stall->suspended_ns);
+    }
+    ls_store_correct_lag(store, loop->id, stall->early && !killed ? 0 : busy_ns,
+                         ls_stall_delay_ns(stall, loop->threshold_ns));
 }
 
 bool ls_totals_add_stall(struct ls_store *store, int64_t stall) {
-    struct ls_stall_row row;
+    struct ls_judged judged = {0};
     struct ls_loop_row loop;
-    if (!read_stall(store, stall, &row, &loop))
-        return false;
-    complete_lag(store, &row.stall, &loop);
-    struct ls_class class = ls_judge_class(&row.stall, &loop);
-    if (class.standing == LS_STANDING_NONE)
-        return false;
-    ls_store_count_stall(store, stall, ls_kinds[class.kind].name);
-    return true;
+    bool found = judge(store, stall, &loop, &judged);
+    if (found)
+        complete_lag(store, &judged.row.stall, &loop);
+    found = found && judged.class.standing != LS_STANDING_NONE;
+    if (found)
+        ls_store_count_stall(store, stall, ls_kinds[judged.class.kind].name);
+    ls_judged_done(&judged);
+    return found;
 }
 
 /* 0 for a stall that is no fault. */
 static uint64_t fault_ns(struct ls_store *store, int64_t id) {
-    struct ls_stall_row row;
+    struct ls_judged judged = {0};
     struct ls_loop_row loop;
-    if (!read_stall(store, id, &row, &loop))
-        return 0;
-    struct ls_class class = ls_judge_class(&row.stall, &loop);
-    return class.standing == LS_STANDING_FAULT ? class.length_ns : 0;
+    uint64_t ns = 0;
+    if (judge(store, id, &loop, &judged) && judged.class.standing == LS_STANDING_FAULT)
+        ns = judged.works.count ? judged.row.stall.duration_ns : judged.class.length_ns;
+    ls_judged_done(&judged);
+    return ns;
 }
 
 /* What is going on in a service that has a loop running. */

@@ -32,9 +32,9 @@ struct ls_kept_stack *ls_batch_keep_stack(struct ls_batch *batch, const struct l
 }
 
 size_t ls_batch_bytes(const struct ls_batch *batch) {
-    return LS_ARRAY_BYTES(batch->stalls) + LS_ARRAY_BYTES(batch->victims) +
-           LS_ARRAY_BYTES(batch->deaths) + LS_ARRAY_BYTES(batch->spans) +
-           LS_ARRAY_BYTES(batch->samplings) + batch->stack_bytes;
+    return LS_ARRAY_BYTES(batch->stalls) + LS_ARRAY_BYTES(batch->jobs) +
+           LS_ARRAY_BYTES(batch->victims) + LS_ARRAY_BYTES(batch->deaths) +
+           LS_ARRAY_BYTES(batch->spans) + LS_ARRAY_BYTES(batch->samplings) + batch->stack_bytes;
 }
 
 static int64_t intern(struct ls_store *store, struct ls_kept_stack *kept) {
@@ -47,18 +47,21 @@ static int64_t intern(struct ls_store *store, struct ls_kept_stack *kept) {
     return kept ? kept->id : 0;
 }
 
-/* A stack that was cut short may have had the loader in the part that is missing. */
-static void add_evidence(struct ls_store *store, int64_t stall,
-                         const struct ls_sampling *sampling) {
-    bool loading = false, running = false, cut = false;
-    for (size_t i = 0; i < sampling->stack->count; i++) {
+/* A stack that was cut short may have had the loader in the part that is missing. A native host is
+ * sampled outside its loop only while it is not waiting for it. */
+static enum ls_sample_sign sign_of(const struct ls_batch *batch,
+                                   const struct ls_sampling *sampling) {
+    if (!batch->scripted)
+        return sampling->sample.phase == LS_PHASE_OUTSIDE ? LS_SIGN_RUNNING : LS_SIGN_NONE;
+    bool running = false, cut = false;
+    for (size_t i = 0; sampling->stack && i < sampling->stack->count; i++) {
         const struct ls_frame *frame = &sampling->stack->frames[i];
-        loading |= frame->kind == LS_FRAME_JS && ls_script_is_loader(frame->file);
+        if (frame->kind == LS_FRAME_JS && ls_script_is_loader(frame->file))
+            return LS_SIGN_LOADING;
         running |= frame->kind == LS_FRAME_JS && !ls_script_is_runtime(frame->file);
         cut |= frame->kind == LS_FRAME_OMITTED;
     }
-    if (loading || (running && !cut))
-        ls_store_add_evidence(store, stall, loading, sampling->sample.weight_ns);
+    return running && !cut ? LS_SIGN_RUNNING : LS_SIGN_NONE;
 }
 
 static void store_samplings(const struct ls_batch *batch, struct ls_store *store,
@@ -78,8 +81,7 @@ static void store_samplings(const struct ls_batch *batch, struct ls_store *store
             ls_store_refine_samples(store, stall, replaces, stack);
             continue;
         }
-        if (stall && each->stack)
-            add_evidence(store, stall, each);
+        each->sample.sign = sign_of(batch, each);
         each->sample.stall = stall;
         each->sample.stack = stack;
         each->sample.time_ns += to_wall_ns;
@@ -87,8 +89,34 @@ static void store_samplings(const struct ls_batch *batch, struct ls_store *store
     }
 }
 
+/* Most stalls are one callback or one drain and next to nothing else. That job's row would only
+ * repeat the stall's. */
+static bool is_whole_stall(const struct ls_long_job *job, const struct ls_stall *stall) {
+    enum { NEGLIGIBLE_PART = 50 };
+    const uint64_t *ns = job->time_ns;
+    uint64_t main_ns =
+        LS_MAX(ns[LS_QUEUE_CALLBACK], ns[LS_QUEUE_TICK] + ns[LS_QUEUE_MICROTASK]) + ns[LS_QUEUE_GC];
+    return stall->id == job->stall_id && stall->state != LS_STALL_OPEN && stall->long_jobs == 1 &&
+           ls_minus(stall->duration_ns, main_ns) <
+               LS_MIN(LS_MS, stall->duration_ns / NEGLIGIBLE_PART);
+}
+
+/* The loop's thread wrote the jobs and the first of the stalls, both in order. */
+static void store_jobs(struct ls_batch *batch, struct ls_store *store, int64_t loop) {
+    struct ls_stall *stall = LS_ARRAY_NEXT(batch->stalls, (struct ls_stall *)NULL);
+    for (const struct ls_long_job *job = NULL; (job = LS_ARRAY_NEXT(batch->jobs, job));) {
+        while (stall && stall->id < job->stall_id)
+            stall = LS_ARRAY_NEXT(batch->stalls, stall);
+        if (stall && is_whole_stall(job, stall))
+            stall->long_jobs = 0;
+        else
+            ls_store_add_job(store, loop, job);
+    }
+}
+
 void ls_batch_store(struct ls_batch *batch, struct ls_store *store, struct ls_origin origin,
                     uint64_t to_wall_ns) {
+    store_jobs(batch, store, origin.loop);
     for (struct ls_stall *stall = NULL; (stall = LS_ARRAY_NEXT(batch->stalls, stall));) {
         stall->start_ns += to_wall_ns;
         ls_store_put_stall(store, origin, stall);
@@ -115,6 +143,7 @@ void ls_batch_free(struct ls_batch *batch) {
         free(batch->stacks);
     }
     free(batch->stalls.items);
+    free(batch->jobs.items);
     free(batch->victims.items);
     free(batch->deaths.items);
     free(batch->spans.items);

@@ -25,6 +25,7 @@ struct ls_sampling {
 /* Zero-initialised is empty. */
 struct ls_batch {
     LS_ARRAY(struct ls_stall) stalls;
+    LS_ARRAY(struct ls_long_job) jobs;
     LS_ARRAY(struct ls_victims) victims;
     LS_ARRAY(struct ls_death) deaths;
     LS_ARRAY(struct ls_span) spans;
@@ -32,6 +33,7 @@ struct ls_batch {
     struct ls_kept_stack *stacks;
     size_t stack_bytes;
     uint64_t drops[LS_DROP_COUNT];
+    bool scripted; /* The loop is Node's. */
 };
 
 /* Copies a stack into the batch. Returns NULL when out of memory. */

@@ -132,7 +132,7 @@ void ls_pass_flush_totals(struct ls_pass_state *state) {
     state->totals_measures = 0;
 }
 
-static void store_delta(struct ls_pass_state *state, const struct ls_follower *follower) {
+static void store_delta(struct ls_pass_state *state, struct ls_follower *follower) {
     struct ls_interval *delta = &state->delta;
     bool empty =
         delta->end_ns == delta->start_ns && !delta->counts.iterations && !delta->counts.callbacks;
@@ -143,6 +143,7 @@ static void store_delta(struct ls_pass_state *state, const struct ls_follower *f
     delta->start_ns = ls_follower_wall_ns(state, follower, delta->start_ns);
     delta->end_ns = ls_follower_wall_ns(state, follower, delta->end_ns);
     ls_store_add_interval(state->options.store, follower->origin, delta);
+    ls_withheld_deduct(&follower->withheld, state->options.store, follower->origin.loop, delta);
 
     if (state->totals_of && strcmp(state->totals_of->service, follower->service) != 0)
         ls_pass_flush_totals(state);
@@ -303,6 +304,7 @@ static void store_batch(struct ls_pass_state *state, struct ls_follower *followe
                         const struct sighting *seen) {
     ls_batch_store(follower->batch, state->options.store, follower->origin,
                    ls_follower_wall_ns(state, follower, 0));
+    ls_withheld_note(&follower->withheld, follower->batch);
     report_deaths(state, follower, seen->now_ns);
     if (!seen->ended)
         report_long_stall(&state->options, follower);
@@ -357,6 +359,14 @@ static void finish(struct ls_pass_state *state, struct ls_follower *follower,
     follower->state = LS_FOLLOWER_DONE;
 }
 
+/* An early stall must be read before the interval that counts it: see withheld.h. */
+static bool has_early_stall_unread(const struct ls_follower *follower,
+                                   const struct sighting *seen) {
+    return seen->header.rings[LS_RING_STALLS].head !=
+               follower->cursor.rings[LS_RING_STALLS].position &&
+           seen->now_ns < seen->header.identity.start_ns + LS_LONGEST_BOOT_NS;
+}
+
 /* Takes its own look: reading the batches may have taken seconds, and an interval's buckets must be
  * read just after its header. */
 int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
@@ -385,7 +395,8 @@ int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
         seen.ended = false;
         state->left_records = true;
     }
-    bool due = state->pass >= LS_PASS_INTERVALS || seen.ended;
+    bool due = seen.ended ||
+               (state->pass >= LS_PASS_INTERVALS && !has_early_stall_unread(follower, &seen));
     if (due && seen.only_waited) {
         follower->waited_to_ns = seen.until_ns;
         due = state->flush_waits;

@@ -61,7 +61,7 @@ static bool is_sound_stall(const struct drain *drain, const struct ls_stall *sta
                     stall->drain.ticks | stall->drain.microtasks | stall->sampled_ns |
                     stall->blocked_ns | stall->suspended_ns | or_zero(stall->cpu_ns) |
                     or_zero(stall->timer_late_ns) | or_zero(stall->system_ns) | stall->queued_ns |
-                    stall->duration_ns;
+                    stall->duration_ns | stall->long_jobs | stall->other_job_ns;
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
             bits |= stall->time_ns[phase][queue];
@@ -78,6 +78,18 @@ static enum verdict take_stall(struct drain *drain, const struct ls_record *reco
     struct ls_stall stall = {.system_ns = LS_UNKNOWN};
     memcpy(&stall, record + 1, LS_MIN(ls_record_body_size(record), sizeof(stall)));
     return is_sound_stall(drain, &stall) ? KEEP(drain, stalls, stall) : MALFORMED;
+}
+
+static enum verdict take_job(struct drain *drain, const struct ls_record *record) {
+    const struct ls_long_job *job = (const void *)(record + 1);
+    uint64_t bits = job->number | job->offset_ns | job->pause_ns | job->drain_gc_ns | job->ticks |
+                    job->microtasks | job->sampled_ns | job->top_ns | job->suspended_ns |
+                    job->queued_ns;
+    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
+        bits |= job->time_ns[queue];
+    bool sound = bits < LS_PLAUSIBLE_MOST && job->stall_id <= INT64_MAX &&
+                 job->phase < LS_PHASE_COUNT && job->top_queue < LS_QUEUE_COUNT;
+    return sound ? KEEP(drain, jobs, *job) : MALFORMED;
 }
 
 static enum verdict take_victims(struct drain *drain, const struct ls_record *record) {
@@ -165,6 +177,7 @@ static enum verdict keep_sample(struct drain *drain, const struct ls_sample *sam
         .stack = ls_stacks_resolve(drain->reading->stacks, key),
         .sample = {.time_ns = sample->time_ns,
                    .weight_ns = sample->weight_ns,
+                   .job = sample->job % LS_PLAUSIBLE_MOST,
                    .phase = sample->phase,
                    .queue = sample->queue,
                    .state = sample->state,
@@ -213,6 +226,7 @@ static const struct {
     enum verdict (*take)(struct drain *drain, const struct ls_record *record);
 } record_types[] = {
     [LS_RECORD_STALL] = {LS_STALL_LEAST_BYTES, false, take_stall},
+    [LS_RECORD_JOB] = {sizeof(struct ls_long_job), false, take_job},
     [LS_RECORD_VICTIMS] = {sizeof(struct ls_victims), false, take_victims},
     [LS_RECORD_SPANS] = {sizeof(struct ls_span), false, take_spans},
     [LS_RECORD_DEATH] = {sizeof(struct ls_death), false, take_death},
@@ -310,6 +324,7 @@ bool ls_cursor_is_at_end(const struct ls_cursor *cursor,
 int ls_records_read(const struct ls_reading *reading, struct ls_error *err) {
     struct drain drain = {reading, reading->batch,
                           .full_bytes = ls_batch_bytes(reading->batch) + reading->room_bytes};
+    reading->batch->scripted = reading->header->identity.source == LS_SOURCE_NODE;
     int rc = drain_ring(&drain, LS_RING_STALLS, err);
     /* A sample whose stall is still unread would pass for one of work that never became a stall. */
     if (rc == 0 && !drain.left_records)

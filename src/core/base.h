@@ -13,6 +13,7 @@
 
 #define LS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LS_EXPORT __attribute__((visibility("default")))
 #define LS_UNUSED __attribute__((unused))
 #define LS_PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 

@@ -18,8 +18,12 @@ static bool is_bundlers(const char *file) {
            ends_with(file, "/[turbopack]_runtime.js");
 }
 
+bool ls_script_is_nodes(const char *file) {
+    return starts_with(file, "node:");
+}
+
 bool ls_script_is_runtime(const char *file) {
-    return !*file || starts_with(file, "node:") || ends_with(file, "]-wrapper") ||
+    return !*file || ls_script_is_nodes(file) || ends_with(file, "]-wrapper") ||
            ends_with(file, "/loopscope/register.cjs") || is_bundlers(file);
 }
 

@@ -4,6 +4,10 @@
 
 #include "core/base.h"
 
+/* One of Node's own. Positions in those are not looked up: they cost time and explain nothing. */
+bool ls_script_is_nodes(const char *file);
+
+/* Those, and the glue that bundlers add. */
 bool ls_script_is_runtime(const char *file);
 
 /* For a script that is not the runtime's. */

@@ -89,7 +89,7 @@ struct ls_metric_buckets {
 };
 
 enum ls_ring_id {
-    LS_RING_STALLS,  /* From the loop's thread: finished STALL, VICTIMS and DEATH records. */
+    LS_RING_STALLS,  /* From the loop's thread: finished STALL, JOB, VICTIMS and DEATH records. */
     LS_RING_SPANS,   /* From the loop's thread: SPANS records. */
     LS_RING_SAMPLES, /* From the watchdog: all other records, open stalls among them. */
     LS_RING_COUNT,
@@ -112,6 +112,9 @@ struct ls_segment {
     /* What the writer's time namespace adds to the host's CLOCK_MONOTONIC. Fixed, like the
      * identity. */
     int64_t clock_skew_ns;
+    /* Of the time in the loop's phases, how much the watchdog has seen the thread stopped or
+     * waiting for a CPU. */
+    uint64_t suspended_ns;
     _Alignas(64) struct ls_activity activity;
     struct ls_metric_summary summaries[LS_METRIC_RECORDED];
     struct ls_metric_buckets buckets[LS_METRIC_RECORDED];
@@ -129,6 +132,7 @@ enum ls_record_type {
     LS_RECORD_SCRIPT,    /* A script as the engine saw it, in UTF-8, if it is small enough. */
     LS_RECORD_DEATH,     /* struct ls_death */
     LS_RECORD_RETURN,    /* struct ls_return */
+    LS_RECORD_JOB,       /* struct ls_long_job */
 };
 
 enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
@@ -200,7 +204,8 @@ enum ls_stall_cause {
     /* A run of jobs waited for a pool thread. `duration_ns` is the longest wait and
      * `counts.callbacks` the number of jobs that waited at least the threshold. */
     LS_STALL_POOL,
-    /* Poll came back `duration_ns` after its timeout: the thread was not allowed to run. */
+    /* Poll came back `duration_ns` after an event or its timeout had woken it: the thread was not
+     * allowed to run. This alone can be shorter than the threshold. */
     LS_STALL_OVERSLEPT,
 };
 
@@ -260,9 +265,31 @@ struct ls_stall {
     /* The store adds these up, if it is early or outside: samples that had Node's module loader on
      * the stack, and those that had only other scripts. */
     uint64_t loading_ns, running_ns;
+    uint64_t long_jobs;    /* How many JOB records it has had. */
+    uint64_t other_job_ns; /* The longest job that has none, counted as `callback` is. */
 };
 
 #define LS_STALL_LEAST_BYTES offsetof(struct ls_stall, system_ns)
+
+/* What a loop loads after this age is not its start. A busy consumer of a queue, say, never accepts
+ * a connection, nor rests. */
+#define LS_LONGEST_BOOT_NS (30 * LS_SECOND)
+
+/* A macrotask that, with its drains, reached the threshold by itself. It is written when it ends,
+ * so its stall's first record may come after it. Where callbacks are not measured it is a whole
+ * phase.
+ */
+struct ls_long_job {
+    uint64_t stall_id;
+    uint64_t number;    /* As in its samples. */
+    uint64_t offset_ns; /* From the stall's start. */
+    uint64_t phase;
+    uint64_t time_ns[LS_QUEUE_COUNT];
+    uint64_t pause_ns, drain_gc_ns; /* Its longest GC pause, and the GC within its drains. */
+    uint64_t ticks, microtasks;
+    uint64_t sampled_ns, top_ns, top_queue; /* As a stall's `sampled_ns` and `job`. */
+    uint64_t suspended_ns, queued_ns;       /* The stall's, from its start to this job's end. */
+};
 
 /* Follows a stall's final record when the next poll found I/O waiting. */
 struct ls_victims {
@@ -313,6 +340,7 @@ struct ls_sample {
     uint64_t running_name; /* Its ls_function_hash. */
     uint32_t answered;     /* 1 if `frames` came by an interrupt, and `served_by` counts. */
     uint32_t witnessed;    /* 1 if that signal came, and `running` counts. */
+    uint64_t job;          /* The same for all samples of one macrotask and its drains. */
 };
 
 #define LS_SAMPLE_LEAST_BYTES offsetof(struct ls_sample, later)

@@ -21,6 +21,13 @@ enum {
     LS_FRAME_MOST_PATH = 1024, /* Bytes. */
 };
 
+/* What a sample shows of start-up. The numbers are part of the database format. */
+enum ls_sample_sign {
+    LS_SIGN_NONE,
+    LS_SIGN_LOADING, /* Node's module loader is on the stack. */
+    LS_SIGN_RUNNING, /* The program's own code is, without the loader. */
+};
+
 /* Strings are valid UTF-8, never NULL, and empty when unknown. */
 struct ls_frame {
     enum ls_frame_kind kind;

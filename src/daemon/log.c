@@ -37,8 +37,8 @@ static bool write_by(struct ls_stall_log *log, const char *text, size_t size,
     return true;
 }
 
-static struct ls_log_line *make_line(const struct ls_cause *cause) {
-    json_t *object = ls_json_stall_line(cause);
+static struct ls_log_line *make_line(const struct ls_incident *stall) {
+    json_t *object = ls_json_stall_line(stall);
     char *text = json_dumps(object, JSON_COMPACT | LS_JSON_FLAGS);
     size_t length = text ? strlen(text) : 0;
     struct ls_log_line *line = text ? malloc(sizeof(*line) + length + 1) : NULL;
@@ -55,7 +55,7 @@ void ls_stall_log_add(struct ls_stall_log *log, struct ls_store *store, int64_t 
     struct ls_stall_brief brief;
     if (ls_stall_brief_read(store, stall, &brief, NULL) < 0)
         return;
-    struct ls_log_line *line = make_line(&brief.cause);
+    struct ls_log_line *line = make_line(&brief.stall);
     ls_scope_free(&brief.scope);
     if (line)
         DL_APPEND(log->lines, line);

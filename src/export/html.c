@@ -154,7 +154,7 @@ static void add_details(struct bundle *bundle, struct ls_selector whole,
     add_worst_stalls(bundle, views->report.findings, SIZE_MAX);
     bundle->bytes = 0;
     for (size_t i = 0; i < LS_MIN(views->stalls.count, MOST_OPENED); i++)
-        add_stall(bundle, views->stalls.stalls[i].stall);
+        add_stall(bundle, views->stalls.stalls[i].lead.stall);
 
     /* With a service or loop given, "the latest run" could be another. */
     whole.run = listing->scope.run.id;

@@ -46,8 +46,7 @@ static void add(const struct ls_sample_view *sample, void *context) {
 }
 
 static void add_stall(struct ls_scope *scope, int64_t id, struct tallier *tallier) {
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     if (ls_judge_one(scope, id, &judged)) {
         ls_judge_read_samples(scope, &judged);
         ls_each_stall_sample(&judged, add, tallier);

@@ -137,7 +137,15 @@ static void load_loops(struct ls_scope *scope) {
     }
 }
 
-/* When the selected data ends. */
+/* When the selected data begins. A daemon also collects what loops did before it started. */
+static uint64_t first_ns(const struct ls_scope *scope) {
+    uint64_t start_ns = scope->run.start_ns;
+    for (size_t i = 0; i < ls_scope_loop_count(scope); i++)
+        start_ns = LS_MIN(start_ns, ls_scope_loops(scope)[i].start_ns);
+    return start_ns;
+}
+
+/* When it ends. */
 static uint64_t last_ns(const struct ls_scope *scope) {
     uint64_t end_ns = ls_run_last_ns(&scope->run);
     struct ls_loop_row loop;
@@ -158,13 +166,24 @@ static int select_window(struct ls_scope *scope, const struct ls_selector *selec
         scope->filter.since_ns = ls_minus(scope->to_ns, DAEMON_WINDOW_NS);
     load_loops(scope);
 
-    /* A daemon also collects what loops did before it started. */
-    uint64_t first_ns = scope->run.start_ns;
-    for (size_t i = 0; i < ls_scope_loop_count(scope); i++)
-        first_ns = LS_MIN(first_ns, ls_scope_loops(scope)[i].start_ns);
-    scope->from_ns = LS_MAX(first_ns, scope->filter.since_ns);
+    scope->from_ns = LS_MAX(first_ns(scope), scope->filter.since_ns);
     scope->to_ns = LS_MAX(scope->from_ns, scope->to_ns);
+    scope->is_asked_for =
+        selector->since.anchor != LS_ANCHOR_NONE || selector->until.anchor != LS_ANCHOR_NONE;
     return 0;
+}
+
+void ls_scope_widen(struct ls_scope *scope, uint64_t since_ns, uint64_t until_ns) {
+    struct ls_filter *filter = &scope->filter;
+    if (since_ns >= filter->since_ns && until_ns <= filter->until_ns)
+        return;
+    filter->since_ns = LS_MIN(filter->since_ns, since_ns);
+    filter->until_ns = LS_MAX(filter->until_ns, until_ns);
+    uint64_t from_ns = LS_MAX(first_ns(scope), filter->since_ns),
+             to_ns = LS_MAX(from_ns, last_ns(scope));
+    scope->widened |= scope->is_asked_for && to_ns - from_ns > scope->to_ns - scope->from_ns;
+    scope->from_ns = from_ns;
+    scope->to_ns = to_ns;
 }
 
 static int select_stall(struct ls_scope *scope, int64_t id, struct ls_error *err) {

@@ -26,6 +26,8 @@ struct ls_scope {
     struct ls_run_row run;
     struct ls_filter filter; /* A window that is open at an end has 0 or UINT64_MAX there. */
     uint64_t from_ns, to_ns; /* The part of the window that the run covers. */
+    bool widened;            /* That is more than was asked for. */
+    bool is_asked_for;       /* The selector has a window. */
     LS_ARRAY(struct ls_loop_row) loops; /* In order of id. */
     unsigned measures;                  /* What any of them measures. */
 
@@ -45,6 +47,9 @@ struct ls_filter ls_selector_filter(const struct ls_selector *selector, uint64_t
  * all its time. After a failure it needs no closing. */
 int ls_scope_open(struct ls_store *store, const struct ls_selector *selector,
                   struct ls_scope *scope, struct ls_error *err);
+
+/* Makes the window reach at least from `since_ns` to `until_ns`. Its loops stay the same. */
+void ls_scope_widen(struct ls_scope *scope, uint64_t since_ns, uint64_t until_ns);
 
 /* Opens a scope that selects nothing, for its transaction and its memory. */
 void ls_scope_begin(struct ls_store *store, struct ls_scope *scope);

@@ -93,7 +93,7 @@ static void print_alert(struct ls_session *session, int64_t stall) {
     struct ls_stall_brief brief;
     if (ls_stall_brief_read(session->store, stall, &brief, NULL) < 0)
         return;
-    ls_text_alert(stderr, &brief.cause);
+    ls_text_alert(stderr, &brief.stall.lead);
     ls_scope_free(&brief.scope);
 }
 

@@ -26,6 +26,7 @@ static void add_plain(struct ls_interval *into, const void *numbers) {
 }
 
 void ls_interval_merge(struct ls_interval *into, const struct ls_interval *from) {
+    into->suspended_ns += from->suspended_ns;
     add_plain(into, (const char *)from + PLAIN_OFFSET);
     for (unsigned i = 0; i < LS_METRIC_RECORDED; i++) {
         if (from->metrics[i].count)
@@ -55,7 +56,7 @@ uint8_t *ls_interval_pack(uint8_t *out, const struct ls_interval *interval) {
         out = ls_numbers_put(out, (uint64_t[]){metric->sum_ns, metric->max_ns, size}, 3);
         out = mempcpy(out, buckets, size);
     }
-    return out;
+    return ls_numbers_put(out, &interval->suspended_ns, 1);
 }
 
 static bool unpack_metric(struct ls_blob *blob, struct ls_histogram *into) {
@@ -80,5 +81,10 @@ bool ls_interval_unpack(struct ls_blob blob, struct ls_interval *into) {
         if (!unpack_metric(&blob, &into->metrics[i]))
             return false;
     }
+    /* Format 1 ends here. */
+    uint64_t suspended_ns = 0;
+    if (blob.at != blob.end && !ls_varint_get(&blob, &suspended_ns))
+        return false;
+    into->suspended_ns += suspended_ns;
     return blob.at == blob.end;
 }

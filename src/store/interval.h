@@ -7,6 +7,7 @@
 /* About 150 KB. Zero-initialised is empty, and the functions skip metrics whose count is 0. */
 struct ls_interval {
     uint64_t start_ns, end_ns;
+    uint64_t suspended_ns; /* Of the time in the loop's phases. */
     uint64_t wait_ns;
     struct ls_counts counts;
     uint64_t time_ns[LS_PHASE_COUNT][LS_QUEUE_COUNT];

@@ -57,7 +57,8 @@ struct ls_rows ls_read_intervals(struct ls_store *store, unsigned metrics) {
         else
             sqlite3_str_appendall(sql, ", 0, 0, 0, 0, 0, 0");
     }
-    sqlite3_str_appendall(sql, " FROM intervals WHERE id = ?");
+    sqlite3_str_appendf(sql, ", %s FROM intervals WHERE id = ?",
+                        ls_sql_has_format(store, 2) ? "suspended_ns" : "0");
     char *text = sqlite3_str_finish(sql);
     if (!text)
         ls_sql_fail(store, SQLITE_NOMEM);

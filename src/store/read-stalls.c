@@ -1,15 +1,22 @@
 /* Stalls, samples and stacks. */
 #include "store/read-filter.h"
 
-#define STALLS_WHERE(index, condition)                                                             \
-    "SELECT id FROM stalls " index " WHERE " condition " AND (?2 = 0 OR loop_id = ?2)"             \
+/* The stalls that differ, by a thousandth or more, from what `busy` has of them. A query must have
+ * these very words to use their index, and without "= 1" SQLite takes them apart. */
+#define LS_UNEVEN_STALLS "(suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1"
+
+#define COLUMNS_WHERE(columns, index, condition)                                                   \
+    "SELECT " columns " FROM stalls " index " WHERE " condition " AND (?2 = 0 OR loop_id = ?2)"    \
     " AND start_ns < ?4 AND (start_ns + duration_ns > ?3 OR state = 0) AND duration_ns >= ?5"
-#define BY_TIME_AND(index, condition)                                                              \
-    STALLS_WHERE("INDEXED BY " index,                                                              \
-                 "run_id = ?1 AND start_ns >= ?3 - 2000000000 -"                                   \
-                 " (SELECT max(duration_ns) FROM stalls WHERE run_id = ?1)" condition)
+#define STALLS_WHERE(index, condition) COLUMNS_WHERE("*", index, condition)
+#define IN_REACH                                                                                   \
+    "run_id = ?1 AND start_ns >= ?3 - 2000000000 - (SELECT max(duration_ns) FROM stalls WHERE "    \
+    "run_id = ?1)"
+#define BY_TIME_AND(index, condition) STALLS_WHERE("INDEXED BY " index, IN_REACH condition)
 #define BY_TIME BY_TIME_AND("stalls_by_time", "")
 #define BY_DURATION STALLS_WHERE("INDEXED BY stalls_by_duration", "run_id = ?1")
+/* For rows that must be sorted, of which only the first few may be wanted. */
+#define IDS_BY_TIME COLUMNS_WHERE("id", "INDEXED BY stalls_by_time", IN_REACH)
 
 static const char *stall_sql(struct ls_store *store, const struct ls_filter *filter,
                              enum ls_stall_set set, uint64_t least_ns) {
@@ -22,7 +29,7 @@ static const char *stall_sql(struct ls_store *store, const struct ls_filter *fil
         return BY_TIME " ORDER BY start_ns DESC";
     case LS_STALLS_LONGEST_FIRST:
         return whole ? BY_DURATION " ORDER BY duration_ns DESC"
-                     : BY_TIME " ORDER BY duration_ns DESC, id DESC";
+                     : IDS_BY_TIME " ORDER BY duration_ns DESC, id DESC";
     case LS_STALLS_UNEVEN:
         return ls_sql_has_format(store, 2) ? BY_TIME_AND("stalls_uneven", " AND " LS_UNEVEN_STALLS)
                                            : BY_TIME_AND("stalls_by_time", " AND suspended_ns");
@@ -44,29 +51,57 @@ struct ls_rows ls_read_stalls(struct ls_store *store, const struct ls_filter *fi
                             LS_INT(least_ns));
 }
 
-bool ls_next_stall(struct ls_rows *rows, struct ls_stall_row *stall) {
-    sqlite3_stmt *row = ls_read_next(rows);
-    return row && ls_read_stall(rows->store, sqlite3_column_int64(row, 0), stall);
-}
-
-bool ls_read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *stall) {
-    sqlite3_stmt *row = LS_SQL(store, "SELECT * FROM stalls WHERE id = ?", LS_INT(id));
-    if (!ls_sql_row(store, row))
-        return false;
+static bool take_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall_row *stall) {
     ls_row_stall(store, row, &stall->stall);
     stall->run = sqlite3_column_int64(row, LS_STALL_ROW_RUN);
+    stall->number = ls_sql_u64(row, LS_STALL_ROW_NUMBER);
     stall->loop = sqlite3_column_int64(row, LS_STALL_ROW_LOOP);
     bool known = sqlite3_column_type(row, LS_STALL_ROW_IO_EVENTS) != SQLITE_NULL;
     stall->io_events = known ? ls_sql_u64(row, LS_STALL_ROW_IO_EVENTS) : LS_UNKNOWN;
     return true;
 }
 
+bool ls_next_stall(struct ls_rows *rows, struct ls_stall_row *stall) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (row && sqlite3_column_count(row) == 1)
+        return ls_read_stall(rows->store, sqlite3_column_int64(row, 0), stall);
+    return row && take_stall(rows->store, row, stall);
+}
+
+bool ls_read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *stall) {
+    sqlite3_stmt *row = LS_SQL(store, "SELECT * FROM stalls WHERE id = ?", LS_INT(id));
+    return ls_sql_row(store, row) && take_stall(store, row, stall);
+}
+
+struct ls_rows ls_read_jobs(struct ls_store *store, const struct ls_stall_row *stall) {
+    return (struct ls_rows){
+        store,
+        LS_SQL(store, "SELECT * FROM jobs WHERE loop_id = ? AND stall_number = ? ORDER BY number",
+               LS_INT(stall->loop), LS_INT(stall->number))};
+}
+
+bool ls_next_job(struct ls_rows *rows, struct ls_long_job *job) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (row)
+        ls_row_job(rows->store, row, job);
+    return row;
+}
+
+uint64_t ls_read_sign_ns(struct ls_store *store, int64_t stall, uint64_t job,
+                         enum ls_sample_sign sign) {
+    return (uint64_t)LS_RUN(
+        store,
+        "SELECT sum(weight_ns) FROM stall_samples WHERE stall_id = ? AND job = ? AND sign = ?",
+        LS_INT(stall), LS_INT(job), LS_INT(sign));
+}
+
 #define SAMPLE_COLUMNS "SELECT stack_id, phase, queue, state, syscall, count, weight_ns"
 
 struct ls_rows ls_read_stall_samples(struct ls_store *store, int64_t stall) {
-    return (struct ls_rows){
-        store,
-        LS_SQL(store, SAMPLE_COLUMNS ", 0 FROM stall_samples WHERE stall_id = ?", LS_INT(stall))};
+    const char *sql = ls_sql_has_format(store, 2)
+                          ? SAMPLE_COLUMNS ", job FROM stall_samples WHERE stall_id = ?"
+                          : SAMPLE_COLUMNS ", 0 FROM stall_samples WHERE stall_id = ?";
+    return (struct ls_rows){store, LS_SQL(store, sql, LS_INT(stall))};
 }
 
 struct ls_rows ls_read_profile_samples(struct ls_store *store, const struct ls_filter *filter) {

@@ -105,6 +105,7 @@ bool ls_next_load(struct ls_rows *rows, struct ls_load_row *load);
 struct ls_stall_row {
     struct ls_stall stall; /* With the database's id. */
     int64_t run, loop;
+    uint64_t number;    /* The probe's id. */
     uint64_t io_events; /* Or LS_UNKNOWN. */
 };
 
@@ -125,13 +126,24 @@ struct ls_rows ls_read_stalls(struct ls_store *store, const struct ls_filter *fi
 bool ls_next_stall(struct ls_rows *rows, struct ls_stall_row *stall);
 bool ls_read_stall(struct ls_store *store, int64_t id, struct ls_stall_row *stall);
 
+/* Of a stall that has `long_jobs`, in order. Some may have been lost. */
+struct ls_rows ls_read_jobs(struct ls_store *store, const struct ls_stall_row *stall);
+bool ls_next_job(struct ls_rows *rows, struct ls_long_job *job);
+
+/* The weight of one of those jobs' samples that have this sign. */
+uint64_t ls_read_sign_ns(struct ls_store *store, int64_t stall, uint64_t job,
+                         enum ls_sample_sign sign);
+
 /* Samples that agree in everything but their time. */
 struct ls_sample_row {
     int64_t stack; /* 0 if none could be read. */
     unsigned phase, queue, state;
     const char *syscall;
     uint64_t count, weight_ns;
-    int64_t loop; /* Only for those taken at `sample_hz`. */
+    union {
+        uint64_t job; /* In a stall's samples; 0 if unknown. */
+        int64_t loop; /* In those taken at `sample_hz`. */
+    };
 };
 
 struct ls_rows ls_read_stall_samples(struct ls_store *store, int64_t stall);

@@ -49,6 +49,7 @@ void ls_row_add_interval(struct ls_store *store, sqlite3_stmt *row, unsigned met
     into->end_ns = LS_MAX(into->end_ns, end_ns);
     columns.next = LS_INTERVAL_WAIT;
     into->wait_ns += take(&columns);
+    into->suspended_ns += ls_sql_u64(row, sqlite3_column_count(row) - 1);
     add_counts(&columns, &into->counts);
     for (unsigned phase = 0; phase < LS_PHASE_COUNT; phase++) {
         for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
@@ -107,6 +108,27 @@ void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *st
     stall->resumed = take_below(&columns, 2);
     stall->loading_ns = take(&columns);
     stall->running_ns = take(&columns);
+    stall->long_jobs = take(&columns);
+    stall->other_job_ns = take(&columns);
+}
+
+void ls_row_job(struct ls_store *store, sqlite3_stmt *row, struct ls_long_job *job) {
+    struct columns columns = {store, row, 1};
+    job->stall_id = take(&columns);
+    job->number = take(&columns);
+    job->offset_ns = take(&columns);
+    job->phase = take_below(&columns, LS_PHASE_COUNT);
+    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
+        job->time_ns[queue] = take(&columns);
+    job->pause_ns = take(&columns);
+    job->drain_gc_ns = take(&columns);
+    job->ticks = take(&columns);
+    job->microtasks = take(&columns);
+    job->sampled_ns = take(&columns);
+    job->top_ns = take(&columns);
+    job->top_queue = take_below(&columns, LS_QUEUE_COUNT);
+    job->suspended_ns = take(&columns);
+    job->queued_ns = take(&columns);
 }
 
 size_t ls_row_frame_ids(const char *json, int64_t ids[LS_STACK_MOST_FRAMES]) {

@@ -34,7 +34,8 @@ enum {
 };
 
 enum {
-    LS_INTERVAL_COLUMNS = LS_INTERVAL_METRICS + LS_METRIC_RECORDED * LS_CELL_COLUMNS,
+    LS_INTERVAL_SUSPENDED = LS_INTERVAL_METRICS + LS_METRIC_RECORDED * LS_CELL_COLUMNS,
+    LS_INTERVAL_COLUMNS,
     LS_EVERY_METRIC = (1 << LS_METRIC_RECORDED) - 1,
 };
 
@@ -43,7 +44,8 @@ static inline struct ls_blob ls_sql_blob(sqlite3_stmt *row, int column) {
     return ls_blob_of(data, (size_t)sqlite3_column_bytes(row, column));
 }
 
-/* Adds a row of `SELECT * FROM intervals` to `into`, with the metrics whose bits are set. */
+/* Adds a row of `SELECT * FROM intervals` to `into`, with the metrics whose bits are set. The
+ * columns of metrics after those may be left out. */
 void ls_row_add_interval(struct ls_store *store, sqlite3_stmt *row, unsigned metrics,
                          struct ls_interval *into);
 
@@ -62,6 +64,9 @@ enum ls_stall_column {
 /* Reads a row of `SELECT * FROM stalls`. `stall->id` is the database's id, and all phases and
  * queues are in range. */
 void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *stall);
+
+/* Reads a row of `SELECT * FROM jobs`. */
+void ls_row_job(struct ls_store *store, sqlite3_stmt *row, struct ls_long_job *job);
 
 /* Parses a stack's `frames` column, and returns how many ids it has. */
 size_t ls_row_frame_ids(const char *json, int64_t ids[LS_STACK_MOST_FRAMES]);

@@ -1,4 +1,4 @@
--- The database, format version 1; `migrations` in store.c has what later formats add.
+-- The database, format version 1; format-2.sql has what the next adds.
 -- docs/database.md is the reference for users.
 --
 -- Instants are nanoseconds since the Unix epoch and durations are nanoseconds. Phases, queues and

@@ -164,7 +164,7 @@ void ls_store_set_timeout(struct ls_store *store, uint64_t ns) {
 void ls_store_begin(struct ls_store *store, enum ls_store_mode mode) {
     if (store->depth++)
         return;
-    store->failure = 0;
+    store->failure = store->format = 0;
     store->deadline_ns = store->timeout_ns ? ls_monotonic_ns() + store->timeout_ns : 0;
     ls_sql_run(store, ls_sql(store, mode == LS_STORE_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", NULL, 0));
 }

@@ -30,6 +30,7 @@ struct ls_store {
     struct ls_statement *statements;
     struct ls_workspace *workspace; /* A writer's buffers. */
     unsigned depth;                 /* Of ls_store_begin. */
+    int format;                     /* In this transaction; 0 until it is asked for. */
     uint64_t created_ns;            /* When this connection made the database, or 0. */
     uint64_t timeout_ns, deadline_ns;
     int failure;
@@ -73,10 +74,12 @@ static inline int64_t ls_sql_number(struct ls_store *store, const char *sql) {
     return ls_sql_run(store, ls_sql(store, sql, NULL, 0));
 }
 
-/* Whether the file has what format `version` added. Ask in each transaction: a writer may migrate
- * the file while a reader has it open. */
+/* Whether the file has what format `version` added. A writer may migrate the file while a reader
+ * has it open, so the answer holds for one transaction. */
 static inline bool ls_sql_has_format(struct ls_store *store, int version) {
-    return ls_sql_number(store, "PRAGMA user_version") >= version;
+    if (!store->format)
+        store->format = (int)ls_sql_number(store, "PRAGMA user_version");
+    return store->format >= version;
 }
 
 /* Runs statements that take no values, without caching them. */
@@ -101,9 +104,5 @@ static inline const char *ls_sql_text(sqlite3_stmt *row, int column) {
     const char *text = (const char *)sqlite3_column_text(row, column);
     return text ? text : "";
 }
-
-/* The stalls that differ, by a thousandth or more, from what `busy` has of them. A query must have
- * these very words to use their index, and without "= 1" SQLite takes them apart. */
-#define LS_UNEVEN_STALLS "(suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1"
 
 #endif

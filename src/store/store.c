@@ -31,39 +31,16 @@ static const char schema[] = {
 #include "store/schema.inc"
     0};
 
+static const char format_2[] = {
+#include "store/format-2.inc"
+    0};
+
 /* Entry i takes the format from version i to i + 1, and never changes once released. Only writers
  * migrate. tests/e2e/formats has a recording in each released format, which readers must still
  * show whole: they ask ls_sql_has_format before they use what a migration added. */
 static const char *const migrations[LS_STORE_VERSION] = {
     schema,
-    /* The signal that a loop's process died of, and whether --duration had run out by then. */
-    "ALTER TABLE loops ADD COLUMN exit_signal INT;"
-    "ALTER TABLE loops ADD COLUMN timed_out INT NOT NULL DEFAULT 0;"
-    /* More fields of `struct ls_stall`. */
-    "ALTER TABLE stalls ADD COLUMN system_ns INT;"
-    "ALTER TABLE stalls ADD COLUMN queued_ns INT NOT NULL DEFAULT 0;"
-    "ALTER TABLE stalls ADD COLUMN early INT NOT NULL DEFAULT 0;"
-    "ALTER TABLE stalls ADD COLUMN resumed INT NOT NULL DEFAULT 0;"
-    "ALTER TABLE stalls ADD COLUMN loading_ns INT NOT NULL DEFAULT 0;"
-    "ALTER TABLE stalls ADD COLUMN running_ns INT NOT NULL DEFAULT 0;"
-    "CREATE INDEX stalls_uneven ON stalls (run_id, start_ns) WHERE " LS_UNEVEN_STALLS ";"
-    /* Two more columns tell frames apart, and SQLite cannot widen a UNIQUE constraint in place. The
-     * table's counter is set aside meanwhile, so that no id is ever given twice. */
-    "CREATE TABLE old_frames AS SELECT * FROM frames;"
-    "UPDATE sqlite_sequence SET name = 'old_frames' WHERE name = 'frames';"
-    "DROP TABLE frames;"
-    "CREATE TABLE frames (\n"
-    "    id INTEGER PRIMARY KEY AUTOINCREMENT,\n"
-    "    kind INT NOT NULL,        -- enum ls_frame_kind\n"
-    "    function TEXT NOT NULL, file TEXT NOT NULL, module TEXT NOT NULL,\n"
-    "    line INT NOT NULL, col INT NOT NULL, approximate INT NOT NULL,\n"
-    "    ignored INT NOT NULL DEFAULT 0,     -- Its source map calls it third-party code.\n"
-    "    fingerprint INT NOT NULL DEFAULT 0, -- Of the file as it ran: core/fingerprint.h\n"
-    "    UNIQUE (function, line, col, file, module, kind, approximate, ignored, fingerprint)\n"
-    ");"
-    "UPDATE sqlite_sequence SET name = 'frames' WHERE name = 'old_frames';"
-    "INSERT INTO frames SELECT *, 0, 0 FROM old_frames;"
-    "DROP TABLE old_frames",
+    format_2,
 };
 
 /* Never opens a file that exists: closing it would drop this process's other locks on it. */

@@ -68,6 +68,8 @@ void ls_insert_interval(struct ls_store *store, struct ls_origin origin, unsigne
         bytes = fill_cell(&row[LS_INTERVAL_METRICS + i * LS_CELL_COLUMNS], &interval->metrics[i],
                           bytes);
 
+    row[LS_INTERVAL_SUSPENDED] = LS_INT(interval->suspended_ns);
+
     ls_sql_run(store, ls_sql(store, insert_sql().text, row, LS_INTERVAL_COLUMNS));
     if (tier + 1 < LS_TIER_COUNT)
         LS_RUN(store, "INSERT INTO unrolled VALUES (?, ?, ?, ?, last_insert_rowid())",
@@ -141,8 +143,11 @@ void ls_store_correct_lag(struct ls_store *store, int64_t loop, uint64_t busy_ns
         return;
     count_in_bucket(store, "lag_removed", loop, busy_ns);
     count_in_bucket(store, "lag_added", loop, lag_ns);
-    if (busy_ns)
-        count(store, "lag_moved_ns", loop, "", ls_minus(lag_ns, busy_ns));
+}
+
+void ls_store_move_to_lag(struct ls_store *store, int64_t loop, uint64_t ns) {
+    if (ns)
+        count(store, "lag_moved_ns", loop, "", ns);
 }
 
 void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls_drop drop,

@@ -53,14 +53,26 @@ int64_t ls_store_intern_stack(struct ls_store *store, const struct ls_stack *sta
     " ON CONFLICT DO UPDATE SET count = count + excluded.count,"                                   \
     " weight_ns = weight_ns + excluded.weight_ns, first_ns = min(first_ns, excluded.first_ns)"
 
+static void add_stall_sample(struct ls_store *store, const struct ls_stored_sample *sample) {
+    LS_RUN(
+        store,
+        "INSERT INTO stall_samples VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?)" ADD_TO_STALL_SAMPLES,
+        LS_INT(sample->stall), LS_INT(sample->stack), LS_INT(sample->phase), LS_INT(sample->queue),
+        LS_INT(sample->state), LS_TEXT(sample->syscall), LS_INT(sample->weight_ns),
+        LS_INT(sample->time_ns), LS_INT(sample->job), LS_INT(sample->sign));
+    bool loading = sample->sign == LS_SIGN_LOADING;
+    if (sample->sign != LS_SIGN_NONE)
+        LS_RUN(store,
+               "UPDATE stalls SET loading_ns = loading_ns + ?, running_ns = running_ns + ?"
+               " WHERE id = ? AND (early OR phase = ?)",
+               LS_INT(loading ? sample->weight_ns : 0), LS_INT(loading ? 0 : sample->weight_ns),
+               LS_INT(sample->stall), LS_INT(LS_PHASE_OUTSIDE));
+}
+
 void ls_store_add_sample(struct ls_store *store, struct ls_origin origin,
                          const struct ls_stored_sample *sample) {
     if (sample->stall)
-        LS_RUN(store,
-               "INSERT INTO stall_samples VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?)" ADD_TO_STALL_SAMPLES,
-               LS_INT(sample->stall), LS_INT(sample->stack), LS_INT(sample->phase),
-               LS_INT(sample->queue), LS_INT(sample->state), LS_TEXT(sample->syscall),
-               LS_INT(sample->weight_ns), LS_INT(sample->time_ns));
+        add_stall_sample(store, sample);
     else
         LS_RUN(store,
                "INSERT INTO profile_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?) ON CONFLICT"
@@ -110,8 +122,8 @@ void ls_store_refine_samples(struct ls_store *store, int64_t stall, int64_t from
             continue;
         LS_RUN(store,
                "INSERT INTO stall_samples SELECT stall_id, ?3, phase, queue, state, syscall, count,"
-               " weight_ns, first_ns FROM stall_samples WHERE stall_id = ?1 AND stack_id = "
-               "?2" ADD_TO_STALL_SAMPLES,
+               " weight_ns, first_ns, job, sign FROM stall_samples"
+               " WHERE stall_id = ?1 AND stack_id = ?2" ADD_TO_STALL_SAMPLES,
                LS_INT(stall), LS_INT(stack), LS_INT(better));
         LS_RUN(store, "DELETE FROM stall_samples WHERE stall_id = ? AND stack_id = ?",
                LS_INT(stall), LS_INT(stack));

@@ -44,7 +44,7 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
     const struct ls_drain *drain = &stall->drain;
     LS_RUN(store,
            "REPLACE INTO stalls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-           " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, ?, ?, ?, ?, ?, ?)",
+           " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, ?, ?, ?, ?, ?, ?, ?, ?)",
            LS_INT_IF(known, id), LS_INT(origin.run), LS_INT(origin.loop), LS_INT(stall->id),
            LS_INT(stall->cause), LS_INT(stall->state), LS_INT(stall->start_ns),
            LS_INT(stall->duration_ns), LS_INT(most.phase), LS_INT(most.queue),
@@ -56,7 +56,7 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
            IF_KNOWN(stall->cpu_ns), LS_INT(stall->blocked_ns), LS_INT(stall->suspended_ns),
            IF_KNOWN(stall->timer_late_ns), IF_KNOWN(stall->system_ns), LS_INT(stall->queued_ns),
            LS_INT(stall->early != 0), LS_INT(stall->resumed != 0), LS_INT(loading_ns),
-           LS_INT(running_ns));
+           LS_INT(running_ns), LS_INT(stall->long_jobs), LS_INT(stall->other_job_ns));
 }
 
 int64_t ls_store_find_stall(struct ls_store *store, int64_t loop, uint64_t number) {
@@ -69,12 +69,15 @@ void ls_store_set_victims(struct ls_store *store, int64_t loop, const struct ls_
            LS_INT(victims->io_events), LS_INT(loop), LS_INT(victims->stall_id));
 }
 
-void ls_store_add_evidence(struct ls_store *store, int64_t stall, bool loading, uint64_t ns) {
-    LS_RUN(store,
-           "UPDATE stalls SET loading_ns = loading_ns + ?, running_ns = running_ns + ?"
-           " WHERE id = ? AND (early OR phase = ?)",
-           LS_INT(loading ? ns : 0), LS_INT(loading ? 0 : ns), LS_INT(stall),
-           LS_INT(LS_PHASE_OUTSIDE));
+void ls_store_add_job(struct ls_store *store, int64_t loop, const struct ls_long_job *job) {
+    const uint64_t *ns = job->time_ns;
+    LS_RUN(store, "REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+           LS_INT(loop), LS_INT(job->stall_id), LS_INT(job->number), LS_INT(job->offset_ns),
+           LS_INT(job->phase), LS_INT(ns[LS_QUEUE_CALLBACK]), LS_INT(ns[LS_QUEUE_TICK]),
+           LS_INT(ns[LS_QUEUE_MICROTASK]), LS_INT(ns[LS_QUEUE_GC]), LS_INT(job->pause_ns),
+           LS_INT(job->drain_gc_ns), LS_INT(job->ticks), LS_INT(job->microtasks),
+           LS_INT(job->sampled_ns), LS_INT(job->top_ns), LS_INT(job->top_queue),
+           LS_INT(job->suspended_ns), LS_INT(job->queued_ns));
 }
 
 #define OPEN_STALLS_OF_LOOP "run_id = ?1 AND settled = 0 AND state = 0 AND loop_id = ?2"
@@ -92,6 +95,7 @@ static void lengthen(struct ls_stall *stall, uint64_t ns, unsigned phase, unsign
     double scale = 1 + (double)ns / (double)LS_MAX(stall->duration_ns, 1);
     stall->duration_ns += ns;
     stall->time_ns[phase][queue] += ns;
+    stall->other_job_ns += ns;
     if (stall->cpu_ns != LS_UNKNOWN)
         stall->cpu_ns = (uint64_t)LS_MIN((double)stall->cpu_ns * scale, (double)stall->duration_ns);
     stall->blocked_ns =

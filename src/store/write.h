@@ -74,6 +74,9 @@ void ls_store_add_suspension(struct ls_store *store, int64_t loop, uint64_t ns);
 /* Lag is to count an iteration of `lag_ns` where `busy` has one of `busy_ns`. Either may be 0. */
 void ls_store_correct_lag(struct ls_store *store, int64_t loop, uint64_t busy_ns, uint64_t lag_ns);
 
+/* This much of the time that was waited or suspended is not time without lag. */
+void ls_store_move_to_lag(struct ls_store *store, int64_t loop, uint64_t ns);
+
 /* `origin.loop` may be 0. */
 void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls_drop drop,
                         uint64_t count);
@@ -97,8 +100,8 @@ void ls_store_end_overtaken_stalls(struct ls_store *store, struct ls_origin orig
 void ls_store_cut_stalls(struct ls_store *store, struct ls_origin origin, uint64_t end_ns,
                          unsigned phase, unsigned queue);
 
-/* Adds a sample's weight to the stall's `loading_ns`, or else to its `running_ns`. */
-void ls_store_add_evidence(struct ls_store *store, int64_t stall, bool loading, uint64_t ns);
+/* Its stall need not be stored yet. */
+void ls_store_add_job(struct ls_store *store, int64_t loop, const struct ls_long_job *job);
 
 /* Lists up to `most` stalls that are over but not settled, and returns how many. */
 size_t ls_store_list_unsettled(struct ls_store *store, int64_t run, int64_t *stalls, size_t most);
@@ -110,8 +113,9 @@ int64_t ls_store_intern_stack(struct ls_store *store, const struct ls_stack *sta
 struct ls_stored_sample {
     int64_t stall; /* 0 for a sample taken at `sample_hz`. */
     int64_t stack;
-    uint64_t time_ns, weight_ns;
+    uint64_t time_ns, weight_ns, job;
     uint32_t phase, queue, state;
+    enum ls_sample_sign sign;
     const char *syscall;
 };
 

@@ -13,9 +13,9 @@ const { daemon, serve } = require('./serving.cjs');
 const RELEASED = {
   1: { stall: ['blocked-callback', 'timers', 125.47872, 'price', 2], wallMs: 205.107445, busy: [4, 125.722124] },
   2: {
-    stall: ['blocked-callback', 'timers', 128.338691, 'price', 2],
-    wallMs: 195.942144,
-    busy: [3, 129.866374],
+    stall: ['blocked-callback', 'timers', 125.253296, 'price', 2],
+    wallMs: 219.988305,
+    busy: [3, 178.004667],
     signal: 11,
   },
 };

@@ -36,6 +36,15 @@ for (const [library, launcher] of libuvs()) {
       });
     }
 
+    it("counts a host's work between two runs, but not its wait for the loop", (t) => {
+      const { truth, report } = play(t, 'host', launcher);
+      const found = faults(report).sort((a, b) => a.start_ms - b.start_ms);
+      assert.deepEqual(found.map(({ phase, culprit, ended }) => [culprit.function, phase, ended]),
+        Object.keys(truth).map((name) => [name, 'outside', true]));
+      for (const { culprit, max_ms: ms } of found) near(ms, truth[culprit.function], 30, culprit.function);
+      near(report.total.lag.max_ms, Math.max(...Object.values(truth)), 30, 'the longest lag');
+    });
+
     for (const nested of [[], ['nested'], ['pool'], ['jumps'], ['nested', 'pool', 'jumps']]) {
       it(`behaves the same in random programs ${nested}`, (t) => {
         const [program, ...args] = command(launcher, 'libuv-fuzz', '1000', ...nested);

@@ -1,8 +1,9 @@
 'use strict';
-// Makes programs whose one fault is known by construction, and checks what is said about them.
+// Makes programs whose faults are known by construction, and checks what is said about them.
 const assert = require('node:assert/strict');
 
 const { json, near, recordAsync, scratch, write } = require('../support.cjs');
+const { competitors, cpuLimit } = require('./crowding.cjs');
 
 // Each is the entry's name, Node's options, and any other files.
 const ENTRIES = [
@@ -13,13 +14,15 @@ const ENTRIES = [
   ['main.mjs', [], { 'main.mjs': "await import('./app.mjs');" }],
 ];
 
-// Each calls `go` in that phase.
+// Each calls `go` in that phase. Those with no delay share an iteration with the work before them, where they can.
 const PHASES = [
   ['timers', 'setTimeout(go, 20);'],
+  ['timers', 'setTimeout(go);'],
+  ['check', 'setImmediate(go);'],
   ['check', 'setTimeout(() => setImmediate(go), 20);'],
-  ['poll', "fs.stat('.', () => fs.stat('.', go));"],
-  ['poll', `const server = net.createServer((socket) => { socket.end(); server.close(); go(); })
-    .listen(0, '127.0.0.1', () => net.connect(server.address().port, '127.0.0.1').resume());`],
+  ['poll', "fs.stat('.', go);"],
+  ['poll', "const server = net.createServer((socket) => { socket.end(); server.close(); go(); })" +
+    ".listen(0, '127.0.0.1', () => net.connect(server.address().port, '127.0.0.1').resume());"],
 ];
 
 const SPIN = 'for (const end = Date.now() + MS; Date.now() < end;);';
@@ -30,28 +33,40 @@ const WORK = [
   ...blocking('tick', 'process.nextTick(culprit)'),
   ...blocking('microtask', 'queueMicrotask(culprit)'),
   { kind: 'microtask-starvation', queue: 'microtask', go: 'culprit()', prefix: 'async ', body: 'for (const end = Date.now() + MS; Date.now() < end;) await null;\n  done();' },
-  { kind: 'tick-starvation', queue: 'tick', go: 'culprit()', body: 'for (let i = 0; i < 500; i++) Date.now(); if (performance.now() - began < MS) process.nextTick(culprit); else done();' },
+  { kind: 'tick-starvation', queue: 'tick', go: 'culprit()', body: 'for (let i = 0; i < 500; i++) Date.now(); if (performance.now() - began < MS) process.nextTick(culprit); else\n  done();' },
 ];
 
+// Each leaves the program about half of a CPU, or all of it.
+const CROWDS = [() => [], () => [], (t) => competitors(t, 1), (t) => cpuLimit(t, 0.5) ?? competitors(t, 1)];
+
+/** Each cause takes six lines, and is started by the one before, or together with it. */
 function generate(seed) {
   let state = seed;
   const below = (limit) => (state = Math.imul(state ^ (state >>> 15), 2246822507) + 3266489909 >>> 0, (state >>> 8) % limit);
   const pick = (list) => list[below(list.length)];
   below(2);
   const [entry, options, files = {}] = pick(ENTRIES);
-  const [phase, schedule] = pick(PHASES);
-  const work = pick(WORK);
-  const isModule = entry.endsWith('.mjs');
-  const source = `${isModule ? "import fs from 'node:fs'; import net from 'node:net';" : "const fs = require('node:fs'), net = require('node:net');"}
-let began; const MS = ${250 + below(100)};
-const done = () => { const ms = performance.now() - began; setImmediate(() => console.log(ms)); };
-${work.prefix ?? ''}function culprit() {
+  const crowd = below(CROWDS.length);
+  const together = below(3) === 0;
+  const count = 1 + below(3);
+  const causes = Array.from({ length: count }, (_, i) => {
+    const [phase, schedule] = pick(PHASES);
+    const work = pick(WORK);
+    const text = `${work.prefix ?? ''}function culprit() {
   ${work.body}
 }
-function go() { began = performance.now(); ${work.go}; }
+function go() { began = performance.now(); ${work.go}; } function start() { ${schedule} }
+function done() { lengths[${i}] = performance.now() - began; ${together || i + 1 === count ? '' : `start${i + 1}();`} }`;
+    const source = text.replace(/\b(culprit|go|start|done)\b/g, `$1${i}`).replaceAll('MS', (crowd < 2 ? 90 : 220) + below(100));
+    return { ...work, phase, name: `culprit${i}`, line: 3 + 6 * i, source };
+  });
+  const isModule = entry.endsWith('.mjs');
+  const source = `${isModule ? "import fs from 'node:fs'; import net from 'node:net';" : "const fs = require('node:fs'), net = require('node:net');"} let began; const lengths = [];
+${causes.map((cause) => cause.source).join('\n')}
+process.on('exit', () => fs.writeSync(1, JSON.stringify(lengths)));
 for (const end = Date.now() + ${pick([0, 120])}; Date.now() < end;);
-${schedule}`;
-  return { ...work, phase, line: 5, args: [...options, entry], files: { ...files, [isModule ? 'app.mjs' : 'app.cjs']: source } };
+setTimeout(() => { ${causes.slice(0, together ? count : 1).map((_, i) => `start${i}();`).join(' ')} }, 20);`;
+  return { causes, crowd: CROWDS[crowd], args: [...options, entry], files: { ...files, [isModule ? 'app.mjs' : 'app.cjs']: source } };
 }
 
 /** What must hold of any report, whatever the program did. */
@@ -60,11 +75,16 @@ function assertConsistent(db, report) {
     const phasesMs = Object.values(loop.phases).reduce((sum, phase) => sum + (phase?.total_ms ?? 0), 0);
     near(loop.wait_ms + phasesMs, loop.wall_ms, 0.01, 'wait and phases');
   }
-  for (const { stall: id, note, loop } of report.findings.filter(({ stall }) => stall)) {
+  for (const { stall: id, note, loop, phase, max_ms: ms } of report.findings.filter(({ stall }) => stall)) {
     const stall = json(db, 'stall', id);
-    near(stall.own_ms + stall.suspended_ms, stall.duration_ms, 0.01, 'own and suspended time');
-    assert.ok(stall.system_ms <= stall.cpu_ms && stall.cpu_ms + stall.blocked_ms <= stall.own_ms + 0.01, JSON.stringify(stall));
-    if (!note) assert.ok(report.loops.find((each) => each.id === loop).lag.max_ms >= stall.duration_ms * 0.97);
+    const about = JSON.stringify({ ...stall, flame: null, iterations: null, stack: null });
+    for (const each of [stall, ...stall.causes]) near(each.own_ms + each.suspended_ms, each.duration_ms, 0.01, 'own and suspended time');
+    assert.ok(stall.system_ms <= stall.cpu_ms && stall.cpu_ms + stall.blocked_ms <= stall.own_ms + 0.01, about);
+    assert.ok(stall.causes.reduce((sum, cause) => sum + cause.duration_ms, 0) <= stall.duration_ms + 0.01, about);
+    assert.ok(ms <= stall.duration_ms + 0.01 && stall.longest.gc_ms <= stall.duration_ms, about);
+    if (note) continue;
+    assert.ok(report.loops.find((each) => each.id === loop).lag.max_ms >= stall.duration_ms * 0.97, about);
+    assert.ok(report.total.phases[phase].max_ms >= ms * 0.97 && report.verdict.status === 'unhealthy', about);
   }
 }
 
@@ -72,14 +92,19 @@ async function check(t, node, seed) {
   const truth = generate(seed);
   const cwd = scratch(t);
   for (const [name, text] of Object.entries(truth.files)) write(cwd, name, text);
-  const { db, report, stdout, stderr } = await recordAsync(t, [node, ...truth.args], { cwd });
-  const about = `seed ${seed}: ${truth.args} ${stderr} ${JSON.stringify(report.findings.map(({ stack, ...rest }) => ({ ...rest, top: stack[0] })))}`;
-  const faults = report.findings.filter(({ note }) => !note);
+  const { db, report, stdout, stderr } = await recordAsync(t, [...truth.crowd(t), node, ...truth.args], { cwd });
+  const found = json(db, 'stall').stalls.flatMap(({ causes }) => causes).filter(({ note }) => !note)
+    .sort((a, b) => String(a.culprit?.function).localeCompare(b.culprit?.function));
+  const about = `seed ${seed}: ${truth.args} ${stderr} ${JSON.stringify(found)}`;
   assert.equal(report.verdict.status, 'unhealthy', about);
-  assert.deepEqual(faults.map(({ kind, phase, queue, culprit }) => [kind, phase, queue, culprit?.function, culprit?.line]),
-    [[truth.kind, truth.phase, truth.queue, 'culprit', truth.line]], about);
-  if ('onCpu' in truth) assert.equal(faults[0].on_cpu, truth.onCpu, about);
-  near(faults[0].max_ms, Number(stdout), 40, `${about}: its length`);
+  assert.deepEqual(found.map(({ kind, phase, queue, culprit }) => [kind, phase, queue, culprit?.function, culprit?.line]),
+    truth.causes.map(({ kind, phase, queue, name, line }) => [kind, phase, queue, name, line]), about);
+  assert.equal(report.total.findings, truth.causes.length, about);
+  JSON.parse(stdout).forEach((ms, i) => {
+    if ('onCpu' in truth.causes[i]) assert.equal(found[i].on_cpu, truth.causes[i].onCpu, about);
+    // A limit can hold the thread for 50 ms just outside the program's own two readings.
+    near(found[i].duration_ms, ms, 15 + Math.min(found[i].suspended_ms, 55), `${about}: length ${i}`);
+  });
   assertConsistent(db, report);
 }
 

@@ -409,6 +409,39 @@ static void case_nested(void) {
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
+/* A host that calls uv_run itself, and between the calls waits for the loop's descriptor or works.
+ */
+static KEEP double draw_frame(void) {
+    return spin(150) + 0.0001;
+}
+
+static KEEP double read_joystick(void) {
+    uint64_t start_ns = uv_hrtime();
+    usleep(120 * 1000);
+    return since_ms(start_ns);
+}
+
+static void wait_for_loop(void) {
+    poll(&(struct pollfd){.fd = uv_backend_fd(loop), .events = POLLIN}, 1, 300);
+}
+
+static void case_host(void) {
+    after(60000, do_nothing);
+    uv_run(loop, UV_RUN_NOWAIT);
+    wait_for_loop();
+    uv_run(loop, UV_RUN_NOWAIT);
+    double drawn_ms = draw_frame();
+    wait_for_loop();
+    uv_run(loop, UV_RUN_NOWAIT);
+    double read_ms = read_joystick();
+    uv_timer_stop(&timer);
+    uv_run(loop, UV_RUN_NOWAIT);
+    /* With no work to come, nothing waits for this. */
+    spin(300);
+    uv_run(loop, UV_RUN_NOWAIT);
+    printf("{\"draw_frame\": %f, \"read_joystick\": %f}\n", drawn_ms, read_ms);
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -432,6 +465,7 @@ int main(int argc, char **argv) {
         {"fork", case_fork},
         {"fork-in-callback", case_fork_in_callback},
         {"nested", case_nested},
+        {"host", case_host},
     };
     loop = uv_default_loop();
     for (size_t i = 0; argc == 2 && i < LS_COUNTOF(cases); i++) {

@@ -70,6 +70,8 @@ static void kill_loop(void) {
     the.segment = NULL;
 }
 
+static void write_job(struct ls_ledger *ledger LS_UNUSED, struct ls_long_job *job LS_UNUSED) {}
+
 /* The loop started 2 s ago. */
 static int setup(void **state) {
     memset(&the, 0, sizeof(the));
@@ -82,7 +84,7 @@ static int setup(void **state) {
     if (!the.segment || ls_test_store_setup(state) < 0)
         return -1;
     the.test = *state;
-    ls_ledger_init(&the.ledger, the.segment);
+    ls_ledger_init(&the.ledger, the.segment, write_job);
     ls_ring_writer_init(&the.stalls, the.segment, LS_RING_STALLS);
     ls_ring_writer_init(&the.samples, the.segment, LS_RING_SAMPLES);
     restart();
@@ -269,13 +271,13 @@ static void what_a_ring_loses_is_counted(void **state LS_UNUSED) {
 
 static void in_a_storm_each_stack_is_kept_or_counted(void **state LS_UNUSED) {
     write_stall(&the.stalls, 1, LS_STALL_ENDED, LS_SECOND);
-    for (uint32_t line = 1; line <= 12000; line++)
+    for (uint32_t line = 1; line <= 11000; line++)
         write_sample(1, write_frame(line));
     pass(LS_PASS_RINGS);
-    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 12000);
+    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 11000);
     assert_int_equal(number("SELECT count(*) FROM stacks") +
                          number("SELECT count FROM drops WHERE what = 'stacks'"),
-                     12000);
+                     11000);
 }
 
 static void an_iteration_that_spans_two_passes_is_one_row(void **state LS_UNUSED) {

@@ -31,11 +31,13 @@ static void sample(struct recording *recording, int64_t stall, unsigned queue, u
     stack.count = count;
     for (size_t i = 0; i < count; i++)
         stack.frames[i] = frames[i];
-    struct ls_stored_sample stored = {
-        stall,         ls_store_intern_stack(recording->store, &stack),
-        T0_NS,         5 * LS_MS,
-        LS_PHASE_POLL, .queue = queue,
-        .syscall = ""};
+    struct ls_stored_sample stored = {.stall = stall,
+                                      .stack = ls_store_intern_stack(recording->store, &stack),
+                                      .time_ns = T0_NS,
+                                      .weight_ns = 5 * LS_MS,
+                                      .phase = LS_PHASE_POLL,
+                                      .queue = queue,
+                                      .syscall = ""};
     for (uint64_t done = 0; done < ms; done += 5)
         ls_store_add_sample(recording->store, recording->origin, &stored);
 }
@@ -164,8 +166,14 @@ static void another_callbacks_sleep_is_not_the_culprits(void **state) {
     int64_t id = ls_store_find_stall(recording->store, recording->origin.loop, stall.id);
     SAMPLE(recording, id, 300, APP("sort", 5));
     ls_store_add_sample(recording->store, recording->origin,
-                        &(struct ls_stored_sample){id, 0, T0_NS, 200 * LS_MS, LS_PHASE_POLL,
-                                                   LS_QUEUE_CALLBACK, LS_STATE_BLOCKED, "futex"});
+                        &(struct ls_stored_sample){.stall = id,
+                                                   .stack = 0,
+                                                   .time_ns = T0_NS,
+                                                   .weight_ns = 200 * LS_MS,
+                                                   .phase = LS_PHASE_POLL,
+                                                   .queue = LS_QUEUE_CALLBACK,
+                                                   .state = LS_STATE_BLOCKED,
+                                                   .syscall = "futex"});
     assert_true(json_is_true(at(diagnose(recording, id), "on_cpu")));
     assert_true(json_is_null(at(diagnose(recording, id), "syscall")));
 }
@@ -276,11 +284,11 @@ static json_t *diagnose_futex(struct recording *recording, const char *function,
     int64_t id = ls_store_find_stall(recording->store, recording->origin.loop, stall.id);
     static struct ls_stack stack = {.count = 2, .frames[1] = APP("load", 4)};
     stack.frames[0] = (struct ls_frame)NATIVE(function, "/lib/libc.so.6");
-    struct ls_stored_sample stored = {id,
-                                      ls_store_intern_stack(recording->store, &stack),
-                                      T0_NS,
-                                      5 * LS_MS,
-                                      LS_PHASE_POLL,
+    struct ls_stored_sample stored = {.stall = id,
+                                      .stack = ls_store_intern_stack(recording->store, &stack),
+                                      .time_ns = T0_NS,
+                                      .weight_ns = 5 * LS_MS,
+                                      .phase = LS_PHASE_POLL,
                                       .queue = queue,
                                       .state = LS_STATE_BLOCKED,
                                       .syscall = "futex"};

@@ -217,10 +217,16 @@ static void add_stall(struct plan *plan, uint64_t number, const int64_t stacks[S
 
     int64_t id = ls_store_find_stall(plan->store, origin.loop, stall.id);
     for (int i = 0; i < SAMPLES_PER_STALL; i++)
-        ls_store_add_sample(plan->store, origin,
-                            &(struct ls_stored_sample){id, stacks[culprit * 10 + lrand48() % 10],
-                                                       stall.start_ns, ns / SAMPLES_PER_STALL,
-                                                       phase, queue, LS_STATE_RUNNING, ""});
+        ls_store_add_sample(
+            plan->store, origin,
+            &(struct ls_stored_sample){.stall = id,
+                                       .stack = stacks[culprit * 10 + lrand48() % 10],
+                                       .time_ns = stall.start_ns,
+                                       .weight_ns = ns / SAMPLES_PER_STALL,
+                                       .job = number + 1,
+                                       .phase = phase,
+                                       .queue = queue,
+                                       .syscall = ""});
     ls_store_count_stall(plan->store, id, queue ? "microtask-starvation" : "blocked-callback");
     ls_store_settle_stall(plan->store, id);
 }

@@ -19,6 +19,7 @@ interface Run {
 interface TimeWindow {
   since_ms: number;
   until_ms: number;
+  widened?: boolean;
 }
 
 interface Scoped {
@@ -94,14 +95,19 @@ interface Stall extends Incident {
   duration_ms: number;
   own_ms: number;
   suspended_ms: Maybe;
+  causes: unknown[];
 }
 
-interface Explained {
+interface Blamed {
+  culprit: Culprit | null;
   extent: string;
   no_culprit: string | null;
   evidence: string | null;
   explanation: string;
   advice: string | null;
+}
+
+interface Explained extends Blamed {
   stack: Frame[];
   task: Frame | null;
   queued_by: Frame | null;
@@ -129,6 +135,7 @@ interface Iteration {
 }
 
 interface FullStall extends Scoped, Stall, Explained {
+  causes: (Blamed & { title: string; note: boolean })[];
   runtime: string | null;
   cpu_ms: Maybe;
   system_ms: Maybe;
@@ -183,6 +190,7 @@ interface ReportDocument extends Scoped {
   verdict: Verdict;
   findings: Finding[];
   total: Usage & { loops: number; findings: number; notes: number; ran: boolean };
+  lead: number | null;
   loops: Loop[];
   metrics: Metric[];
   unprobed: { program: string | null; reason: string }[];

@@ -57,6 +57,17 @@ function verdictHeading({ deaths, verdict }) {
   return [el('h1', verdictClass(verdict), first), more.length > 0 && el('p', {}, prose(more.join(' ')))];
 }
 
+/** @param {Loop} loop @param {boolean} manyLoops */
+function leadFigures(loop, manyLoops) {
+  const figures = tiles([
+    ['lag p50', formatMs(loop.lag.p50_ms)],
+    ['lag p99', formatMs(loop.lag.p99_ms)],
+    ['lag max', formatMs(loop.lag.max_ms)],
+    ['busy', formatShare(loop.busy_share)],
+  ]);
+  return manyLoops ? el('div', 'lead', el('p', 'muted', 'Most lag: ', el('bdi', {}, loopName(loop))), figures) : figures;
+}
+
 export function verdictPanel() {
   return panel({
     class: 'verdict',
@@ -65,21 +76,16 @@ export function verdictPanel() {
       const { run, total, window: span } = report;
       const facts = [
         runName(run),
-        formatWindow(span),
+        formatWindow(span) + (span.widened ? ' (widened to whole rows of data)' : ''),
         formatMs(span.until_ms - span.since_ms),
         plural(total.loops, 'loop'),
         outcome(run),
       ];
-      const figures = tiles([
-        ['lag p50', formatMs(total.lag.p50_ms)],
-        ['lag p99', formatMs(total.lag.p99_ms)],
-        ['lag max', formatMs(total.lag.max_ms)],
-        ['busy', formatShare(total.busy_share)],
-      ]);
+      const lead = report.loops.find(({ id }) => id === report.lead);
       return {
         body: [
           el('div', 'headline', verdictHeading(report), el('p', 'muted', facts.filter(Boolean).join(' · '))),
-          total.ran && figures,
+          lead && leadFigures(lead, total.loops > 1),
           gaps(report),
         ],
       };
@@ -89,7 +95,7 @@ export function verdictPanel() {
 
 /**
  * The culprit or why there is none, and how sure that is.
- * @param {Incident & Explained} incident @param {(culprit: Culprit) => import('./dom.js').Child} label
+ * @param {Blamed} incident @param {(culprit: Culprit) => import('./dom.js').Child} label
  */
 export function blameLine({ culprit, no_culprit, evidence }, label = frameLabel) {
   if (!culprit && !no_culprit) return null;

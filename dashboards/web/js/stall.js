@@ -62,6 +62,21 @@ function cause(stall) {
   ];
 }
 
+/** @param {FullStall} stall */
+function causeList({ causes }) {
+  const items = causes.map((each) =>
+    el(
+      'li',
+      each.note ? 'finding note' : 'finding',
+      el('h3', {}, `${each.title}: ${each.extent}`),
+      blameLine(each),
+      sourceLine(each.culprit),
+      el('p', {}, each.explanation),
+    ),
+  );
+  return causes.length > 1 && el('ol', {}, items);
+}
+
 /** @param {string} title @param {Record<string, string | false>} rows */
 function facts(title, rows) {
   const items = Object.entries(rows).map(
@@ -148,6 +163,7 @@ export function stallView() {
   const parts = {
     headline: stallPanel('', stallHeadline, 'verdict'),
     cause: stallPanel('Cause', cause, 'card cause'),
+    causes: stallPanel('All its causes, in order', causeList, 'card findings'),
     figures: stallPanel('Figures', stallFigures),
     timeline: stallPanel('Iterations around it', timeline),
     stack: stallPanel('Heaviest stack, innermost first', (stall) => stall.stack.length > 0 && stackList(stall)),
@@ -171,6 +187,7 @@ export function stallView() {
     'stack',
     parts.headline.element,
     el('div', 'columns', parts.cause.element, parts.figures.element),
+    parts.causes.element,
     parts.timeline.element,
     el('div', 'columns', parts.stack.element, parts.phases.element),
     parts.flame.element,

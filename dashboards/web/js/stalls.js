@@ -47,7 +47,11 @@ function stallTable(stalls, manyLoops) {
     {
       title: 'stall',
       class: 'words',
-      cell: (stall) => [link(stallHref(stall.id), stall.title), stall.open && el('span', 'tag alarm', 'in progress')],
+      cell: (stall) => [
+        link(stallHref(stall.id), stall.title),
+        stall.causes.length > 1 && el('span', 'tag', `${stall.causes.length} causes`),
+        stall.open && el('span', 'tag alarm', 'in progress'),
+      ],
     },
     { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
     { title: '', class: 'bars wide', cell: (stall) => bar(stall.duration_ms / longest) },

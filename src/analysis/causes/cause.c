@@ -33,7 +33,8 @@ static bool is_asleep(const struct ls_evidence *sample) {
 
 uint64_t ls_asleep_ns(const struct ls_judged *judged) {
     uint64_t asleep_ns = judged->row.stall.blocked_ns;
-    LS_EACH_EVIDENCE(sample, judged) {
+    for (const struct ls_evidence *sample = NULL;
+         (sample = LS_ARRAY_NEXT(judged->samples, sample));) {
         if (sample->state == LS_STATE_BLOCKED && !is_asleep(sample))
             asleep_ns = ls_minus(asleep_ns, sample->weight_ns);
     }
@@ -55,8 +56,11 @@ static enum ls_cpu_state cpu_state_of(const struct ls_judged *judged) {
         own_ns += is_culprits(judged, sample) ? sample->weight_ns : 0;
         asleep_ns += is_culprits(judged, sample) && is_asleep(sample) ? sample->weight_ns : 0;
     }
-    if (own_ns > 0 && own_ns < stall->sampled_ns / 10 * ALONE_TENTHS)
+    bool several = judged->works.count > 1;
+    if (own_ns > 0 && (several || own_ns < stall->sampled_ns / 10 * ALONE_TENTHS))
         return running_if(asleep_ns <= own_ns / 2);
+    if (several)
+        return LS_CPU_UNKNOWN;
     if (stall->cpu_ns != LS_UNKNOWN)
         return running_if(stall->cpu_ns >= ls_asleep_ns(judged));
     return stall->sampled_ns ? running_if(ls_asleep_ns(judged) <= stall->sampled_ns / 2)
@@ -84,7 +88,7 @@ static const char *syscall_of(const struct ls_judged *judged) {
 }
 
 struct ls_cause ls_cause_of(const struct ls_judged *judged) {
-    const struct ls_stall *stall = &judged->row.stall;
+    const struct ls_stall *stall = judged->work;
     struct ls_cause cause = {
         .stall = (int64_t)stall->id,
         .loop = judged->loop,
@@ -99,6 +103,27 @@ struct ls_cause ls_cause_of(const struct ls_judged *judged) {
     const char *syscall = cause.cpu == LS_CPU_ASLEEP ? syscall_of(judged) : "";
     memcpy(cause.syscall, syscall, strlen(syscall) + 1);
     return cause;
+}
+
+struct ls_incident ls_incident_of(struct ls_scope *scope, struct ls_judged *judged) {
+    size_t lead = judged->cause, count = ls_judged_causes(judged);
+    struct ls_cause *several = count > 1 ? ls_scope_alloc(scope, count * sizeof(*several)) : NULL;
+    for (size_t i = 0; several && i < count; i++) {
+        ls_judge_select(judged, i);
+        ls_judge_blame(scope, judged);
+        several[i] = ls_cause_of(judged);
+    }
+    ls_judge_select(judged, lead);
+    ls_judge_blame(scope, judged);
+    const struct ls_stall *stall = &judged->row.stall;
+    return (struct ls_incident){ls_cause_of(judged),
+                                stall->start_ns,
+                                stall->duration_ns,
+                                stall->suspended_ns,
+                                stall->state == LS_STALL_ENDED,
+                                stall->state == LS_STALL_OPEN,
+                                several ? count : 1,
+                                several};
 }
 
 struct ls_named_site ls_cause_culprit(const struct ls_cause *cause) {

@@ -1,5 +1,5 @@
-/* What held a loop: the verdict on one stall, or on one period of saturation. A cause is a value
- * that points only into its scope. */
+/* What held a loop: the verdict on one callback, drain or stall, or on one period of saturation. A
+ * cause is a value that points only into its scope. */
 #ifndef LS_ANALYSIS_CAUSES_CAUSE_H
 #define LS_ANALYSIS_CAUSES_CAUSE_H
 
@@ -19,8 +19,24 @@ struct ls_cause {
     const char *caller; /* The nearest named function that called the culprit, or NULL. */
 };
 
-/* The stall must have been blamed. */
+/* The cause in hand, which must have been blamed. */
 struct ls_cause ls_cause_of(const struct ls_judged *judged);
+
+/* A stall with its causes. It too points only into its scope. */
+struct ls_incident {
+    struct ls_cause lead;
+    uint64_t start_ns, duration_ns, suspended_ns;
+    bool ended, open;
+    size_t count;
+    const struct ls_cause *several; /* In order, the lead among them; NULL if there is only that. */
+};
+
+/* Blames each cause. The one in hand leads, and is in hand again afterwards. */
+struct ls_incident ls_incident_of(struct ls_scope *scope, struct ls_judged *judged);
+
+static inline const struct ls_cause *ls_incident_causes(const struct ls_incident *incident) {
+    return incident->several ? incident->several : &incident->lead;
+}
 
 /* How long the thread was blocked, without the garbage collector's waits for its helper threads.
  * The stall's samples must have been read. */

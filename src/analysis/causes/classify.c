@@ -10,6 +10,9 @@ enum {
     /* Under one part in this many of a stall, a job is not what made it long: without the job it
      * would be nearly as long. */
     FAIR_PART = 5,
+    /* Any async function runs a few dozen microtasks around its one slow call. A drain of more than
+     * this many is starvation whatever else is in it. */
+    USUAL_DRAIN = 100,
 };
 
 /* A process that is stopped for 2 s in the middle of a 10 ms callback records a callback, a phase
@@ -108,6 +111,12 @@ static struct ls_class classify_drain(const struct parts *parts) {
         return class_of(LS_KIND_BLOCKED_CALLBACK, drain->phase, stall->job.queue, 1);
     if (jobs <= FEW)
         return class_of(LS_KIND_BLOCKED_CALLBACK, drain->phase, queue, 1);
+    /* A shorter one is starvation only if samples saw its jobs go by. They do not see into a fork,
+     * which holds the watchdog too. */
+    bool unseen =
+        (parts->given->measures & LS_MEASURES_STACKS) && stall->sampled_ns < parts->drain_ns / 2;
+    if (jobs <= USUAL_DRAIN && unseen)
+        return class_of(LS_KIND_BLOCKED_CALLBACK, drain->phase, queue, jobs);
     return class_of(ticks ? LS_KIND_TICK_STARVATION : LS_KIND_MICROTASK_STARVATION, drain->phase,
                     queue, jobs);
 }
@@ -201,6 +210,9 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
                        ls_stall_is_loading(stall, given->threshold_ns);
     /* No event waits for a program that is starting or ending, so nor for its suspension. */
     if (beyond_loop && stopped && !ls_stall_delay_ns(stall, given->threshold_ns))
+        class.standing = LS_STANDING_NONE;
+    /* A short hold in a wait is recorded only for the sake of lag. */
+    if (stall->cause == LS_STALL_OVERSLEPT && stall->duration_ns < given->threshold_ns)
         class.standing = LS_STANDING_NONE;
     if (beyond_loop && !note)
         place_beyond_loop(&class, stall, given);

@@ -9,6 +9,7 @@ enum { LS_SYSCALL_NAME_BYTES = 32 };
 
 struct ls_evidence {
     const struct ls_trace *trace;
+    uint64_t job;
     unsigned phase, queue, state;
     char syscall[LS_SYSCALL_NAME_BYTES];
     uint64_t count, weight_ns;

@@ -17,14 +17,23 @@ enum {
     LATE_PART = 20,
     /* Every thread loses its CPU now and then; this much shows in the figures beside it. */
     QUEUED_PART = 20,
+    /* The same goes for the other callbacks of an iteration. */
+    OTHER_WORK_PART = 20,
 };
 
 static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
-    const struct ls_stall *stall = &judged->row.stall;
+    const struct ls_stall *stall = judged->work;
     bool node = judged->loop->source == LS_SOURCE_NODE;
     if (class->phase == LS_PHASE_STARTUP)
         ls_phrase_add(out, "The program was still loading");
+    else if (class->jobs > 1)
+        ls_phrase_add(
+            out, "One or more of %s %s held the loop, but too few samples were taken to tell which",
+            COUNT(class->jobs), class->queue == LS_QUEUE_TICK ? "ticks" : "microtasks");
+    else if (class->phase == LS_PHASE_OUTSIDE && !node)
+        ls_phrase_add(
+            out, "The program worked between two calls of uv_run, while the loop had work to come");
     else if (class->queue == LS_QUEUE_MICROTASK)
         ls_phrase_add(out, "One microtask%s held the loop",
                       node ? " (code after an await, or in .then)" : "");
@@ -42,7 +51,7 @@ static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
 }
 
 static void say_drain(struct ls_phrase *out, const struct ls_judged *judged) {
-    const struct ls_drain *drain = &judged->row.stall.drain;
+    const struct ls_drain *drain = &judged->work->drain;
     bool ticks = judged->class.queue == LS_QUEUE_TICK;
     uint64_t others = ticks ? drain->microtasks : drain->ticks;
     ls_phrase_add(out, "%s %s", COUNT(judged->class.jobs), ticks ? "ticks" : "microtasks");
@@ -53,7 +62,7 @@ static void say_drain(struct ls_phrase *out, const struct ls_judged *judged) {
 
 static void say_cause(struct ls_phrase *out, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
-    const struct ls_stall *stall = &judged->row.stall;
+    const struct ls_stall *stall = judged->work;
     switch (class->kind) {
     case LS_KIND_TICK_STARVATION:
     case LS_KIND_MICROTASK_STARVATION:
@@ -98,6 +107,15 @@ static void say_victims(struct ls_phrase *out, const struct ls_judged *judged) {
                       COUNT(events), ls_plural(events));
 }
 
+static void say_company(struct ls_phrase *out, const struct ls_judged *judged) {
+    uint64_t whole_ns = judged->row.stall.duration_ns;
+    if (judged->works.count > 1)
+        ls_phrase_add(out, " It was one of %s causes of a stall of %s.", COUNT(judged->works.count),
+                      NS(whole_ns));
+    else if (ls_minus(whole_ns, judged->work->duration_ns) > whole_ns / OTHER_WORK_PART)
+        ls_phrase_add(out, " With other work, the stall took %s.", NS(whole_ns));
+}
+
 struct ls_phrase ls_explain(const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     struct ls_phrase out = {""};
@@ -106,13 +124,14 @@ struct ls_phrase ls_explain(const struct ls_judged *judged) {
         say_victims(&out, judged);
     ls_phrase_add(&out, ".");
 
-    const struct ls_stall *stall = &judged->row.stall;
+    const struct ls_stall *stall = judged->work;
     uint64_t stopped_ns = ls_minus(stall->suspended_ns, stall->queued_ns);
     if (stall->queued_ns > class->length_ns / QUEUED_PART && class->kind != LS_KIND_SUSPENDED)
         ls_phrase_add(&out, " Of that time, the thread waited %s for a CPU.", NS(stall->queued_ns));
     if (stopped_ns && class->kind != LS_KIND_SUSPENDED)
         ls_phrase_add(&out, " The thread was also suspended for %s, which is not counted.",
                       NS(stopped_ns));
+    say_company(&out, judged);
     if (class->open)
         ls_phrase_add(&out, " It was still going when last seen.");
     else if (!class->ended && judged->loop->killed)

@@ -2,15 +2,12 @@
 
 #include <string.h>
 
-void ls_judged_init(struct ls_judged *judged) {
-    *judged = (struct ls_judged){0};
-}
-
 void ls_judged_done(struct ls_judged *judged) {
+    free(judged->works.items);
     free(judged->samples.items);
 }
 
-struct ls_class ls_judge_class(const struct ls_stall *stall, const struct ls_loop_row *loop) {
+static struct ls_class class_of(const struct ls_stall *stall, const struct ls_loop_row *loop) {
     struct ls_circumstances given = {
         .threshold_ns = loop->threshold_ns,
         .measures = loop->measures,
@@ -20,11 +17,43 @@ struct ls_class ls_judge_class(const struct ls_stall *stall, const struct ls_loo
     return ls_classify(stall, &given);
 }
 
-static bool classify(const struct ls_scope *scope, struct ls_judged *judged) {
-    judged->loop = ls_scope_loop(scope, judged->row.loop);
-    if (judged->loop)
-        judged->class = ls_judge_class(&judged->row.stall, judged->loop);
-    return judged->loop;
+void ls_judge_select(struct ls_judged *judged, size_t cause) {
+    if (!judged->works.count)
+        return;
+    judged->cause = LS_MIN(cause, judged->works.count - 1);
+    judged->work = &judged->works.items[judged->cause].stall;
+    judged->class = judged->works.items[judged->cause].class;
+}
+
+/* What is holding the loop now matters more than anything that has. */
+static bool leads(const struct ls_class *a, const struct ls_class *b) {
+    if (a->standing != b->standing)
+        return a->standing < b->standing;
+    return a->open != b->open ? a->open : a->length_ns > b->length_ns;
+}
+
+bool ls_judge_row(struct ls_store *store, struct ls_judged *judged) {
+    judged->lead = judged->cause = 0;
+    judged->has_samples = false;
+    judged->work = &judged->row.stall;
+    if (!ls_split_stall(store, &judged->row, judged->loop->threshold_ns, &judged->works))
+        return false;
+    if (!judged->works.count)
+        judged->class = class_of(judged->work, judged->loop);
+    struct ls_work *works = judged->works.items;
+    for (size_t i = 0; i < judged->works.count; i++) {
+        works[i].class = class_of(&works[i].stall, judged->loop);
+        judged->lead = leads(&works[i].class, &works[judged->lead].class) ? i : judged->lead;
+    }
+    ls_judge_select(judged, judged->lead);
+    return true;
+}
+
+static bool classify(struct ls_scope *scope, struct ls_judged *judged) {
+    if (!(judged->loop = ls_scope_loop(scope, judged->row.loop)))
+        return false;
+    scope->exhausted |= !ls_judge_row(scope->store, judged);
+    return !scope->exhausted;
 }
 
 bool ls_judge_next(struct ls_scope *scope, struct ls_rows *rows, struct ls_judged *judged) {
@@ -42,9 +71,11 @@ bool ls_judge_one(struct ls_scope *scope, int64_t id, struct ls_judged *judged) 
 static void read_samples(struct ls_scope *scope, struct ls_rows *samples,
                          struct ls_judged *judged) {
     judged->samples.count = 0;
+    judged->has_samples = true;
     for (struct ls_sample_row row; ls_next_sample(samples, &row);) {
         struct ls_evidence sample = {
             .trace = ls_catalogue_trace(scope, judged->loop, row.stack),
+            .job = row.job,
             .phase = row.phase,
             .queue = row.queue,
             .state = row.state,
@@ -56,12 +87,32 @@ static void read_samples(struct ls_scope *scope, struct ls_rows *samples,
     }
 }
 
+/* Moves the cause's own samples to the front, and returns how many they are. */
+static size_t gather_own_samples(struct ls_judged *judged) {
+    struct ls_evidence *samples = judged->samples.items;
+    if (!judged->works.count)
+        return judged->samples.count;
+    size_t count = 0;
+    for (size_t i = 0; i < judged->samples.count; i++) {
+        struct ls_evidence sample = samples[i];
+        if (ls_work_has_sample(&judged->works, &judged->works.items[judged->cause], sample.job,
+                               sample.queue)) {
+            samples[i] = samples[count];
+            samples[count++] = sample;
+        }
+    }
+    return count;
+}
+
 static void blame(struct ls_scope *scope, struct ls_judged *judged) {
+    judged->own_samples = gather_own_samples(judged);
     judged->culprit =
-        ls_find_culprit(scope, &judged->class, judged->samples.items, judged->samples.count);
+        ls_find_culprit(scope, &judged->class, judged->samples.items, judged->own_samples);
 }
 
 void ls_judge_read_samples(struct ls_scope *scope, struct ls_judged *judged) {
+    if (judged->has_samples)
+        return;
     struct ls_rows samples = ls_read_stall_samples(scope->store, (int64_t)judged->row.stall.id);
     read_samples(scope, &samples, judged);
 }

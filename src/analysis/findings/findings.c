@@ -1,6 +1,7 @@
 #include "analysis/findings/findings.h"
 
 #include "analysis/findings/saturation.h"
+#include "query/intervals/delay.h"
 
 /* A daemon's loop can be saturated for days. Its first minutes have thousands of samples, which is
  * enough to name a culprit, and reading them all would make the report slow. */
@@ -31,7 +32,7 @@ static void add(struct collection *collection, const struct ls_judged *judged) {
     key.phase = by_phase ? class->phase : LS_NO_PHASE;
     struct entry *entry;
     HASH_FIND(hh, collection->entries, &key, sizeof(key), entry);
-    uint64_t start_ns = judged->row.stall.start_ns;
+    uint64_t start_ns = judged->work->start_ns;
     if (!entry) {
         if (!(entry = ls_scope_alloc(collection->scope, sizeof(*entry))))
             return;
@@ -49,7 +50,15 @@ static void add(struct collection *collection, const struct ls_judged *judged) {
     if (class->length_ns >= finding->toll.max_ns) {
         finding->toll.max_ns = class->length_ns;
         finding->toll.stall = (int64_t)judged->row.stall.id;
+        finding->worst_cause = judged->cause;
         finding->worst_ns = start_ns;
+    }
+    if (judged->cause == judged->lead) {
+        uint64_t own_ns = judged->works.count
+                              ? LS_MAX(ls_stall_own_ns(&judged->row.stall), class->own_ns)
+                              : class->own_ns;
+        ls_toll_add(&finding->stalls,
+                    &(struct ls_toll){.count = 1, .own_total_ns = own_ns, .own_max_ns = own_ns});
     }
 }
 
@@ -61,6 +70,7 @@ static void judge_saturation(const struct ls_loop_row *loop, uint64_t start_ns, 
         .stall = {.start_ns = start_ns, .cpu_ns = LS_UNKNOWN, .timer_late_ns = LS_UNKNOWN},
         .io_events = LS_UNKNOWN,
     };
+    judged->work = &judged->row.stall;
     judged->class = (struct ls_class){.kind = LS_KIND_SATURATED,
                                       .phase = LS_NO_PHASE,
                                       .booked_phase = LS_NO_PHASE,
@@ -113,14 +123,17 @@ static void find_families(struct entry *entries) {
     HASH_CLEAR(family_hh, leaders);
 }
 
-struct ls_finding *ls_findings(struct ls_scope *scope) {
+struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview) {
     struct collection collection = {scope, NULL};
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     struct ls_rows rows = ls_read_stalls(scope->store, &scope->filter, LS_STALLS_OLDEST_FIRST, 0);
     while (ls_judge_next(scope, &rows, &judged)) {
-        ls_judge_blame(scope, &judged);
-        add(&collection, &judged);
+        ls_overview_admit(overview, judged.loop, &judged.row.stall);
+        for (size_t i = 0; i < ls_judged_causes(&judged); i++) {
+            ls_judge_select(&judged, i);
+            ls_judge_blame(scope, &judged);
+            add(&collection, &judged);
+        }
     }
     ls_judged_done(&judged);
     ls_find_saturation(scope, add_saturation, &collection);
@@ -159,14 +172,15 @@ static void blame_saturation(struct ls_scope *scope, const struct ls_finding *fi
 }
 
 bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding) {
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     bool saturated = finding->key.kind == LS_KIND_SATURATED;
     bool found = saturated || ls_judge_one(scope, finding->toll.stall, &judged);
-    if (saturated)
+    if (saturated) {
         blame_saturation(scope, finding, &judged);
-    else if (found)
+    } else if (found) {
+        ls_judge_select(&judged, finding->worst_cause);
         ls_judge_blame(scope, &judged);
+    }
     struct ls_diagnosis *worst = found ? ls_scope_alloc(scope, sizeof(*worst)) : NULL;
     if (worst)
         *worst = ls_diagnose(scope, &judged);

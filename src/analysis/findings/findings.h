@@ -31,6 +31,8 @@ struct ls_finding {
         uint32_t phase; /* Only for start-up, and where there is no culprit. */
     } key;
     struct ls_toll toll;
+    struct ls_toll stalls; /* Those that its causes lead, each as a whole. */
+    size_t worst_cause;    /* Within `toll.stall`. */
     uint64_t unfinished;
     uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */
     const struct ls_finding_family *family;
@@ -39,8 +41,10 @@ struct ls_finding {
     struct ls_finding *next;
 };
 
-/* Returns the first of a list: faults before notes, then the worst total first. */
-struct ls_finding *ls_findings(struct ls_scope *scope);
+/* Returns the first of a list: faults before notes, then the worst total first. A stall that
+ * reaches over the window's edge counts whole, so the overview's longest lags and phases are raised
+ * to it. */
+struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview);
 
 /* Sets `worst`. False if the scope has failed. */
 bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding);

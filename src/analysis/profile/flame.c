@@ -126,8 +126,7 @@ int ls_flame_read(struct ls_store *store, const struct ls_selector *selector,
     int rc = ls_scope_open(store, selector, scope, err);
     if (rc < 0)
         return rc;
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     bool one = selector->stall && ls_judge_one(scope, selector->stall, &judged);
     if (one)
         ls_judge_read_samples(scope, &judged);

@@ -5,12 +5,22 @@ static unsigned known_phase(const struct ls_loop_row *loop, unsigned phase) {
     return known ? phase : LS_NO_PHASE;
 }
 
+static enum ls_kind kind_of(const struct ls_judged *judged, const struct ls_evidence *sample) {
+    for (const struct ls_work *work = NULL; (work = LS_ARRAY_NEXT(judged->works, work));) {
+        if (ls_work_has_sample(&judged->works, work, sample->job, sample->queue))
+            return work->class.kind;
+    }
+    return judged->class.kind;
+}
+
 void ls_each_stall_sample(const struct ls_judged *judged, ls_sample_fn *visit, void *context) {
-    LS_EACH_EVIDENCE(sample, judged) {
+    for (const struct ls_evidence *sample = NULL;
+         (sample = LS_ARRAY_NEXT(judged->samples, sample));) {
         unsigned phase = judged->class.kind == LS_KIND_THREADPOOL ? LS_NO_PHASE : sample->phase;
         visit(&(struct ls_sample_view){judged->loop, sample->trace,
                                        known_phase(judged->loop, phase), sample->queue,
-                                       (int)judged->class.kind, sample->count, sample->weight_ns},
+                                       (int)kind_of(judged, sample), sample->count,
+                                       sample->weight_ns},
               context);
     }
 }
@@ -26,8 +36,7 @@ void ls_each_sample(struct ls_scope *scope, ls_sample_fn *visit, void *context) 
                   context);
     }
 
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     rows = ls_read_stalls(scope->store, &scope->filter, LS_STALLS_OLDEST_FIRST, 0);
     while (ls_judge_next(scope, &rows, &judged)) {
         if (judged.loop->sample_hz || ls_kinds[judged.class.kind].note)

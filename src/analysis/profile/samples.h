@@ -9,7 +9,7 @@ struct ls_sample_view {
     const struct ls_trace *trace; /* The same pointer for the same stack; it may have no frames. */
     unsigned phase;               /* LS_NO_PHASE where it is unknown. */
     unsigned queue;
-    int kind; /* Of its stall; -1 for a sample taken at `sample_hz`. */
+    int kind; /* Of its cause; -1 for a sample taken at `sample_hz`. */
     uint64_t count, weight_ns;
 };
 

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/script-role.h"
+
 struct ls_catalogue {
     struct ls_trace *traces;
     struct ls_site *sites;
@@ -106,7 +108,6 @@ const struct ls_trace *ls_catalogue_trace(struct ls_scope *scope, const struct l
 }
 
 const char *ls_trace_name(const struct ls_trace *trace, size_t index) {
-    static const char loader[] = "node:internal/modules/";
     const struct ls_frame *frame = &trace->sites[index]->frame;
     if (*frame->function)
         return frame->function;
@@ -115,8 +116,9 @@ const char *ls_trace_name(const struct ls_trace *trace, size_t index) {
     if (frame->kind != LS_FRAME_JS)
         return "(unknown)";
     const char *caller = index + 1 < trace->count ? trace->sites[index + 1]->frame.file : "";
-    bool loaded = strncmp(caller, loader, strlen(loader)) == 0;
-    return loaded && trace->sites[index]->role != LS_ROLE_RUNTIME ? "(top level)" : LS_ANONYMOUS;
+    return ls_script_is_loader(caller) && trace->sites[index]->role != LS_ROLE_RUNTIME
+               ? "(top level)"
+               : LS_ANONYMOUS;
 }
 
 uint64_t ls_catalogue_stamp(struct ls_scope *scope) {

@@ -138,10 +138,9 @@ static json_t *frame_text(const struct ls_trace *stack, size_t index) {
     return json_sprintf("%s %s:%" PRIu32, ls_trace_name(stack, index), frame->file, frame->line);
 }
 
-static json_t *stall_args(const struct ls_judged *judged) {
-    const struct ls_cause cause = ls_cause_of(judged);
-    const struct ls_trace *heaviest = cause.culprit.trace;
-    json_t *args = ls_json_cause(&cause), *stack = json_array();
+static json_t *stall_args(const struct ls_incident *stall) {
+    const struct ls_trace *heaviest = stall->lead.culprit.trace;
+    json_t *args = ls_json_stall(stall), *stack = json_array();
     for (size_t i = 0; heaviest && i < LS_MIN(heaviest->count, STACK_MOST_FRAMES); i++)
         json_array_append_new(stack, frame_text(heaviest, i));
     json_object_set_new(args, "stack", stack);
@@ -154,7 +153,7 @@ static void write_stall(struct trace *trace, struct ls_judged *judged) {
     struct slice slice;
     if (!place(trace, judged->loop, type, stall->start_ns, stall->duration_ns, &slice))
         return;
-    ls_judge_blame(trace->scope, judged);
+    const struct ls_incident incident = ls_incident_of(trace->scope, judged);
     const struct ls_culprit *culprit = &judged->culprit;
     json_t *name =
         json_sprintf("%s%s%s", ls_kinds[judged->class.kind].name, culprit->site ? ": " : "",
@@ -162,13 +161,12 @@ static void write_stall(struct trace *trace, struct ls_judged *judged) {
     char start[EVENT_MOST_BYTES];
     stpcpy(put_slice(start, judged->loop, type, slice), ",\"cat\":\"stall\",\"name\":");
     write_json(trace, start, name, "");
-    write_json(trace, ",\"args\":", stall_args(judged), "}");
+    write_json(trace, ",\"args\":", stall_args(&incident), "}");
 }
 
 static void write_stalls(struct trace *trace) {
     struct ls_scope *scope = trace->scope;
-    struct ls_judged judged;
-    ls_judged_init(&judged);
+    struct ls_judged judged = {0};
     struct ls_rows rows = ls_read_stalls(scope->store, &scope->filter, LS_STALLS_OLDEST_FIRST, 0);
     while (!ferror(trace->out) && ls_judge_next(scope, &rows, &judged))
         write_stall(trace, &judged);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/hash.h"
 
 /* Walking the objects takes a lock of the loader's that fork does not reset: a child forked just
  * then would hang in its first dlopen. So a fork waits for our walks, and they for it. Neither
@@ -15,8 +16,7 @@ static LS_THREAD_LOCAL unsigned forks; /* A signal handler can begin one inside 
 #define PATIENCE_NS (100 * LS_MS)
 
 static bool take(__typeof__(pthread_rwlock_clockrdlock) *lock) {
-    uint64_t until_ns = ls_monotonic_ns() + PATIENCE_NS;
-    struct timespec until = {(time_t)(until_ns / LS_SECOND), (long)(until_ns % LS_SECOND)};
+    struct timespec until = ls_ns_timespec(ls_monotonic_ns() + PATIENCE_NS);
     return lock(&walks, CLOCK_MONOTONIC, &until) == 0;
 }
 
@@ -168,7 +168,7 @@ uint64_t ls_object_stamp(const void *address LS_UNUSED) {
                                     (uintptr_t)found.dlfo_map_end, (uintptr_t)found.dlfo_eh_frame};
         uint64_t stamp = 0;
         for (size_t i = 0; i < LS_COUNTOF(layout); i++)
-            stamp = (stamp ^ layout[i]) * UINT64_C(0x9e3779b97f4a7c15);
+            stamp = ls_hash_word(stamp, layout[i]);
         return stamp;
     }
 #endif

@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "probe/host/file.h"
+
 enum { SMALLEST_PAGE = 4096 };
 
 static bool direct_reads_are_denied;
@@ -25,12 +27,12 @@ static size_t read_through_pipe(uintptr_t address, char *into, size_t size) {
     while (copied < size) {
         size_t piece = LS_MIN(size - copied, SMALLEST_PAGE - (address + copied) % SMALLEST_PAGE);
         if (syscall(SYS_write, fds[1], address + copied, piece) <= 0 ||
-            syscall(SYS_read, fds[0], into + copied, piece) != (long)piece)
+            ls_raw_read(fds[0], into + copied, piece) != (ssize_t)piece)
             break;
         copied += piece;
     }
     for (int i = 0; i < 2 && !kept_pipe.open; i++)
-        syscall(SYS_close, fds[i]);
+        ls_raw_close(fds[i]);
     return copied;
 }
 

@@ -22,7 +22,7 @@ static inline bool ls_process_wants(enum ls_part part) {
 /* A process can hold two copies of the probe, one preloaded and one required, and a thread's Node
  * loop must be recorded once. Being exported, this is the preloaded copy's function in both. Sets
  * the thread's claim, and returns whether it had none. */
-__attribute__((visibility("default"))) bool loopscope_claim_thread(bool claim);
+LS_EXPORT bool loopscope_claim_thread(bool claim);
 
 /* ThreadSanitizer stands in for much of libc. A signal that it did not hold back could enter it
  * again under its own lock, and it would take a private descriptor for the program's of that

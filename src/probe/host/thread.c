@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -76,6 +77,23 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
     status->syscall = (int)fields[0];
     status->sp = fields[7];
     status->pc = fields[8];
+}
+
+bool ls_thread_is_polling(const struct ls_thread_status *status) {
+    static const int calls[] = {
+#ifdef SYS_poll
+        SYS_poll, SYS_select, SYS_epoll_wait,
+#endif
+#ifdef SYS_epoll_pwait2
+        SYS_epoll_pwait2,
+#endif
+        /* A poll with a timeout comes back as this after a stop. */
+        SYS_restart_syscall, SYS_ppoll, SYS_pselect6, SYS_epoll_pwait, SYS_io_uring_enter};
+    for (size_t i = 0; i < LS_COUNTOF(calls); i++) {
+        if (status->syscall == calls[i])
+            return true;
+    }
+    return false;
 }
 
 void ls_thread_copy_stack(uintptr_t stack_end, struct ls_stack_copy *copy) {

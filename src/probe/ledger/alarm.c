@@ -11,6 +11,7 @@ uint32_t ls_alarm_is_parked;
 
 static uint32_t rings;
 static uint64_t slept_ns, woke_ns;
+static struct ls_freeze last_freeze;
 
 void ls_alarm_ring(void) {
     int saved_errno = errno;
@@ -31,6 +32,13 @@ void ls_alarm_sleep(uint32_t count, uint64_t deadline_ns) {
     syscall(SYS_futex, &rings, FUTEX_WAIT_BITSET_PRIVATE, count,
             deadline_ns == UINT64_MAX ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
     LS_STORE(woke_ns, ls_monotonic_ns());
+    uint64_t due_ns = LS_MAX(deadline_ns, slept_ns);
+    if (ls_minus(woke_ns, due_ns) > LS_FROZEN_AFTER_NS)
+        last_freeze = (struct ls_freeze){due_ns, woke_ns};
+}
+
+struct ls_freeze ls_alarm_last_freeze(void) {
+    return last_freeze;
 }
 
 uint64_t ls_alarm_overslept_ns(uint64_t due_ns, uint64_t now) {

@@ -27,4 +27,15 @@ void ls_alarm_sleep(uint32_t count, uint64_t deadline_ns);
  * however long, is not in it. Any thread. */
 uint64_t ls_alarm_overslept_ns(uint64_t due_ns, uint64_t now);
 
+/* A watchdog that oversleeps by this much was not allowed to run either. The scheduler alone seldom
+ * keeps a thread that has just woken waiting for so long. */
+#define LS_FROZEN_AFTER_NS (20 * LS_MS)
+
+struct ls_freeze {
+    uint64_t from_ns, to_ns;
+};
+
+/* The last time that it did. For the watchdog. */
+struct ls_freeze ls_alarm_last_freeze(void);
+
 #endif

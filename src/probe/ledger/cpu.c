@@ -3,10 +3,6 @@
 #include "core/clock.h"
 #include "probe/ledger/alarm.h"
 
-/* A watchdog that oversleeps by this much was not allowed to run either. The scheduler alone seldom
- * keeps a thread that has just woken waiting for so long. */
-#define FROZEN_AFTER_NS (20 * LS_MS)
-
 /* Any thread is interrupted for a percent or two of its time. */
 #define COMPETING_PART 20
 
@@ -37,7 +33,7 @@ static uint64_t add_interval(struct ls_cpu_use *use, uint64_t now, uint64_t cpu_
     uint64_t away_ns = elapsed_ns - used_ns, frozen_ns = 0;
     if (state == LS_STATE_PAUSED)
         frozen_ns = away_ns;
-    else if (state == LS_STATE_RUNNING && late_ns > FROZEN_AFTER_NS)
+    else if (state == LS_STATE_RUNNING && late_ns > LS_FROZEN_AFTER_NS)
         frozen_ns = LS_MIN(late_ns, ls_minus(away_ns, queued_ns));
     totals->cpu_ns += used_ns;
     totals->frozen_ns += frozen_ns;

@@ -12,8 +12,10 @@ void ls_ledger_setup(void) {
         ls_short_buckets[ns] = (uint8_t)ls_bucket_of(ns);
 }
 
-void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment) {
-    *ledger = (struct ls_ledger){.segment = segment, .since_ns = segment->identity.start_ns};
+void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment,
+                    void (*write_job)(struct ls_ledger *ledger, struct ls_long_job *job)) {
+    *ledger = (struct ls_ledger){
+        .segment = segment, .since_ns = segment->identity.start_ns, .write_job = write_job};
     ledger->threshold_ns = segment->identity.threshold_ns;
     ledger->notable_ns = ledger->threshold_ns / 16;
     ledger->flush_at = segment->identity.traced ? 0 : UINT64_MAX;
@@ -55,8 +57,33 @@ static void note_piece(struct ls_ledger *ledger, struct ls_piece *longest, uint6
     ledger->longest.any = true;
 }
 
+static void note_whole_job(struct ls_ledger *ledger, uint64_t ticks, uint64_t microtasks) {
+    struct ls_longest *longest = &ledger->longest;
+    struct ls_long_job job = {.number = ls_ledger_job_number(ledger),
+                              .phase = ledger->phase,
+                              .ticks = ticks,
+                              .microtasks = microtasks};
+    uint64_t ns = 0;
+    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
+        ns += job.time_ns[queue] = ledger->job_ns[queue];
+    longest->any = true;
+    if (ns < ledger->threshold_ns || ledger->phase >= LS_PHASE_OUTSIDE) {
+        LS_STORE(longest->other_job_ns,
+                 LS_MAX(longest->other_job_ns, ns - job.time_ns[LS_QUEUE_GC]));
+        return;
+    }
+    job.offset_ns = ls_minus(ledger->since_ns - ledger->stretch_ns, ns);
+    if (ledger->job_gc.job == job.number) {
+        job.pause_ns = ledger->job_gc.pause_ns;
+        job.drain_gc_ns = ledger->job_gc.drain_ns;
+    }
+    ledger->write_job(ledger, &job);
+    LS_ADD(longest->long_jobs, 1);
+}
+
 void ls_ledger_note_job(struct ls_ledger *ledger, uint64_t ticks, uint64_t microtasks) {
     const uint64_t *job_ns = ledger->job_ns;
+    note_whole_job(ledger, ticks, microtasks);
     note_piece(ledger, &ledger->longest.callback, job_ns[LS_QUEUE_CALLBACK], LS_QUEUE_CALLBACK);
 
     struct ls_drain *drain = &ledger->longest.drain;
@@ -74,6 +101,11 @@ void ls_ledger_note_job(struct ls_ledger *ledger, uint64_t ticks, uint64_t micro
 void ls_ledger_note_gc(struct ls_ledger *ledger, uint64_t ns) {
     ls_ledger_measure(ledger, LS_METRIC_GC, ns);
     note_piece(ledger, &ledger->longest.gc, ns, LS_QUEUE_GC);
+    struct ls_job_gc *gc = &ledger->job_gc;
+    if (gc->job != ls_ledger_job_number(ledger))
+        *gc = (struct ls_job_gc){.job = ls_ledger_job_number(ledger)};
+    gc->pause_ns = LS_MAX(gc->pause_ns, ns);
+    gc->drain_ns += ledger->queue == LS_QUEUE_CALLBACK ? 0 : ns;
 }
 
 void ls_ledger_forget_longest(struct ls_ledger *ledger) {
@@ -85,5 +117,7 @@ void ls_ledger_forget_longest(struct ls_ledger *ledger) {
     LS_STORE(longest->drain.ticks, 0);
     LS_STORE(longest->drain.microtasks, 0);
     LS_STORE(longest->timer_late_ns, 0);
+    LS_STORE(longest->long_jobs, 0);
+    LS_STORE(longest->other_job_ns, 0);
     longest->any = false;
 }

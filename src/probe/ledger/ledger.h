@@ -24,6 +24,7 @@ struct ls_longest {
     struct ls_piece callback, gc;
     struct ls_drain drain;
     uint64_t timer_late_ns;
+    uint64_t long_jobs, other_job_ns;
     uint32_t any;
 };
 
@@ -44,6 +45,11 @@ struct ls_ledger {
     uint64_t flush_at;   /* Write spans out when `spans` reaches this. */
     uint64_t flushed;    /* The last span written out. */
     struct ls_longest longest;
+    struct ls_job_gc {
+        uint64_t job, pause_ns, drain_ns;
+    } job_gc; /* Of the last job that had any, as in `struct ls_long_job`. */
+    /* Completes and writes the record of a job that has just ended. */
+    void (*write_job)(struct ls_ledger *ledger, struct ls_long_job *job);
     struct ls_ring_writer span_ring;
     struct ls_recent_span recent[LS_RECENT_SPANS];
 };
@@ -55,7 +61,13 @@ extern uint8_t ls_short_buckets[2048] __attribute__((visibility("hidden")));
 void ls_ledger_setup(void);
 
 /* Begins in startup, at the segment's start time. */
-void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment);
+void ls_ledger_init(struct ls_ledger *ledger, struct ls_segment *segment,
+                    void (*write_job)(struct ls_ledger *ledger, struct ls_long_job *job));
+
+/* Differs from one job to the next. Any thread. */
+static inline uint64_t ls_ledger_job_number(const struct ls_ledger *ledger) {
+    return LS_LOAD(ledger->spans) + LS_LOAD(ledger->segment->activity.counts.callbacks);
+}
 
 /* Writes out the spans that have ended, as far back as they are remembered, and arranges for the
  * next few to follow. */
@@ -64,7 +76,8 @@ void ls_ledger_keep_spans(struct ls_ledger *ledger);
 /* The rare parts of the functions below. */
 void ls_ledger_flush_spans(struct ls_ledger *ledger);
 void ls_ledger_note_job(struct ls_ledger *ledger, uint64_t ticks, uint64_t microtasks);
-void ls_ledger_note_gc(struct ls_ledger *ledger, uint64_t ns);
+void ls_ledger_note_gc(struct ls_ledger *ledger,
+                       uint64_t ns); /* Back in the queue that it broke into. */
 void ls_ledger_forget_longest(struct ls_ledger *ledger);
 
 static inline void ls_ledger_measure(struct ls_ledger *ledger, unsigned metric, uint64_t ns) {

@@ -30,6 +30,8 @@ static void add_longest(const struct ls_longest *longest, struct ls_stall *stall
                                      .ticks = LS_LOAD(drain->ticks),
                                      .microtasks = LS_LOAD(drain->microtasks),
                                      .phase = LS_LOAD(drain->phase)};
+    stall->long_jobs = LS_LOAD(longest->long_jobs);
+    stall->other_job_ns = LS_LOAD(longest->other_job_ns);
 }
 
 /* Adds the job that an open stall is in the middle of. */
@@ -46,6 +48,9 @@ static void add_running_job(const struct ls_ledger *ledger, uint64_t now,
     for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
         stall->time_ns[phase][queue] += job_ns[queue];
 
+    stall->other_job_ns =
+        LS_MAX(stall->other_job_ns,
+               job_ns[LS_QUEUE_CALLBACK] + job_ns[LS_QUEUE_TICK] + job_ns[LS_QUEUE_MICROTASK]);
     if (job_ns[LS_QUEUE_CALLBACK] > stall->callback.ns)
         stall->callback = (struct ls_piece){job_ns[LS_QUEUE_CALLBACK], phase, LS_QUEUE_CALLBACK};
     if (running == LS_QUEUE_GC && unbooked_ns > stall->gc.ns)
@@ -73,6 +78,20 @@ static void reconcile(struct ls_stall *stall) {
         }
     }
     *largest = ls_minus(*largest + stall->duration_ns, sum);
+}
+
+struct ls_stall ls_stall_of_hold(const struct ls_segment *segment, uint64_t end_ns, uint64_t ns) {
+    return (struct ls_stall){
+        .id = ls_stall_id(segment, LS_STALL_OVERSLEPT, end_ns - ns),
+        .cause = LS_STALL_OVERSLEPT,
+        .state = LS_STALL_ENDED,
+        .start_ns = end_ns - ns,
+        .duration_ns = ns,
+        .counts.iterations = LS_LOAD(segment->activity.counts.iterations),
+        .suspended_ns = ns,
+        .timer_late_ns = LS_UNKNOWN,
+        .system_ns = LS_UNKNOWN,
+    };
 }
 
 void ls_stall_describe(const struct ls_ledger *ledger, struct ls_counts counts,

@@ -14,6 +14,9 @@ static inline uint64_t ls_stall_id(const struct ls_segment *segment, enum ls_sta
 struct ls_counts ls_counts_load(const struct ls_counts *counts);
 struct ls_piece ls_piece_load(const struct ls_piece *piece);
 
+/* For a loop that was kept from leaving its wait for `ns`, until `end_ns`. Any thread. */
+struct ls_stall ls_stall_of_hold(const struct ls_segment *segment, uint64_t end_ns, uint64_t ns);
+
 /* Fills in a stall whose `state`, `start_ns` and `duration_ns` are set, given the loop's totals.
  * Runs on the loop's thread once the stretch's last span has ended, or on the watchdog for an open
  * stall: that copy is right only if the loop is still in the stretch afterwards. */

@@ -5,9 +5,8 @@
 #include "core/clock.h"
 #include "probe/ledger/stall.h"
 
-/* A busy consumer of a queue never accepts a connection, nor rests. What it loads this late is not
- * its start. */
-#define LONGEST_BOOT_NS (30 * LS_SECOND)
+/* A wait this long is a program at rest, not a loader reading a file. */
+#define REST_NS LS_SECOND
 
 bool ls_timeline_has_clients;
 
@@ -17,10 +16,37 @@ void ls_timeline_init(struct ls_timeline *timeline, const struct ls_runtime *run
     timeline->runtime = *runtime;
 }
 
+/* Empty unless the samples are of `key`. */
+static struct ls_sampled load_sampled(const struct ls_sampled *sampled, uint64_t key) {
+    /* Pairs with the sampler, as it begins on a stretch or a job. */
+    if (LS_ACQUIRE(sampled->key) != key)
+        return (struct ls_sampled){0};
+    struct ls_piece top = ls_piece_load(&sampled->top);
+    return (struct ls_sampled){key, LS_MAX(LS_LOAD(sampled->ns), top.ns), top};
+}
+
+static void write_job(struct ls_ledger *ledger, struct ls_long_job *job) {
+    struct ls_timeline *timeline = LS_CONTAINER_OF(ledger, struct ls_timeline, ledger);
+    int saved_errno = errno;
+    struct ls_stall so_far = {.start_ns = ledger->stretch_ns,
+                              .duration_ns = ledger->since_ns - ledger->stretch_ns};
+    ls_cpu_describe(&timeline->seen.cpu, &so_far);
+    struct ls_sampled sampled = load_sampled(&timeline->seen.job, job->number);
+    job->stall_id = ls_stall_id(ledger->segment, LS_STALL_BUSY, ledger->stretch_ns);
+    job->sampled_ns = sampled.ns;
+    job->top_ns = sampled.top.ns;
+    job->top_queue = sampled.top.queue;
+    job->suspended_ns = so_far.suspended_ns;
+    job->queued_ns = so_far.queued_ns;
+    ls_ring_write(&timeline->stall_ring, LS_RECORD_JOB, job, sizeof(*job));
+    errno = saved_errno;
+}
+
 void ls_timeline_begin(struct ls_timeline *timeline, struct ls_segment *segment) {
-    ls_ledger_init(&timeline->ledger, segment);
+    ls_ledger_init(&timeline->ledger, segment, write_job);
     ls_ring_writer_init(&timeline->stall_ring, segment, LS_RING_STALLS);
     timeline->seen = (struct ls_seen){0};
+    timeline->long_wait = (struct ls_long_wait){0};
     ls_timeline_cross(timeline, timeline->loop_phase, ls_timeline_now(timeline));
 }
 
@@ -40,13 +66,14 @@ static struct ls_counts counts_of(const struct ls_timeline *timeline) {
 
 struct ls_moment ls_timeline_moment(const struct ls_timeline *timeline) {
     const struct ls_ledger *ledger = &timeline->ledger;
-    struct ls_counts counts = counts_of(timeline);
+    uint64_t job = ls_ledger_job_number(ledger);
     return (struct ls_moment){
         .time_ns = ls_monotonic_ns(),
         .stretch_ns = LS_ACQUIRE(ledger->stretch_ns),
         .phase = LS_LOAD(ledger->phase),
         .queue = LS_LOAD(ledger->queue),
-        .job = LS_LOAD(ledger->spans) + counts.callbacks + counts.microtasks,
+        .job = job,
+        .step = job + counts_of(timeline).microtasks,
     };
 }
 
@@ -57,19 +84,26 @@ struct ls_stall ls_timeline_describe(const struct ls_timeline *timeline, uint64_
     ls_stall_describe(&timeline->ledger, counts_of(timeline), &stall);
     ls_cpu_describe(&seen->cpu, &stall);
     stall.early = !LS_LOAD(timeline->has_rested) && !LS_LOAD(ls_timeline_has_clients) &&
-                  start_ns - timeline->ledger.segment->identity.start_ns < LONGEST_BOOT_NS;
-    /* Pairs with the sampler, as it begins on a stretch. */
-    if (LS_ACQUIRE(seen->stretch_ns) == start_ns) {
-        stall.job = ls_piece_load(&seen->top_job);
-        stall.sampled_ns = LS_MAX(LS_LOAD(seen->sampled_ns), stall.job.ns);
-    }
+                  start_ns - timeline->ledger.segment->identity.start_ns < LS_LONGEST_BOOT_NS;
+    struct ls_sampled sampled = load_sampled(&seen->stretch, start_ns);
+    stall.job = sampled.top;
+    stall.sampled_ns = sampled.ns;
     return stall;
+}
+
+/* Only the watchdog can tell a host's work from its waiting. Once it has found it waiting, it has
+ * also ended any stall that came before. */
+static bool is_watched_outside(const struct ls_timeline *timeline) {
+    uint64_t stretch_ns = timeline->ledger.stretch_ns;
+    return timeline->runtime.watch_outside && (!timeline->runtime.host_may_wait ||
+                                               (LS_LOAD(timeline->seen.stretch.key) == stretch_ns &&
+                                                LS_LOAD(timeline->seen.resting_ns) != stretch_ns));
 }
 
 void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state state) {
     struct ls_ledger *ledger = &timeline->ledger;
     const struct ls_runtime *runtime = &timeline->runtime;
-    if (ledger->phase == LS_PHASE_OUTSIDE && !runtime->watch_outside)
+    if (ledger->phase == LS_PHASE_OUTSIDE && !is_watched_outside(timeline))
         return;
     int saved_errno = errno;
     bool came_back =
@@ -93,7 +127,7 @@ void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state sta
 
 void ls_timeline_cross(struct ls_timeline *timeline, unsigned phase, uint64_t now) {
     struct ls_ledger *ledger = &timeline->ledger;
-    if (ledger->phase == LS_PHASE_WAIT && ls_minus(now, ledger->since_ns) > LS_REST_NS)
+    if (ledger->phase == LS_PHASE_WAIT && ls_minus(now, ledger->since_ns) > REST_NS)
         timeline->starting = false;
     if (timeline->starting)
         phase = LS_PHASE_STARTUP;
@@ -123,10 +157,12 @@ void ls_timeline_was_left(struct ls_timeline *timeline) {
     ls_ledger_end_span(ledger, ledger->since_ns);
     ls_ledger_begin_span(ledger, LS_PHASE_OUTSIDE);
     /* The watchdog may have written the stretch as an open stall, which this must replace. */
-    bool watch_outside = timeline->runtime.watch_outside;
+    struct ls_runtime before = timeline->runtime;
+    LS_STORE(timeline->runtime.host_may_wait, false);
     LS_STORE(timeline->runtime.watch_outside, true);
     ls_timeline_end_stretch(timeline, now, LS_STALL_CUT);
-    LS_STORE(timeline->runtime.watch_outside, watch_outside);
+    LS_STORE(timeline->runtime.host_may_wait, before.host_may_wait);
+    LS_STORE(timeline->runtime.watch_outside, before.watch_outside && !before.host_may_wait);
     ls_ledger_begin_stretch(ledger, now);
     ls_ledger_begin_span(ledger, timeline->loop_phase = LS_PHASE_OUTSIDE);
 }
@@ -151,19 +187,21 @@ uint64_t ls_timeline_finish(struct ls_timeline *timeline) {
     return ledger->since_ns;
 }
 
-void ls_timeline_overslept(struct ls_timeline *timeline, uint64_t now, uint64_t late_ns) {
-    const struct ls_segment *segment = timeline->ledger.segment;
-    struct ls_stall stall = {
-        .id = ls_stall_id(segment, LS_STALL_OVERSLEPT, now - late_ns),
-        .cause = LS_STALL_OVERSLEPT,
-        .state = LS_STALL_ENDED,
-        .start_ns = now - late_ns,
-        .duration_ns = late_ns,
-        .counts.iterations = segment->activity.counts.iterations,
-        .suspended_ns = late_ns,
-        .timer_late_ns = late_ns,
-        .system_ns = LS_UNKNOWN,
-    };
+void ls_timeline_woke(struct ls_timeline *timeline, uint64_t now, int timeout_ms) {
+    const struct ls_ledger *ledger = &timeline->ledger;
+    uint64_t waited_ns = now - ledger->since_ns;
+    if (waited_ns >= REST_NS)
+        LS_STORE(timeline->has_rested, true);
+    /* The kernel may add up to 0.5% to a timeout, to group wake-ups. */
+    uint64_t late_ns =
+        timeout_ms < 0 ? 0 : ls_minus(waited_ns, (uint64_t)timeout_ms * (LS_MS + LS_MS / 200));
+    bool overslept = late_ns && late_ns >= ledger->threshold_ns;
+    ls_long_wait_note(&timeline->long_wait, LS_LOAD(timeline->seen.cpu.seen_ns), now, waited_ns,
+                      overslept);
+    if (!overslept)
+        return;
+    struct ls_stall stall = ls_stall_of_hold(ledger->segment, now, late_ns);
+    stall.timer_late_ns = late_ns;
     ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
 }
 

@@ -9,6 +9,7 @@
 #include "core/gap.h"
 #include "probe/ledger/alarm.h"
 #include "probe/ledger/cpu.h"
+#include "probe/ledger/holds.h"
 #include "probe/ledger/ledger.h"
 #include "probe/ledger/stopwatch.h"
 
@@ -20,19 +21,28 @@ struct ls_runtime {
     bool (*is_ending)(const void *data);
     const void *data;
     bool watch_outside; /* Time outside the loop can be a stall. */
+    bool host_may_wait; /* But a host that calls uv_run may spend it waiting for the loop's events.
+                         */
 };
 
-/* What samples have shown of the stretch that began at `stretch_ns`. The watchdog writes it. */
+/* How much time samples stand for, and the one callback, tick or microtask that drew the most. */
+struct ls_sampled {
+    uint64_t key; /* What they are samples of. */
+    uint64_t ns;
+    struct ls_piece top;
+};
+
+/* The watchdog writes this. */
 struct ls_seen {
-    uint64_t stretch_ns, sampled_ns;
-    struct ls_piece top_job;
+    struct ls_sampled stretch, job; /* By the stretch's start, and by the job's number. */
+    uint64_t resting_ns;            /* The last stretch in which a host was found waiting. */
     struct ls_cpu_use cpu;
 };
 
 struct ls_timeline {
     struct ls_stopwatch stopwatch;
     bool starting;       /* Until the runtime says so, every phase is booked as startup. */
-    bool has_rested;     /* It has waited for LS_REST_NS at a time. */
+    bool has_rested;     /* It has waited for a second at a time. */
     uint32_t loop_phase; /* Where the loop is, startup or not. */
     uint64_t last_stall_id;
     uint64_t victims_of; /* A stall that ended at the latest poll, or 0. */
@@ -44,10 +54,8 @@ struct ls_timeline {
     uint64_t (*timer_late_ns)(const struct ls_timeline *timeline, bool came_back);
     struct ls_ring_writer stall_ring;
     struct ls_seen seen;
+    struct ls_long_wait long_wait;
 };
-
-/* A wait this long is a program at rest, not a loader reading a file. */
-#define LS_REST_NS LS_SECOND
 
 /* The process has had a connection or a datagram. */
 extern bool ls_timeline_has_clients __attribute__((visibility("hidden")));
@@ -56,7 +64,8 @@ extern bool ls_timeline_has_clients __attribute__((visibility("hidden")));
 struct ls_moment {
     uint64_t time_ns, stretch_ns;
     uint32_t phase, queue;
-    uint64_t job; /* Equal for two moments in the same callback, tick or microtask. */
+    uint64_t job;  /* Equal for two moments in the same macrotask, with its drains. */
+    uint64_t step; /* The same for one callback, tick or microtask. */
 };
 
 /* For a zeroed timeline. It begins in startup. */
@@ -74,8 +83,14 @@ void ls_timeline_end_startup(struct ls_timeline *timeline);
  * is booked as outside, rather than blamed on the callback. */
 void ls_timeline_was_left(struct ls_timeline *timeline);
 
-/* Poll came back `late_ns` after its timeout, at `now`. */
-void ls_timeline_overslept(struct ls_timeline *timeline, uint64_t now, uint64_t late_ns);
+/* Poll has come back at `now`, after a notable wait. `timeout_ms` is negative for none. */
+void ls_timeline_woke(struct ls_timeline *timeline, uint64_t now, int timeout_ms);
+
+/* uv_run has returned to a host that calls it itself, with or without work to come. */
+static inline void ls_timeline_yield_to_host(struct ls_timeline *timeline, bool has_work) {
+    LS_STORE(timeline->runtime.host_may_wait, true);
+    LS_STORE(timeline->runtime.watch_outside, has_work);
+}
 
 /* The poll after a stall found `events` waiting. */
 void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events);

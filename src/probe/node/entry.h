@@ -10,7 +10,6 @@
 enum ls_gap ls_entry_begin(const struct ls_object *node, const struct ls_object *libuv);
 
 /* From probe.node, on each thread that requires it. */
-__attribute__((visibility("default"))) napi_value loopscope_init_addon(napi_env env,
-                                                                       napi_value exports);
+LS_EXPORT napi_value loopscope_init_addon(napi_env env, napi_value exports);
 
 #endif

@@ -7,10 +7,6 @@
 /* How many frames to keep from the application's innermost one on, past a cut. */
 #define FRAMES_AFTER_CUT 16
 
-bool ls_js_file_is_nodes(const char *file) {
-    return strncmp(file, "node:", strlen("node:")) == 0;
-}
-
 void ls_js_stack_clear(struct ls_js_stack *stack) {
     stack->has_application = stack->has_script = stack->skipping = stack->full = false;
     stack->limit = LS_JS_STACK_DEPTH;

@@ -40,7 +40,4 @@ _Static_assert(offsetof(struct ls_js_place, callee) ==
 void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
                      const struct ls_js_place *place);
 
-/* Positions in Node's own scripts are not looked up: they cost time and explain nothing. */
-bool ls_js_file_is_nodes(const char *file);
-
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/script-role.h"
 #include "probe/node/outside.h"
 
 #define INLINE_MAP "sourceMappingURL=data:"
@@ -55,7 +56,7 @@ void ls_scripts_publish(struct ls_sent_scripts *scripts, struct ls_sample_ring *
     uint64_t position = LS_NO_RECORD;
     uint32_t length = 0;
     for (struct ls_raw_frame *frame = NULL; (frame = ls_frames_next(frames, frame));) {
-        if (!frame->address || ls_js_file_is_nodes((const char *)(frame + 1) + frame->name_size)) {
+        if (!frame->address || ls_script_is_nodes((const char *)(frame + 1) + frame->name_size)) {
             frame->address = 0;
             continue;
         }

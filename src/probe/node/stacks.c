@@ -41,7 +41,7 @@ static struct ls_stack_copy stack_copy;
 static struct ls_moment moment_of(const struct ls_stacks *stacks) {
     struct ls_moment moment = ls_timeline_moment(stacks->sampler->timeline);
     if (moment.queue == LS_QUEUE_TICK)
-        moment.job ^= LS_LOAD(stacks->async_id) << 32;
+        moment.step ^= LS_LOAD(stacks->async_id) << 32;
     return moment;
 }
 
@@ -132,7 +132,7 @@ static void submit_answer(struct ls_stacks *stacks) {
     /* A slow answer that comes in the same job was only held up, by GC or by the scheduler, and one
      * job of a drain is as good a sample as the next. In any other callback it would blame a
      * bystander. */
-    bool same_job = (uint32_t)answered->job == (uint32_t)asked->job;
+    bool same_job = (uint32_t)answered->step == (uint32_t)asked->step;
     if (answered->time_ns - asked->time_ns >= PROMPT_NS &&
         (answered->stretch_ns != asked->stretch_ns || !(same_job || is_draining(answered)))) {
         submit_frames(stacks, *asked, LS_NO_RECORD);

@@ -1,5 +1,7 @@
 #include "probe/node/trace.h"
 
+#include "core/script-role.h"
+
 #include <string.h>
 
 /* v8::StackTrace::kDetailed, and frames from every context. */
@@ -38,7 +40,7 @@ static bool gather(const struct ls_environment *node, int most, int skip,
             continue;
         read_text(node->env, ls_v8.function_name(frame), name, sizeof(name));
         struct ls_js_place place = {0};
-        if (!ls_js_file_is_nodes(file))
+        if (!ls_script_is_nodes(file))
             find_place(node->env, frame, &place);
         ls_js_stack_add(stack, name, file, &place);
     }

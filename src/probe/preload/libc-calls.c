@@ -9,8 +9,6 @@
 
 #include "probe/sampler/watchdog.h"
 
-#define EXPORT __attribute__((visibility("default")))
-
 /* clang-format off */
 #define SET_ID_CALLS(X) \
     X(setuid, (uid_t user), (user)) \
@@ -49,7 +47,7 @@ void ls_libc_calls_find(void) {
  * result. That happens once a program has changed its own thread's capabilities, as with
  * PR_SET_KEEPCAPS. */
 #define WRAP_SET_ID(name, parameters, arguments)                                                   \
-    EXPORT int name parameters {                                                                   \
+    LS_EXPORT int name parameters {                                                                \
         ls_watchdog_leave_if_rights_differ();                                                      \
         return NEXT(name) arguments;                                                               \
     }
@@ -72,11 +70,11 @@ static int call_setns(const int *arguments) {
     return NEXT(setns)(arguments[0], arguments[1]);
 }
 
-EXPORT int unshare(int flags) {
+LS_EXPORT int unshare(int flags) {
     return enter_namespace(call_unshare, &flags);
 }
 
-EXPORT int setns(int fd, int type) {
+LS_EXPORT int setns(int fd, int type) {
     return enter_namespace(call_setns, (int[]){fd, type});
 }
 
@@ -86,7 +84,7 @@ EXPORT int setns(int fd, int type) {
 #define __has_feature(feature) 0
 #endif
 #if !__has_feature(thread_sanitizer)
-EXPORT int sigaltstack(const stack_t *stack, stack_t *before) {
+LS_EXPORT int sigaltstack(const stack_t *stack, stack_t *before) {
     return ls_watchdog_set_signal_stack(NEXT(sigaltstack), stack, before);
 }
 #endif

@@ -10,9 +10,7 @@
 #include "probe/recorder/recorder.h"
 #include "probe/uv/bind.h"
 
-#define EXPORT __attribute__((visibility("default")))
-
-EXPORT int loopscope_uv_run_unrecorded(uv_loop_t *loop, uv_run_mode mode);
+LS_EXPORT int loopscope_uv_run_unrecorded(uv_loop_t *loop, uv_run_mode mode);
 
 /* A library that was unloaded took the hooks with it, and its recorders cannot serve the next. */
 static __attribute__((noinline)) void meet_libraries(const uv_loop_t *loop) {
@@ -35,7 +33,7 @@ static const struct ls_libuv_calls *calls_for(const uv_loop_t *loop) {
     return calls;
 }
 
-EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
+LS_EXPORT int uv_run(uv_loop_t *loop, uv_run_mode mode) {
     const struct ls_libuv_calls *calls = calls_for(loop);
     if (ls_node_is_here())
         return ls_phases_run_adopted(calls->run, loop, mode);
@@ -50,7 +48,7 @@ int loopscope_uv_run_unrecorded(uv_loop_t *loop, uv_run_mode mode) {
     return ls_phases_run(NULL, calls_for(loop)->run, loop, mode);
 }
 
-EXPORT int uv_loop_close(uv_loop_t *loop) {
+LS_EXPORT int uv_loop_close(uv_loop_t *loop) {
     const struct ls_libuv_calls *calls = calls_for(loop);
     int rc = calls->loop_close(loop);
     if (rc == 0 && !ls_process_is_clone()) {
@@ -67,17 +65,17 @@ static int ask(int (*question)(const uv_loop_t *), const uv_loop_t *loop, uintpt
     return ls_phases_ask(question, loop);
 }
 
-EXPORT int uv_loop_alive(const uv_loop_t *loop) {
+LS_EXPORT int uv_loop_alive(const uv_loop_t *loop) {
     return ask(calls_for(loop)->loop_alive, loop, LS_CALLER_STACK);
 }
 
-EXPORT int uv_backend_timeout(const uv_loop_t *loop) {
+LS_EXPORT int uv_backend_timeout(const uv_loop_t *loop) {
     return ask(calls_for(loop)->backend_timeout, loop, LS_CALLER_STACK);
 }
 
 /* A host that loads Node with dlopen gives no earlier sign of it: Node makes this call just before
  * it runs its main script. */
-EXPORT int uv_check_start(uv_check_t *check, uv_check_cb callback) {
+LS_EXPORT int uv_check_start(uv_check_t *check, uv_check_cb callback) {
     static LS_THREAD_LOCAL uv_check_cb last_callback;
     const struct ls_libuv_calls *calls = calls_for(check->loop);
     if (callback != last_callback && !ls_libuv_calls_global() && !ls_process_is_clone()) {

@@ -20,7 +20,7 @@ static struct ls_native_moment observe(const struct ls_native *native) {
     struct ls_native_moment seen = {.moment = ls_timeline_moment(native->sampler->timeline)};
     const struct ls_jobs *jobs = native->jobs;
     if (jobs) {
-        seen.moment.job += LS_LOAD(jobs->ticks);
+        seen.moment.step += LS_LOAD(jobs->ticks);
         seen.running = load_label(&jobs->running);
         seen.queued_by = load_label(&jobs->queued_by);
     }

@@ -1,5 +1,7 @@
 #include "probe/sampler/sampler.h"
 
+#include <sys/syscall.h>
+
 #include "core/clock.h"
 #include "probe/host/process.h"
 #include "probe/ledger/stall.h"
@@ -20,6 +22,9 @@
 #define REVISIT_NS (50 * LS_US)
 /* Samples are this many times their cost apart, so they take 0.5% of a stall. */
 #define COST_FACTOR 200
+/* Each hold in a wait takes a record. This fraction of the threshold keeps them to a few a second
+ * on a crowded host, and is far under a CPU limit's period of 100 ms. */
+#define HOLD_PARTS 5
 
 void ls_sampler_init(struct ls_sampler *sampler, struct ls_timeline *timeline,
                      const struct ls_thread_handle *thread, const struct ls_engine *engine,
@@ -55,23 +60,43 @@ static void hold(struct ls_sampler *sampler, const struct ls_sample *sample) {
         sampler->held[sampler->held_count++] = *sample;
 }
 
-/* A GC pause belongs to no job. */
-static void weigh_job(struct ls_sampler *sampler, const struct ls_moment *moment,
-                      uint64_t weight_ns) {
-    LS_ADD(sampler->timeline->seen.sampled_ns, weight_ns);
-    if (moment->queue == LS_QUEUE_GC)
+static void restart(struct ls_sampled *sampled, uint64_t key) {
+    LS_STORE(sampled->ns, 0);
+    LS_STORE(sampled->top.ns, 0);
+    /* Pairs with load_sampled in timeline.c. */
+    LS_RELEASE(sampled->key, key);
+}
+
+static void add_sampled(struct ls_sampled *sampled, uint64_t ns, const struct ls_piece *step) {
+    LS_ADD(sampled->ns, ns);
+    if (step->ns <= sampled->top.ns)
         return;
-    struct ls_piece *job = &sampler->this_job;
-    if (moment->job != sampler->job || moment->queue != job->queue || !job->ns)
-        *job = (struct ls_piece){0, moment->phase, moment->queue};
-    sampler->job = moment->job;
-    /* A job that only one sample saw may have been short, so the first one counts for little. */
-    job->ns += job->ns ? weight_ns : LS_MIN(weight_ns, sampler->period_ns) / 2 + 1;
-    if (job->ns > sampler->timeline->seen.top_job.ns) {
-        LS_STORE(sampler->timeline->seen.top_job.ns, job->ns);
-        LS_STORE(sampler->timeline->seen.top_job.phase, job->phase);
-        LS_STORE(sampler->timeline->seen.top_job.queue, job->queue);
+    LS_STORE(sampled->top.ns, step->ns);
+    LS_STORE(sampled->top.phase, step->phase);
+    LS_STORE(sampled->top.queue, step->queue);
+}
+
+static void weigh(struct ls_sampler *sampler, const struct ls_moment *moment, uint64_t ns) {
+    struct ls_seen *seen = &sampler->timeline->seen;
+    struct ls_piece *step = &sampler->this_step;
+    if (seen->job.key != moment->job) {
+        restart(&seen->job, moment->job);
+        step->ns = 0;
     }
+    if (moment->queue == LS_QUEUE_GC) {
+        /* A pause belongs to no step. */
+    } else if (moment->step == sampler->step && moment->queue == step->queue && step->ns) {
+        step->ns += ns;
+    } else {
+        /* A step that only one sample saw may have been short, so the first counts for little. Nor
+         * does it show what ran in a long gap before it, as while a fork held the watchdog too. */
+        *step =
+            (struct ls_piece){LS_MIN(ns, sampler->period_ns) / 2 + 1, moment->phase, moment->queue};
+        sampler->step = moment->step;
+        ns = LS_MIN(ns, 2 * sampler->period_ns);
+    }
+    add_sampled(&seen->stretch, ns, step);
+    add_sampled(&seen->job, ns, step);
 }
 
 void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *observation) {
@@ -94,6 +119,7 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
         .running_name = observation->running_name,
         .answered = observation->answered,
         .witnessed = observation->witnessed,
+        .job = moment->job,
     };
     for (size_t i = 0; i < LS_COUNTOF(sampler->owed); i++) {
         if (moment->time_ns >= sampler->owed[i].since_ns) {
@@ -113,7 +139,7 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
     sample.weight_ns = ls_minus(moment->time_ns - sampler->covered_ns, frozen_ns);
     sampler->covered_ns = moment->time_ns;
     if (sample.weight_ns) {
-        weigh_job(sampler, moment, sample.weight_ns);
+        weigh(sampler, moment, sample.weight_ns);
         hold(sampler, &sample);
     }
 }
@@ -148,12 +174,10 @@ void ls_sampler_stop(struct ls_sampler *sampler) {
 static void begin(struct ls_sampler *sampler, uint64_t stretch_ns) {
     sampler->stretch_ns = sampler->covered_ns = stretch_ns;
     sampler->frozen_covered_ns = sampler->published_ns = sampler->due_ns = sampler->cost_ns = 0;
-    sampler->held_count = sampler->this_job.ns = 0;
+    sampler->held_count = sampler->this_step.ns = 0;
     sampler->revisit = false;
-    LS_STORE(sampler->timeline->seen.sampled_ns, 0);
-    LS_STORE(sampler->timeline->seen.top_job.ns, 0);
-    /* Pairs with ls_timeline_describe. */
-    LS_RELEASE(sampler->timeline->seen.stretch_ns, stretch_ns);
+    sampler->work = (struct ls_seen_work){.since_ns = stretch_ns};
+    restart(&sampler->timeline->seen.stretch, stretch_ns);
 }
 
 static void publish(struct ls_sampler *sampler, uint64_t now) {
@@ -173,7 +197,7 @@ static void publish(struct ls_sampler *sampler, uint64_t now) {
 }
 
 static uint64_t scrambled(uint64_t now) {
-    return now * UINT64_C(0x9e3779b97f4a7c15) >> 16;
+    return ls_hash_word(0, now) >> 16;
 }
 
 /* Varied by a quarter either way, so as not to keep step with the program's own rhythm. */
@@ -181,41 +205,95 @@ static uint64_t jittered(uint64_t period_ns, uint64_t now) {
     return period_ns * 3 / 4 + scrambled(now) % (period_ns / 2 + 1);
 }
 
+/* Each long callback or drain may have a culprit of its own, and so may the short work after one.
+ * So where one begins or ends, sampling starts afresh, however old the stall is. */
+static void follow_work(struct ls_sampler *sampler, uint64_t now) {
+    const struct ls_ledger *ledger = &sampler->timeline->ledger;
+    unsigned queue = LS_LOAD(ledger->queue);
+    uint64_t work = ls_ledger_job_number(ledger) * 2 + (queue != LS_QUEUE_CALLBACK);
+    if (queue == LS_QUEUE_GC || now < sampler->work.seen_ns + ledger->threshold_ns / PATIENCE_PARTS)
+        return;
+    bool is_long = work == sampler->work.id;
+    if (is_long != sampler->work.is_long)
+        sampler->work.since_ns = sampler->due_ns = now;
+    sampler->work = (struct ls_seen_work){work, now, sampler->work.since_ns, is_long};
+}
+
 /* A long stall needs fewer samples a second, and an expensive sample is repeated less often. */
 static uint64_t stall_period_ns(const struct ls_sampler *sampler, uint64_t now) {
-    uint64_t period_ns = LS_MAX(sampler->timeline->ledger.threshold_ns / PERIOD_PARTS,
-                                (now - sampler->stretch_ns) / AGE_PARTS);
+    const struct ls_ledger *ledger = &sampler->timeline->ledger;
+    uint64_t age_ns = now - sampler->work.since_ns;
+    uint64_t period_ns = LS_MAX(ledger->threshold_ns / PERIOD_PARTS, age_ns / AGE_PARTS);
     /* The first sample also pays for the engine's one-off work, so its cost alone cannot leave a
      * stall with no others. */
-    period_ns =
-        LS_MAX(period_ns, LS_MIN(sampler->cost_ns * COST_FACTOR, (now - sampler->stretch_ns) / 2));
+    period_ns = LS_MAX(period_ns, LS_MIN(sampler->cost_ns * COST_FACTOR, age_ns / 2));
     return LS_MIN(LS_MAX(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
 }
 
+/* Between two calls of uv_run, a host may sleep until the loop's descriptor is ready: in a poll of
+ * its own, or on a lock while another thread polls. No event waits for that, so the watch ends
+ * there. Work before it held the loop up, unless the lock is that of a thread being joined on the
+ * way out.
+ */
+static bool host_is_waiting(struct ls_sampler *sampler, uint64_t stretch_ns,
+                            const struct ls_thread_status *status) {
+    struct ls_timeline *timeline = sampler->timeline;
+    bool polls = ls_thread_is_polling(status);
+    if (!LS_LOAD(timeline->runtime.host_may_wait) ||
+        LS_LOAD(timeline->ledger.phase) != LS_PHASE_OUTSIDE || status->state != LS_STATE_BLOCKED ||
+        !(polls || status->syscall == SYS_futex || status->syscall < 0))
+        return false;
+    LS_STORE(timeline->seen.resting_ns, stretch_ns);
+    if (sampler->stretch_ns == stretch_ns && sampler->published_ns) {
+        struct ls_stall stall = ls_timeline_describe(
+            timeline, stretch_ns, LS_MAX(timeline->seen.cpu.seen_ns, sampler->published_ns),
+            LS_STALL_OPEN);
+        stall.state = LS_STALL_ENDED;
+        stall.resumed = polls;
+        if (LS_ACQUIRE(timeline->ledger.stretch_ns) == stretch_ns)
+            ls_ring_write(&sampler->ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
+    }
+    settle(sampler);
+    return true;
+}
+
+/* Returns false if there is nothing left to sample. */
+static bool examine(struct ls_sampler *sampler, uint64_t now, struct ls_thread_status *status) {
+    ls_thread_examine(sampler->thread, sampler->timeline->seen.cpu.seen.cpu_ns, status);
+    if (status->state == LS_STATE_BLOCKED && sampler->engine->is_paused &&
+        sampler->engine->is_paused(sampler->data))
+        status->state = LS_STATE_PAUSED;
+    /* If the stretch is over, the thread may be blocked in its wait. */
+    if (LS_ACQUIRE(sampler->timeline->ledger.stretch_ns) != sampler->stretch_ns &&
+        !ls_sampler_is_profiling(sampler))
+        return false;
+    if (host_is_waiting(sampler, sampler->stretch_ns, status))
+        return false;
+    ls_cpu_observe(&sampler->timeline->seen.cpu, sampler->stretch_ns, now, status);
+    return true;
+}
+
 static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profile_period_ns) {
-    if (now >= sampler->due_ns) {
-        struct ls_thread_status status;
-        ls_thread_examine(sampler->thread, sampler->timeline->seen.cpu.seen.cpu_ns, &status);
-        if (status.state == LS_STATE_BLOCKED && sampler->engine->is_paused &&
-            sampler->engine->is_paused(sampler->data))
-            status.state = LS_STATE_PAUSED;
-        /* If the stretch is over, the thread may be blocked in its wait. */
-        if (LS_ACQUIRE(sampler->timeline->ledger.stretch_ns) != sampler->stretch_ns &&
-            !profile_period_ns)
-            return now;
-        ls_cpu_observe(&sampler->timeline->seen.cpu, sampler->stretch_ns, now, &status);
+    struct ls_thread_status status;
+    follow_work(sampler, now);
+    bool due = now >= sampler->due_ns;
+    if (sampler->revisit && !due) {
+        sampler->revisit = sampler->engine->sample(sampler->data, NULL);
+    } else if (!examine(sampler, now, &status)) {
+        return now;
+    } else if (due) {
         sampler->revisit =
             ls_process_wants(LS_PART_STACKS) && sampler->engine->sample(sampler->data, &status);
         sampler->period_ns = stall_period_ns(sampler, now);
         if (profile_period_ns)
             sampler->period_ns = LS_MIN(sampler->period_ns, profile_period_ns);
         sampler->due_ns = now + jittered(sampler->period_ns, now);
-    } else if (sampler->revisit) {
-        sampler->revisit = sampler->engine->sample(sampler->data, NULL);
     }
     publish(sampler, now);
-    return sampler->revisit ? LS_MIN(ls_monotonic_ns() + REVISIT_NS, sampler->due_ns)
-                            : sampler->due_ns;
+    uint64_t look_ns =
+        LS_MAX(sampler->timeline->ledger.threshold_ns / PATIENCE_PARTS, SHORTEST_PERIOD_NS);
+    return LS_MIN(sampler->revisit ? ls_monotonic_ns() + REVISIT_NS : now + look_ns,
+                  sampler->due_ns);
 }
 
 /* Each instant of the profile's own rhythm that finds the loop busy gets a sample taken just then.
@@ -251,14 +329,16 @@ static void note_times(struct ls_sampler *sampler, uint64_t stretch_ns, uint64_t
         return;
     }
     ls_thread_examine(sampler->thread, cpu->seen.cpu_ns, &status);
-    ls_cpu_observe(cpu, stretch_ns, now, &status);
+    if (!host_is_waiting(sampler, stretch_ns, &status))
+        ls_cpu_observe(cpu, stretch_ns, now, &status);
 }
 
 static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     const struct ls_ledger *ledger = &sampler->timeline->ledger;
     uint64_t stretch_ns = LS_ACQUIRE(ledger->stretch_ns), spans = LS_LOAD(ledger->spans);
-    bool busy = stretch_ns && (LS_LOAD(sampler->timeline->runtime.watch_outside) ||
-                               LS_LOAD(ledger->phase) != LS_PHASE_OUTSIDE);
+    bool busy = stretch_ns && stretch_ns != sampler->timeline->seen.resting_ns &&
+                (LS_LOAD(sampler->timeline->runtime.watch_outside) ||
+                 LS_LOAD(ledger->phase) != LS_PHASE_OUTSIDE);
     *active |= busy || spans != sampler->spans_seen;
     sampler->spans_seen = spans;
     if (sampler->stretch_ns != stretch_ns)
@@ -284,8 +364,20 @@ static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     return hz ? LS_MIN(next_ns, sampler->profile_due_ns) : next_ns;
 }
 
+static void look_for_hold(struct ls_sampler *sampler, uint64_t now) {
+    const struct ls_timeline *timeline = sampler->timeline;
+    struct ls_hold hold = ls_holds_look(&sampler->holds, &timeline->ledger, &timeline->long_wait,
+                                        now, timeline->seen.cpu.seen);
+    if (hold.ns <= LS_MAX(timeline->ledger.threshold_ns / HOLD_PARTS, LS_MS))
+        return;
+    struct ls_stall stall = ls_stall_of_hold(timeline->ledger.segment, hold.end_ns, hold.ns);
+    ls_ring_write(&sampler->ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
+}
+
 uint64_t ls_sampler_step(struct ls_sampler *sampler, uint64_t now, bool *active) {
     uint64_t next_ns = look(sampler, now, active);
+    if (sampler->timeline->seen.cpu.seen_ns == now)
+        look_for_hold(sampler, now);
     LS_STORE(sampler->timeline->seen.cpu.due_ns, next_ns);
     LS_STORE(sampler->timeline->ledger.segment->status.seen_ns, now);
     return next_ns;

@@ -57,8 +57,15 @@ struct ls_sampler {
     } owed[2];
     uint64_t profiled_ns, profile_due_ns;
 
-    uint64_t job;
-    struct ls_piece this_job;
+    /* The callback or drain of a recent look, and since when the work has been of that sort. */
+    struct ls_seen_work {
+        uint64_t id, seen_ns, since_ns;
+        bool is_long;
+    } work;
+
+    uint64_t step;
+    struct ls_piece this_step;
+    struct ls_holds holds;
 
     /* Samples wait here until their stretch proves a stall. */
     size_t held_count;

@@ -34,14 +34,9 @@ static inline void after_epoll(struct ls_phases *phases) {
     struct ls_ledger *ledger = &phases->timeline.ledger;
     uint64_t waited_ns = ls_minus(phases->fresh_ns, ledger->since_ns);
 
-    if (LS_UNLIKELY(waited_ns >= LS_REST_NS))
-        LS_STORE(phases->timeline.has_rested, true);
-    if (LS_UNLIKELY(waited_ns >= ledger->threshold_ns) && phases->timeout_ms >= 0) {
-        /* The kernel may add up to 0.5% to a timeout, to group wake-ups. */
-        uint64_t allowed_ns = (uint64_t)phases->timeout_ms * (LS_MS + LS_MS / 200);
-        if (waited_ns >= allowed_ns + ledger->threshold_ns)
-            ls_timeline_overslept(&phases->timeline, phases->fresh_ns, waited_ns - allowed_ns);
-    }
+    if (LS_UNLIKELY(waited_ns >= ledger->notable_ns))
+        ls_timeline_woke(&phases->timeline, LS_MAX(phases->fresh_ns, ledger->since_ns),
+                         phases->timeout_ms);
 
     if (LS_UNLIKELY(!phases->chained)) {
         ls_chain_enter(phases, LS_PHASE_POLL);

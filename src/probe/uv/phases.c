@@ -121,6 +121,7 @@ __attribute__((no_sanitize("address"))) int ls_phases_run(struct ls_phases *phas
         ls_chain_end(phases);
         ls_running = phases;
         end(phases);
+        ls_timeline_yield_to_host(&phases->timeline, rc != 0);
     }
     return rc;
 }
@@ -149,15 +150,13 @@ int ls_phases_run_adopted(__typeof__(uv_run) *run, uv_loop_t *loop, uv_run_mode 
     struct ls_phases *phases = ls_running;
     volatile bool pumped = mode != UV_RUN_DEFAULT && phases && phases->loop == loop &&
                            ls_timeline_is_outside(&phases->timeline);
-    if (pumped) {
+    if (pumped)
         phases->mode = (uint8_t)mode;
-        /* Between its runs, such a host may be waiting for the loop's own descriptor. */
-        LS_STORE(phases->timeline.runtime.watch_outside, false);
-    }
     int rc = run(loop, mode);
     if (pumped && ls_running == phases) {
         phases->mode = UV_RUN_DEFAULT;
         end(phases);
+        ls_timeline_yield_to_host(&phases->timeline, rc != 0);
         ls_running = ls_outermost = phases;
     }
     return rc;

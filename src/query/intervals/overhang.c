@@ -170,6 +170,8 @@ static void move_to_startup(const struct ls_stall *stall, double part, bool ends
             group->usage.time_ns[LS_PHASE_STARTUP][queue] += ns;
         }
     }
+    group->usage.suspended_ns =
+        ls_minus(group->usage.suspended_ns, (uint64_t)(part * (double)stall->suspended_ns));
     struct ls_histogram *metrics = group->interval.metrics;
     for (unsigned i = 0; i < LS_METRIC_RECORDED && ends_here; i++)
         forget_value(&metrics[i], value_ns(stall, i), stall->duration_ns);

@@ -19,7 +19,7 @@ static int compare_by_step(const void *left, const void *right) {
 }
 
 /* The scope's rows: by step and then loop, or without a step by loop and then time. */
-static void find_keys(struct ls_scope *scope, uint64_t step_ns, key_array *keys) {
+static struct ls_cover find_keys(struct ls_scope *scope, uint64_t step_ns, key_array *keys) {
     struct ls_filter filter = scope->filter;
     if (ls_scope_loop_count(scope) == 1)
         filter.loop = ls_scope_loops(scope)->id;
@@ -35,6 +35,7 @@ static void find_keys(struct ls_scope *scope, uint64_t step_ns, key_array *keys)
         }
     }
     LS_ARRAY_SORT(*keys, step_ns ? compare_by_step : compare_by_loop);
+    return cover;
 }
 
 static bool wants(const struct ls_sweep *sweep, unsigned metric) {
@@ -100,13 +101,28 @@ static void finish_group(const struct ls_sweep *sweep, const struct ls_overhangs
     }
 }
 
+struct extent {
+    uint64_t from_ns, to_ns;
+};
+
+/* A row ends when the collector passed, just after its cell, and begins long before it if no
+ * collector ran. That matters only where it has a stall, which the window must then have too. */
+static void extend(struct extent *extent, const struct ls_group *group) {
+    if (group->interval.metrics[LS_METRIC_BUSY].max_ns < group->loop->threshold_ns &&
+        group->lag.max_ns < (double)group->loop->threshold_ns)
+        return;
+    extent->from_ns = LS_MIN(extent->from_ns, group->interval.start_ns);
+    extent->to_ns = LS_MAX(extent->to_ns, group->interval.end_ns);
+}
+
 const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_sweep *sweep) {
     struct ls_group *group = ls_scope_alloc(scope, sizeof(*group));
     if (!group)
         return NULL;
     key_array keys = {0};
     struct ls_overhangs overhangs;
-    find_keys(scope, sweep->step_ns, &keys);
+    struct ls_cover cover = find_keys(scope, sweep->step_ns, &keys);
+    struct extent extent = {cover.from_ns, cover.to_ns};
     ls_overhangs_find(scope, sweep, &overhangs);
 
     struct ls_rows rows = ls_read_intervals(scope->store, metrics_to_read(sweep, scope->measures));
@@ -119,8 +135,12 @@ const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_swee
             continue;
         group->loop = by_loop(sweep) ? ls_scope_loop(scope, first->loop) : NULL;
         group->time_ns = first->time_ns;
+        if (!sweep->step_ns)
+            extend(&extent, group);
         finish_group(sweep, &overhangs, group);
     }
+    if (!sweep->step_ns && keys.count)
+        ls_scope_widen(scope, extent.from_ns, extent.to_ns);
     free(keys.items);
     ls_overhangs_done(&overhangs);
     return group->interval.metrics;

@@ -26,7 +26,8 @@ struct ls_sweep {
     bool each_loop; /* With a step, makes a group of each loop in each step. */
 };
 
-/* By loop, the histograms also hold stalls that never ended, at the length they reached.
+/* By loop, the histograms also hold stalls that never ended, at the length they reached, and the
+ * scope's window is widened to the rows that were read.
  *
  * Returns the histograms of the `running` metrics, which the scope owns; NULL on failure. */
 const struct ls_histogram *ls_sweep(struct ls_scope *scope, const struct ls_sweep *sweep);

@@ -31,6 +31,7 @@ static void add_split(uint64_t into[LS_QUEUE_COUNT], const uint64_t from[LS_QUEU
 
 void ls_usage_add(struct ls_usage *into, const struct ls_usage *from) {
     into->wait_ns += from->wait_ns;
+    into->suspended_ns += from->suspended_ns;
     into->measures |= from->measures;
     add_counts(&into->counts, &from->counts);
     for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)
@@ -48,6 +49,7 @@ void ls_usage_add_phases(struct ls_usage *into,
 void ls_usage_add_interval(struct ls_usage *into, const struct ls_interval *interval,
                            unsigned measures) {
     into->wait_ns += interval->wait_ns;
+    into->suspended_ns += interval->suspended_ns;
     add_counts(&into->counts, &interval->counts);
     ls_usage_add_phases(into, interval->time_ns, measures);
 }
@@ -73,9 +75,14 @@ bool ls_usage_has_phase(const struct ls_usage *usage, unsigned phase) {
                                     : ls_phase_is_measured(phase, usage->measures);
 }
 
+double ls_usage_own_share(const struct ls_usage *usage) {
+    uint64_t busy_ns = ls_usage_busy_ns(usage);
+    return busy_ns ? (double)ls_minus(busy_ns, usage->suspended_ns) / (double)busy_ns : 1;
+}
+
 double ls_usage_busy_share(const struct ls_usage *usage) {
     uint64_t busy_ns = ls_usage_busy_ns(usage), running_ns = busy_ns + usage->wait_ns;
-    return running_ns ? (double)busy_ns / (double)running_ns : NAN;
+    return running_ns ? (double)ls_minus(busy_ns, usage->suspended_ns) / (double)running_ns : NAN;
 }
 
 unsigned ls_stall_phase(const struct ls_stall *stall) {

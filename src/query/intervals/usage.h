@@ -40,6 +40,7 @@ static inline uint64_t ls_split_ns(const uint64_t time_ns[LS_QUEUE_COUNT]) {
 
 struct ls_usage {
     uint64_t wait_ns;
+    uint64_t suspended_ns; /* Of the busy time: stopped, or waiting for a CPU. */
     uint64_t time_ns[LS_PHASE_MERGED + 1][LS_QUEUE_COUNT];
     struct ls_counts counts;
     unsigned measures; /* What any of the loops measures. */
@@ -62,7 +63,11 @@ uint64_t ls_usage_wall_ns(const struct ls_usage *usage);
 /* Whether the phase's time is known. LS_PHASE_MERGED is there only if it has any. */
 bool ls_usage_has_phase(const struct ls_usage *usage, unsigned phase);
 
-/* Of the time that the loop was running, the part that it worked; NAN if it never ran. */
+/* Of the busy time, the part that was the code's own. */
+double ls_usage_own_share(const struct ls_usage *usage);
+
+/* Of the time that the loop was running, the part that was its work's own time; NAN if it never
+ * ran. */
 double ls_usage_busy_share(const struct ls_usage *usage);
 
 /* The phase with the most of a stall's time. */

@@ -36,25 +36,30 @@ json_t *ls_json_quoted_culprit(const struct ls_diagnosis *diagnosis) {
     return culprit_json(&diagnosis->cause, diagnosis);
 }
 
-static void put_summary(json_t *object, const struct ls_cause *cause,
-                        const struct ls_diagnosis *diagnosis, bool with_stall) {
-    const struct ls_class *class = &cause->class;
-    if (with_stall)
-        ls_put(object, "id", ls_json_id(cause->stall));
-    ls_put(object, "kind", json_string(ls_kinds[class->kind].name));
+static void put_kind(json_t *object, const struct ls_cause *cause) {
+    ls_put(object, "kind", json_string(ls_kinds[cause->class.kind].name));
     ls_put(object, "title", json_string(ls_cause_title(cause)));
     ls_put(object, "note", json_boolean(ls_cause_is_note(cause)));
-    ls_put(object, "loop", json_integer(cause->loop->id));
-    ls_put(object, "service", ls_json_text(cause->loop->service));
-    ls_put(object, "pid", json_integer(cause->loop->pid));
-    ls_put(object, "thread", json_string(ls_thread_name(cause->loop)));
-    ls_put(object, "start_ms", ls_json_instant(cause->start_ns));
-    if (with_stall) {
-        ls_put(object, "duration_ms", ls_json_ms((double)cause->duration_ns));
-        ls_put(object, "own_ms",
-               ls_json_ms((double)ls_minus(cause->duration_ns, cause->suspended_ns)));
-    }
-    ls_put(object, "suspended_ms", ls_json_ms((double)cause->suspended_ns));
+}
+
+static void put_loop(json_t *object, const struct ls_loop_row *loop) {
+    ls_put(object, "loop", json_integer(loop->id));
+    ls_put(object, "service", ls_json_text(loop->service));
+    ls_put(object, "pid", json_integer(loop->pid));
+    ls_put(object, "thread", json_string(ls_thread_name(loop)));
+}
+
+static void put_times(json_t *object, uint64_t start_ns, uint64_t duration_ns,
+                      uint64_t suspended_ns) {
+    ls_put(object, "start_ms", ls_json_instant(start_ns));
+    ls_put(object, "duration_ms", ls_json_ms((double)duration_ns));
+    ls_put(object, "own_ms", ls_json_ms((double)ls_minus(duration_ns, suspended_ns)));
+    ls_put(object, "suspended_ms", ls_json_ms((double)suspended_ns));
+}
+
+static void put_work(json_t *object, const struct ls_cause *cause,
+                     const struct ls_diagnosis *diagnosis) {
+    const struct ls_class *class = &cause->class;
     ls_put(object, "phase", ls_json_text(ls_cause_phase(cause)));
     ls_put(object, "queue", ls_json_text(ls_cause_queue(cause)));
     ls_put(object, "jobs", ls_json_count(class->jobs));
@@ -66,13 +71,54 @@ static void put_summary(json_t *object, const struct ls_cause *cause,
     ls_put(object, "culprit", culprit_json(cause, diagnosis));
 }
 
-void ls_put_cause(json_t *object, const struct ls_cause *cause) {
-    put_summary(object, cause, NULL, true);
+static void put_blame(json_t *object, const struct ls_diagnosis *diagnosis) {
+    ls_put(object, "extent", json_string(ls_cause_extent(&diagnosis->cause).text));
+    ls_put(object, "no_culprit", ls_json_text(diagnosis->no_culprit));
+    ls_put(object, "evidence", ls_json_text(diagnosis->evidence));
 }
 
-json_t *ls_json_cause(const struct ls_cause *cause) {
+static void put_sentences(json_t *object, const struct ls_diagnosis *diagnosis) {
+    ls_put(object, "explanation", ls_json_text(diagnosis->explanation));
+    ls_put(object, "advice", ls_json_text(diagnosis->advice));
+}
+
+/* `diagnoses` has one for each cause, or is NULL. */
+static json_t *causes_json(const struct ls_incident *stall, const struct ls_diagnosis *diagnoses) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < stall->count; i++) {
+        const struct ls_cause *cause = &ls_incident_causes(stall)[i];
+        json_t *object = json_object();
+        put_kind(object, cause);
+        put_times(object, cause->start_ns, cause->duration_ns, cause->suspended_ns);
+        put_work(object, cause, diagnoses ? &diagnoses[i] : NULL);
+        if (diagnoses) {
+            put_blame(object, &diagnoses[i]);
+            put_sentences(object, &diagnoses[i]);
+        }
+        ls_append(array, object);
+    }
+    return array;
+}
+
+static void put_summary(json_t *object, const struct ls_incident *stall,
+                        const struct ls_diagnosis *lead) {
+    ls_put(object, "id", ls_json_id(stall->lead.stall));
+    put_kind(object, &stall->lead);
+    put_loop(object, stall->lead.loop);
+    put_times(object, stall->start_ns, stall->duration_ns, stall->suspended_ns);
+    put_work(object, &stall->lead, lead);
+    ls_put(object, "ended", json_boolean(stall->ended));
+    ls_put(object, "open", json_boolean(stall->open));
+}
+
+void ls_put_stall(json_t *object, const struct ls_incident *stall) {
+    put_summary(object, stall, NULL);
+    ls_put(object, "causes", causes_json(stall, NULL));
+}
+
+json_t *ls_json_stall(const struct ls_incident *stall) {
     json_t *object = json_object();
-    ls_put_cause(object, cause);
+    ls_put_stall(object, stall);
     return object;
 }
 
@@ -117,18 +163,30 @@ static json_t *victims_json(const struct ls_waiters *victims) {
     return object;
 }
 
-void ls_put_diagnosis(json_t *object, const struct ls_diagnosis *diagnosis, bool with_stall) {
+static void put_details(json_t *object, const struct ls_diagnosis *diagnosis) {
     const struct ls_trace *trace = diagnosis->cause.culprit.trace;
-    put_summary(object, &diagnosis->cause, diagnosis, with_stall);
-    ls_put(object, "extent", json_string(ls_cause_extent(&diagnosis->cause).text));
-    ls_put(object, "no_culprit", ls_json_text(diagnosis->no_culprit));
-    ls_put(object, "evidence", ls_json_text(diagnosis->evidence));
+    put_blame(object, diagnosis);
     ls_put(object, "related", related_json(&diagnosis->related));
     ls_put(object, "task", frame_of_kind(trace, LS_FRAME_TASK));
     ls_put(object, "queued_by", frame_of_kind(trace, LS_FRAME_QUEUED_BY));
     ls_put(object, "pool_jobs", pool_jobs_json(diagnosis));
     ls_put(object, "victims", victims_json(&diagnosis->victims));
-    ls_put(object, "explanation", ls_json_text(diagnosis->explanation));
-    ls_put(object, "advice", ls_json_text(diagnosis->advice));
+    put_sentences(object, diagnosis);
     ls_put(object, "stack", stack_json(trace));
+}
+
+void ls_put_diagnosis(json_t *object, const struct ls_diagnosis *diagnosis) {
+    const struct ls_cause *cause = &diagnosis->cause;
+    put_kind(object, cause);
+    put_loop(object, cause->loop);
+    ls_put(object, "start_ms", ls_json_instant(cause->start_ns));
+    ls_put(object, "suspended_ms", ls_json_ms((double)cause->suspended_ns));
+    put_work(object, cause, diagnosis);
+    put_details(object, diagnosis);
+}
+
+void ls_put_diagnosed_stall(json_t *object, const struct ls_stall_detail *detail) {
+    put_summary(object, &detail->stall, detail->lead);
+    put_details(object, detail->lead);
+    ls_put(object, "causes", causes_json(&detail->stall, detail->causes));
 }

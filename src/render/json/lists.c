@@ -25,9 +25,9 @@ static json_t *service_json(const struct ls_listed_service *service) {
     return object;
 }
 
-static json_t *open_stall_json(const struct ls_cause *cause) {
-    json_t *object = ls_json_cause(cause);
-    ls_put(object, "extent", json_string(ls_cause_extent(cause).text));
+static json_t *open_stall_json(const struct ls_incident *stall) {
+    json_t *object = ls_json_stall(stall);
+    ls_put(object, "extent", json_string(ls_cause_extent(&stall->lead).text));
     return object;
 }
 

@@ -26,7 +26,7 @@ static json_t *finding_json(const struct ls_finding *finding) {
     ls_put(object, "all_loops",
            put_toll(json_pack("{so}", "loops", ls_json_count(family->loops)), &family->toll));
     ls_put(object, "stall", ls_json_id(finding->toll.stall));
-    ls_put_diagnosis(object, finding->worst, false);
+    ls_put_diagnosis(object, finding->worst);
     return object;
 }
 
@@ -125,6 +125,7 @@ json_t *ls_json_report(const struct ls_report *report) {
     ls_put(document, "verdict", verdict_json(&report->verdict));
     ls_put(document, "findings", ls_json_findings(report));
     ls_put(document, "total", total_json(&report->total));
+    ls_put(document, "lead", ls_json_id(report->lead ? report->lead->loop->id : 0));
     ls_put(document, "loops", loops_json(report));
     ls_put(document, "unprobed", unprobed_json(report->unprobed));
     ls_put(document, "drops", drops_json(report->losses));

@@ -8,7 +8,7 @@
 json_t *ls_json_stall_page(const struct ls_stall_page *page) {
     json_t *document = ls_json_scope(&page->scope), *stalls = json_array();
     for (size_t i = 0; i < page->count; i++)
-        ls_append(stalls, ls_json_cause(&page->stalls[i]));
+        ls_append(stalls, ls_json_stall(&page->stalls[i]));
     ls_put(document, "stalls", stalls);
     ls_put(document, "next_offset", ls_json_count(page->next_offset));
     return document;
@@ -70,11 +70,11 @@ static json_t *longest_json(const struct ls_stall_detail *detail) {
 }
 
 json_t *ls_json_stall_detail(const struct ls_stall_detail *detail) {
-    const struct ls_loop_row *loop = detail->diagnosis.cause.loop;
+    const struct ls_loop_row *loop = detail->stall.lead.loop;
     json_t *document = ls_json_scope(&detail->scope), *iterations = json_array();
     for (size_t i = 0; i < detail->iteration_count; i++)
         ls_append(iterations, iteration_json(&detail->iterations[i], loop->measures));
-    ls_put_diagnosis(document, &detail->diagnosis, true);
+    ls_put_diagnosed_stall(document, detail);
     ls_put(document, "runtime", ls_json_text(loop->runtime));
     ls_put(document, "cpu_ms", ls_json_ms(detail->cpu_ns));
     ls_put(document, "system_ms", ls_json_ms(detail->system_ns));
@@ -96,9 +96,9 @@ static json_t *iso_time_json(uint64_t wall_ns) {
     return json_sprintf("%s.%03uZ", text, (unsigned)(wall_ns % LS_SECOND / LS_MS));
 }
 
-json_t *ls_json_stall_line(const struct ls_cause *cause) {
+json_t *ls_json_stall_line(const struct ls_incident *stall) {
     json_t *line = json_object();
-    ls_put(line, "time", iso_time_json(cause->start_ns));
-    ls_put_cause(line, cause);
+    ls_put(line, "time", iso_time_json(stall->start_ns));
+    ls_put_stall(line, stall);
     return line;
 }

@@ -10,6 +10,6 @@ json_t *ls_json_stall_detail(const struct ls_stall_detail *detail);
 json_t *ls_json_flame(const struct ls_flame *flame);
 
 /* A stall summary with its `time`, to be logged as a line. */
-json_t *ls_json_stall_line(const struct ls_cause *cause);
+json_t *ls_json_stall_line(const struct ls_incident *stall);
 
 #endif

@@ -95,6 +95,10 @@ void ls_put_usage(json_t *object, const struct ls_usage *usage, const struct ls_
     ls_put(object, "wall_ms", ls_json_ms((double)ls_usage_wall_ns(usage)));
     ls_put(object, "wait_ms", ls_json_ms((double)usage->wait_ns));
     ls_put(object, "busy_ms", ls_json_ms((double)ls_usage_busy_ns(usage)));
+    ls_put(object, "suspended_ms",
+           ls_json_ms(usage->suspended_ns
+                          ? (double)LS_MIN(usage->suspended_ns, ls_usage_busy_ns(usage))
+                          : NAN));
     ls_put(object, "busy_share", ls_json_share(ls_usage_busy_share(usage)));
     ls_put(object, "iterations", ls_json_count(usage->counts.iterations));
     ls_put_counts(object, ls_measured_counts(usage->counts, usage->measures));
@@ -152,6 +156,7 @@ json_t *ls_json_loop_view(const struct ls_loop_view *view) {
 }
 
 json_t *ls_json_scope(const struct ls_scope *scope) {
-    return json_pack("{so s{so so}}", "run", ls_json_run(&scope->run), "window", "since_ms",
-                     ls_json_instant(scope->from_ns), "until_ms", ls_json_instant(scope->to_ns));
+    return json_pack("{so s{so so sb}}", "run", ls_json_run(&scope->run), "window", "since_ms",
+                     ls_json_instant(scope->from_ns), "until_ms", ls_json_instant(scope->to_ns),
+                     "widened", scope->widened);
 }

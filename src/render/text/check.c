@@ -31,4 +31,5 @@ void ls_text_check(struct ls_terminal *out, const struct ls_check *check) {
         ls_paragraph(out, LS_PLAIN, BUDGET_COLUMN + LS_MIN(widest, MOST_BUDGET_COLUMNS) + 2, "%s",
                      detail.text);
     }
+    ls_text_widening(out, &check->scope);
 }

@@ -5,11 +5,20 @@
 
 enum { SHOWN_FINDINGS = 20, INDENT = 10 };
 
+/* With less than this, the allowance for lost time is larger than that for noise. */
+#define CROWDED_OWN_SHARE 0.95
+
 static void print_side(struct ls_terminal *out, const char *label, const struct ls_report *side) {
     const struct ls_scope *scope = &side->scope;
     ls_print(out, LS_BOLD, "%s", label);
     ls_paragraph(out, LS_PLAIN, 3, "run %s, %s, %s from %s", ls_show_id(scope->run.id).text,
                  scope->run.command, ls_text_window(scope).text, ls_show_time(scope->from_ns).text);
+    ls_text_widening(out, scope);
+    const struct ls_usage *usage = &side->total.usage;
+    if (ls_usage_own_share(usage) < CROWDED_OWN_SHARE)
+        ls_paragraph(out, LS_WARNING, 3,
+                     "It waited %s for a CPU. A change that this could explain counts as none.",
+                     ls_show_ns((double)usage->suspended_ns).text);
     if (!ls_report_has_data(side))
         ls_paragraph(out, LS_WARNING, 3, "%s", side->verdict.text);
 }

@@ -73,6 +73,7 @@ void ls_text_histogram(struct ls_terminal *out, const struct ls_percentiles *val
     ls_paragraph(out, LS_PLAIN, 0, ": %s", ls_metrics[values->metric].summary);
     ls_paragraph(out, LS_DIM, 0, "%s, %s loop%s", ls_text_subject(&values->scope).text,
                  ls_format_count(values->loops).text, ls_plural(values->loops));
+    ls_text_widening(out, &values->scope);
     if (!values->loops || !values->count) {
         ls_print(out, LS_PLAIN, "\n%s\n",
                  values->loops ? "There were none in this window."

@@ -20,6 +20,12 @@ struct ls_text ls_text_window(const struct ls_scope *scope) {
     return ls_show_ns((double)(scope->to_ns - scope->from_ns));
 }
 
+void ls_text_widening(struct ls_terminal *out, const struct ls_scope *scope) {
+    if (scope->widened)
+        ls_paragraph(out, LS_DIM, 0, "The window was widened to whole rows of data: %s to %s.",
+                     ls_show_clock(scope->from_ns).text, ls_show_clock(scope->to_ns).text);
+}
+
 void ls_text_add_times(struct ls_phrase *line, uint64_t count, uint64_t total_ns) {
     if (count > 1)
         ls_phrase_add(line, ", %s times (%s in all)", ls_format_count(count).text,

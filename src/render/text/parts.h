@@ -16,6 +16,9 @@ struct ls_phrase ls_text_subject(const struct ls_scope *scope);
 /* The length of its window. */
 struct ls_text ls_text_window(const struct ls_scope *scope);
 
+/* Says so if that is wider than was asked for. */
+void ls_text_widening(struct ls_terminal *out, const struct ls_scope *scope);
+
 /* Adds ", 3 times (983 ms in all)", unless it was once. */
 void ls_text_add_times(struct ls_phrase *line, uint64_t count, uint64_t total_ns);
 

@@ -7,40 +7,54 @@
 
 enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };
 
+static struct ls_phrase load_of(const struct ls_loop_view *view, const char *gap) {
+    struct ls_phrase load = {""};
+    ls_phrase_add(&load, "%s busy%slag p50 %s  p99 %s  max %s",
+                  ls_show_share(ls_usage_busy_share(&view->usage)).text, gap,
+                  ls_show_ns(view->lag.p50_ns).text, ls_show_ns(view->lag.p99_ns).text,
+                  ls_show_ns(view->lag.max_ns).text);
+    return load;
+}
+
 static struct ls_phrase facts_of(const struct ls_report *report, const char *gap) {
-    const struct ls_total *total = &report->total;
     struct ls_phrase facts = {""};
     ls_phrase_add(&facts, "%s%s%s%s loop%s", gap, ls_text_window(&report->scope).text, gap,
-                  ls_format_count(total->loops).text, ls_plural(total->loops));
-    if (total->ran)
-        ls_phrase_add(&facts, "%s%s busy", gap,
-                      ls_show_share(ls_usage_busy_share(&total->usage)).text);
+                  ls_format_count(report->total.loops).text, ls_plural(report->total.loops));
     return facts;
 }
 
-static struct ls_phrase lag_of(const struct ls_total *total) {
-    struct ls_phrase lags = {""};
-    if (total->ran)
-        ls_phrase_add(&lags, "lag p50 %s  p99 %s  max %s", ls_show_ns(total->lag.p50_ns).text,
-                      ls_show_ns(total->lag.p99_ns).text, ls_show_ns(total->lag.max_ns).text);
-    return lags;
+static unsigned width_on_one_line(const struct ls_report *report, const char *gap) {
+    return ls_text_width(ls_text_subject(&report->scope).text) +
+           ls_text_width(facts_of(report, gap).text) + ls_text_width(gap) +
+           ls_text_width(load_of(report->lead, gap).text);
 }
 
-/* One line if it fits, with narrower gaps if need be; otherwise lag gets a second. */
+/* Of several loops, the figures are the lead's, and have its name before them. */
+static void print_lead(struct ls_terminal *out, const struct ls_loop_view *lead, bool named) {
+    struct ls_phrase load = load_of(lead, named ? "  " : "   "), name = {""};
+    ls_phrase_add(&name, "%s%s", lead->loop->service,
+                  lead->loop->thread == LS_THREAD_MAIN ? "" : " worker");
+    if (named)
+        ls_print(out, LS_BOLD, "%s  ",
+                 ls_clip(name.text, LS_COLUMNS - 2 - ls_text_width(load.text), LS_KEEP_START).text);
+    ls_print(out, LS_PLAIN, "%s\n", load.text);
+}
+
+/* One line if it fits, with narrower gaps if need be. */
 static void print_heading(struct ls_terminal *out, const struct ls_report *report) {
-    struct ls_phrase subject = ls_text_subject(&report->scope), lags = lag_of(&report->total);
-    unsigned rest = ls_text_width(subject.text) + ls_text_width(lags.text);
-    bool wide = rest + ls_text_width(facts_of(report, "   ").text) + 3 <= LS_COLUMNS;
-    bool narrow = !wide && rest + ls_text_width(facts_of(report, "  ").text) + 2 <= LS_COLUMNS;
-    struct ls_phrase facts = facts_of(report, narrow ? "  " : "   ");
-    unsigned room = LS_COLUMNS - ls_text_width(facts.text);
-    ls_print(out, LS_BOLD, "%s", ls_clip(subject.text, room, LS_KEEP_START).text);
-    ls_print(out, LS_PLAIN, "%s", facts.text);
-    if (*lags.text && (wide || narrow))
-        ls_print(out, LS_PLAIN, "%s%s", wide ? "   " : "  ", lags.text);
-    else if (*lags.text)
-        ls_print(out, LS_PLAIN, "\n%s", lags.text);
-    ls_print(out, LS_PLAIN, "\n");
+    bool alone = report->lead && report->total.loops == 1;
+    bool one_line = alone && width_on_one_line(report, "  ") <= LS_COLUMNS;
+    const char *gap = one_line && width_on_one_line(report, "   ") > LS_COLUMNS ? "  " : "   ";
+    struct ls_phrase facts = facts_of(report, gap);
+    ls_print(out, LS_BOLD, "%s",
+             ls_clip(ls_text_subject(&report->scope).text, LS_COLUMNS - ls_text_width(facts.text),
+                     LS_KEEP_START)
+                 .text);
+    ls_print(out, LS_PLAIN, "%s%s%s\n", facts.text, one_line ? gap : "",
+             one_line ? load_of(report->lead, gap).text : "");
+    if (report->lead && !one_line)
+        print_lead(out, report->lead, !alone);
+    ls_text_widening(out, &report->scope);
 }
 
 /* The workers of a cluster share their faults, which are printed once. */

@@ -3,16 +3,29 @@
 #include "render/text/cause.h"
 #include "render/text/parts.h"
 
-enum { SHOWN_FRAMES = 40, SHOWN_OWN = 5, SHOWN_AROUND = 3 };
+enum { SHOWN_FRAMES = 40, SHOWN_OWN = 5, SHOWN_AROUND = 3, SHOWN_CAUSES = 8 };
+
+static struct ls_phrase more_causes(const struct ls_incident *stall) {
+    struct ls_phrase more = {""};
+    size_t count = stall->count - SHOWN_CAUSES;
+    ls_phrase_add(&more, "%zu more cause%s: see --json", count, ls_plural(count));
+    return more;
+}
 
 void ls_text_stall_page(struct ls_terminal *out, const struct ls_stall_page *page) {
     struct libscols_table *table =
         LS_TABLE(">id", "started", ">length", "kind", "phase", "~culprit");
     for (size_t i = 0; i < page->count; i++) {
-        const struct ls_cause *cause = &page->stalls[i];
-        LS_ROW(table, ls_show_id(cause->stall).text, ls_show_clock(cause->start_ns).text,
-               ls_text_length(cause).text, ls_kinds[cause->class.kind].name, ls_cause_phase(cause),
-               ls_text_brief_culprit(cause).text);
+        const struct ls_incident *stall = &page->stalls[i];
+        for (size_t j = 0; j < LS_MIN(stall->count, SHOWN_CAUSES); j++) {
+            const struct ls_cause *cause = &ls_incident_causes(stall)[j];
+            LS_ROW(table, j ? "+" : ls_show_id(cause->stall).text,
+                   ls_show_clock(cause->start_ns).text, ls_text_length(cause).text,
+                   ls_kinds[cause->class.kind].name, ls_cause_phase(cause),
+                   ls_text_brief_culprit(cause).text);
+        }
+        if (stall->count > SHOWN_CAUSES)
+            LS_ROW(table, "+", "", "", "", "", more_causes(stall).text);
     }
     ls_table_print(out, table);
     if (page->count == 0)
@@ -88,7 +101,7 @@ static void print_facts(struct ls_terminal *out, const struct ls_stall_detail *d
     add_time(&thread, "on CPU", detail->cpu_ns);
     add_time(&thread, "of that in the kernel", detail->system_ns);
     add_time(&thread, "blocked", detail->blocked_ns);
-    add_time(&thread, "waiting for a CPU", (double)detail->diagnosis.cause.suspended_ns);
+    add_time(&thread, "waiting for a CPU", (double)detail->stall.suspended_ns);
     print_line(out, "thread", &thread);
 }
 
@@ -119,15 +132,30 @@ static void print_iterations(struct ls_terminal *out, const struct ls_stall_deta
     ls_table_print(out, table);
 }
 
+static void print_other_causes(struct ls_terminal *out, const struct ls_stall_detail *detail) {
+    enum { INDENT = 3 };
+    for (size_t i = 0, shown = 1; i < detail->stall.count && shown < SHOWN_CAUSES; i++) {
+        if (&detail->causes[i] == detail->lead)
+            continue;
+        ls_print(out, LS_WARNING, "\nAlso: ");
+        ls_paragraph(out, LS_BOLD, INDENT, "%s", ls_cause_headline(&detail->causes[i].cause).text);
+        ls_text_diagnosis(out, &detail->causes[i], INDENT);
+        shown++;
+    }
+    if (detail->stall.count > SHOWN_CAUSES)
+        ls_print(out, LS_DIM, "\nAnd %s.\n", more_causes(&detail->stall).text);
+}
+
 void ls_text_stall_detail(struct ls_terminal *out, const struct ls_stall_detail *detail) {
-    const struct ls_cause *cause = &detail->diagnosis.cause;
+    const struct ls_cause *cause = &detail->stall.lead;
     ls_paragraph(out, ls_cause_is_note(cause) ? LS_WARNING : LS_BAD, 0, "%s",
                  ls_cause_headline(cause).text);
-    ls_paragraph(out, LS_DIM, 0, "%s, loop %s: %s, %s", ls_show_time(cause->start_ns).text,
+    ls_paragraph(out, LS_DIM, 0, "%s, loop %s: %s, %s", ls_show_time(detail->stall.start_ns).text,
                  ls_show_id(cause->loop->id).text, ls_text_process(cause->loop).text,
                  cause->loop->runtime);
     ls_print(out, LS_PLAIN, "\n");
-    ls_text_diagnosis(out, &detail->diagnosis, 0);
+    ls_text_diagnosis(out, detail->lead, 0);
+    print_other_causes(out, detail);
     if (ls_usage_wall_ns(&detail->usage) > 0) {
         ls_print(out, LS_PLAIN, "\n");
         ls_text_phases(out, &detail->usage, NULL);

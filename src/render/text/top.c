@@ -78,7 +78,7 @@ static int draw_loop(int y, int bottom, const struct ls_listed_loop *listed) {
     if (listed->stall && y < bottom) {
         move(y++, 0);
         put(alarm, "    !  now: ");
-        draw_stall(listed->stall, alarm);
+        draw_stall(&listed->stall->lead, alarm);
     }
     return y;
 }
@@ -110,7 +110,7 @@ static void draw_footer(int y, const struct ls_stall_page *latest) {
         put(A_BOLD, "Latest stalls");
     }
     for (int i = 0; i < (int)latest->count && y + 2 + i < LINES - 1; i++) {
-        const struct ls_cause *cause = &latest->stalls[i];
+        const struct ls_cause *cause = &latest->stalls[i].lead;
         move(y + 2 + i, 0);
         put(A_DIM, "%5s  %s  ", ls_show_id(cause->stall).text, ls_show_clock(cause->start_ns).text);
         draw_stall(cause, A_NORMAL);

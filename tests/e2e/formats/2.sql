@@ -16,7 +16,7 @@ CREATE TABLE runs (
     exit_signal INT,
     timed_out INT NOT NULL DEFAULT 0 -- 1 if --duration ended it.
 );
-INSERT INTO runs VALUES(1,'run','node app.js','example','',1798894223799445835,1798894224161983661,1798894224161983661,NULL,11,0);
+INSERT INTO runs VALUES(1,'run','node app.js','example','',1798906794171319190,1798906794517099731,1798906794517099731,NULL,11,0);
 CREATE TABLE loops (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     run_id INT NOT NULL,
@@ -33,7 +33,7 @@ CREATE TABLE loops (
     end_ns INT,               -- NULL while it lives.
     killed INT NOT NULL DEFAULT 0 -- 1 if it vanished without saying that it had ended.
 , exit_signal INT, timed_out INT NOT NULL DEFAULT 0);
-INSERT INTO loops VALUES(1,1,'app.js',0,0,100,1,100,0,'node 20.20.2','/usr/bin/node','/tmp/shop/app.js',50000000,20,0,447,'',1798894223960137957,1798894224156080101,1,11,0);
+INSERT INTO loops VALUES(1,1,'app.js',0,0,100,1,100,0,'node 20.20.2','/usr/bin/node','/tmp/shop/app.js',50000000,20,0,447,'',1798906794288534156,1798906794508522461,1,11,0);
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY,
     run_id INT NOT NULL,
@@ -91,15 +91,13 @@ CREATE TABLE intervals (
     timer_lateness_p50_ns INT, timer_lateness_p99_ns INT, timer_lateness_buckets BLOB,
     threadpool_wait_count INT, threadpool_wait_sum_ns INT, threadpool_wait_max_ns INT,
     threadpool_wait_p50_ns INT, threadpool_wait_p99_ns INT, threadpool_wait_buckets BLOB
-);
-INSERT INTO intervals VALUES(1,1,1,0,1798894223000000000,1798894223960137957,1798894224000435345,40297388,10083792,1,1,0,2,0,22503763,0,0,850081,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,13676,0,0,0,0,0,0,0,15759,0,2585,0,6827732,0,0,0,1,10861,10861,10861,10861,X'e30304',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1,13676,13676,13676,13676,X'f70304',NULL,NULL,NULL,NULL,NULL,NULL,1,18344,18344,18344,18344,X'930404',1,6827732,6827732,6827732,6827732,X'b50804',1,10861,10861,10861,10861,X'e30304',1,11001,11001,11001,11001,X'e30304',NULL,NULL,NULL,NULL,NULL,NULL,1,2585,2585,2585,2585,X'df0204',3,850081,479468,306507,479468,X'8305049301002900',1,1045243,1045243,1045243,1045243,X'890704',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO intervals VALUES(2,1,1,0,1798894224000000000,1798894224000435345,1798894224156080101,155644756,49125764,2,2,0,0,0,103954893,0,0,1027139,0,0,0,0,0,0,0,0,0,0,0,0,15238,0,0,1491430,30292,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,1,128325015,128325015,128325015,128325015,X'c50a04',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1,1506668,1506668,1506668,1506668,X'ab0704',2,30292,20138,10221,20138,X'dd03043d00',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,2,129855513,128338691,1522554,128338691,X'ab0704990300',2,129814746,128310503,1489929,128310503,X'a907049b0300',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,14,2518569,1491430,78304,1491430,X'f504040f0000070005000308030600070007000900ef0100',1,1032982,1032982,1032982,1032982,X'870704',NULL,NULL,NULL,NULL,NULL,NULL);
+, suspended_ns INT NOT NULL DEFAULT 0);
+INSERT INTO intervals VALUES(1,1,1,0,1798906794000000000,1798906794288534156,1798906794508522461,219988305,29248884,3,4,0,2,0,180289634,0,0,5066055,0,0,0,0,0,0,0,0,0,0,0,0,13075,0,0,0,48130,0,0,0,0,0,0,0,17198,0,3446,0,5301883,0,0,0,2,185355689,185342224,13545,185342224,X'f70304ef0600',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,1,13075,13075,13075,13075,X'f30304',3,48130,25438,17566,25438,X'9b030473002100',NULL,NULL,NULL,NULL,NULL,NULL,1,20644,20644,20644,20644,X'9d0404',1,5301883,5301883,5301883,5301883,X'9f0804',3,178004667,177973088,17951,177973088,X'f703041900d10600',4,185355113,125253296,12693,125253296,X'df030411008d06004300',NULL,NULL,NULL,NULL,NULL,NULL,1,3446,3446,3446,3446,X'f90204',52,5066055,551840,78304,551840,X'ff04040300000c00060003000204040006000404030600080300060308050600000b00170037003300',2,1396721,921369,472699,921369,X'bf06043d00',NULL,NULL,NULL,NULL,NULL,NULL,7439728);
 CREATE TABLE unrolled (
     run_id INT, tier INT, time_ns INT, loop_id INT, interval_id INT,
     PRIMARY KEY (run_id, tier, time_ns, loop_id, interval_id)
 ) WITHOUT ROWID;
-INSERT INTO unrolled VALUES(1,0,1798894223000000000,1,1);
-INSERT INTO unrolled VALUES(1,0,1798894224000000000,1,2);
+INSERT INTO unrolled VALUES(1,0,1798906794000000000,1,1);
 CREATE TABLE expired (
     run_id INT, tier INT, time_ns INT NOT NULL,
     PRIMARY KEY (run_id, tier)
@@ -122,58 +120,24 @@ CREATE TABLE stalls (
     cpu_ns INT,               -- NULL if unknown, like timer_late_ns and io_events.
     blocked_ns INT, suspended_ns INT, timer_late_ns INT,
     io_events INT,            -- How much I/O the next poll found waiting.
-    settled INT NOT NULL DEFAULT 0, -- 1 once it is over, complete, and counted in `counters`.
+    settled INT NOT NULL DEFAULT 0, system_ns INT, queued_ns INT NOT NULL DEFAULT 0, early INT NOT NULL DEFAULT 0, resumed INT NOT NULL DEFAULT 0, loading_ns INT NOT NULL DEFAULT 0, running_ns INT NOT NULL DEFAULT 0, long_jobs INT NOT NULL DEFAULT 0, other_job_ns INT NOT NULL DEFAULT 0, -- 1 once it is over, complete, and counted in `counters`.
     UNIQUE (loop_id, number)
 );
-INSERT INTO stalls VALUES(1,1,1,67762920,0,1,1798894223977078686,128338691,0,0,X'b3e1a53c0000e4c97200000000000000000000000000000000ec6a000000000000000000000000000000',2,1,0,0,0,126433283,0,0,0,0,0,0,0,0,0,0,123986933,111412064,0,0,50467965,0,0,NULL,NULL,1);
-CREATE TABLE frames (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind INT NOT NULL,        -- enum ls_frame_kind
-    function TEXT NOT NULL, file TEXT NOT NULL, module TEXT NOT NULL,
-    line INT NOT NULL, col INT NOT NULL, approximate INT NOT NULL,
-    ignored INT NOT NULL DEFAULT 0,     -- Its source map calls it third-party code.
-    fingerprint INT NOT NULL DEFAULT 0, -- Of the file as it ran: core/fingerprint.h
-    UNIQUE (function, line, col, file, module, kind, approximate, ignored, fingerprint)
-);
-INSERT INTO frames VALUES(1,0,'Module._compile','node:internal/modules/cjs/loader','',0,0,0,0,0);
-INSERT INTO frames VALUES(2,0,'Module._extensions..js','node:internal/modules/cjs/loader','',0,0,0,0,0);
-INSERT INTO frames VALUES(3,0,'Module.load','node:internal/modules/cjs/loader','',0,0,0,0,0);
-INSERT INTO frames VALUES(4,0,'Module._load','node:internal/modules/cjs/loader','',0,0,0,0,0);
-INSERT INTO frames VALUES(5,0,'internalRequire','node:internal/modules/cjs/loader','',0,0,0,0,0);
-INSERT INTO frames VALUES(6,0,'Module._preloadModules','node:internal/modules/cjs/loader','',0,0,0,0,0);
-INSERT INTO frames VALUES(7,0,'loadPreloadModules','node:internal/process/pre_execution','',0,0,0,0,0);
-INSERT INTO frames VALUES(8,0,'setupUserModules','node:internal/process/pre_execution','',0,0,0,0,0);
-INSERT INTO frames VALUES(9,0,'prepareExecution','node:internal/process/pre_execution','',0,0,0,0,0);
-INSERT INTO frames VALUES(10,0,'prepareMainThreadExecution','node:internal/process/pre_execution','',0,0,0,0,0);
-INSERT INTO frames VALUES(11,0,'','node:internal/main/run_main_module','',0,0,0,0,0);
-INSERT INTO frames VALUES(12,0,'price','/tmp/shop/app.js','',2,3,0,0,0);
-INSERT INTO frames VALUES(13,0,'listOnTimeout','node:internal/timers','',0,0,0,0,0);
-INSERT INTO frames VALUES(14,0,'processTimers','node:internal/timers','',0,0,0,0,0);
-INSERT INTO frames VALUES(15,0,'price','/tmp/shop/app.js','',1,26,1,0,0);
+INSERT INTO stalls VALUES(1,1,1,101666680,0,1,1798906794313950825,185359877,0,0,X'c997fb550000c79ab50200000000000000000000000000000000f58901000000000000000000000000000000',2,2,0,0,0,121471039,0,0,0,0,0,0,0,0,0,0,174677118,113543594,0,0,177880876,92212,7386789,NULL,NULL,1,0,7386789,1,0,0,182243419,2,0);
 CREATE TABLE stacks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     frames TEXT NOT NULL UNIQUE -- Frame ids, innermost first, as JSON without spaces: [7,3,1]
 );
-INSERT INTO stacks VALUES(1,'[1,2,3,4,5,6,7,8,9,10,11]');
-INSERT INTO stacks VALUES(2,'[12,13,14]');
-INSERT INTO stacks VALUES(3,'[15,13,14]');
-CREATE TABLE stall_samples (
-    stall_id INT, stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
-    count INT NOT NULL, weight_ns INT NOT NULL,
-    first_ns INT NOT NULL,    -- When the first of them was taken.
-    PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall)
-) WITHOUT ROWID;
-INSERT INTO stall_samples VALUES(1,2,0,0,0,'',16,105213251,1798894223989657904);
-INSERT INTO stall_samples VALUES(1,2,0,3,0,'',1,12570521,1798894223989649207);
-INSERT INTO stall_samples VALUES(1,3,0,0,0,'',1,10198497,1798894224083303171);
+INSERT INTO stacks VALUES(1,'[1,2,3,4]');
+INSERT INTO stacks VALUES(2,'[1,5,3,4]');
 CREATE TABLE profile_samples (
     run_id INT, time_ns INT, loop_id INT,
     stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
     count INT NOT NULL, weight_ns INT NOT NULL,
     PRIMARY KEY (run_id, time_ns, loop_id, stack_id, phase, queue, state, syscall)
 ) WITHOUT ROWID;
-INSERT INTO profile_samples VALUES(1,1798894223000000000,1,1,8,0,0,'',1,100000000);
-INSERT INTO profile_samples VALUES(1,1798894224000000000,1,2,0,0,0,'',2,99870571);
+INSERT INTO profile_samples VALUES(1,1798906794000000000,1,1,0,0,0,'',3,145272677);
+INSERT INTO profile_samples VALUES(1,1798906794000000000,1,2,0,0,0,'',1,41463504);
 CREATE TABLE iterations (
     loop_id INT, start_ns INT,
     end_ns INT NOT NULL, number INT NOT NULL,
@@ -182,10 +146,10 @@ CREATE TABLE iterations (
     spans BLOB NOT NULL,      -- Each span's start, phase and split: see ls_spans_next.
     PRIMARY KEY (loop_id, start_ns)
 ) WITHOUT ROWID;
-INSERT INTO iterations VALUES(1,1798894223960137957,1798894223966965689,1,0,0,0,0,0,0,0,0,6827732,X'008101d4dda003');
-INSERT INTO iterations VALUES(1,1798894223966965689,1798894223966984033,2,0,0,0,0,0,0,0,18344,0,X'00758f7b9914');
-INSERT INTO iterations VALUES(1,1798894223966984033,1798894223966994894,3,10861,0,0,0,0,0,0,0,0,X'0001ed54');
-INSERT INTO iterations VALUES(1,1798894223977078686,1798894224105417377,4,128325015,0,0,0,0,13676,0,0,0,X'0051ec6a0009b3e1a53ce4c972');
+INSERT INTO iterations VALUES(1,1798906794288534156,1798906794293836039,1,0,0,0,0,0,0,0,0,5301883,X'008101fbccc302');
+INSERT INTO iterations VALUES(1,1798906794293836039,1798906794293856683,2,0,0,0,0,0,0,0,20644,0,X'0075ae8601f61a');
+INSERT INTO iterations VALUES(1,1798906794293856683,1798906794293870148,3,13465,0,0,0,0,0,0,0,0,X'00019969');
+INSERT INTO iterations VALUES(1,1798906794313950825,1798906794499310702,4,185342224,0,0,0,0,17653,0,0,0,X'0051f589010009c997fb55c79ab502');
 CREATE TABLE drops (
     run_id INT, loop_id INT, what TEXT, count INT NOT NULL,
     PRIMARY KEY (run_id, loop_id, what)
@@ -195,39 +159,71 @@ CREATE TABLE services (
     measures INT NOT NULL,    -- What any of its loops measured.
     totals BLOB NOT NULL      -- The sum of all its intervals: see ls_interval_unpack.
 );
-INSERT INTO services VALUES('app.js',447,X'd4ee9d1c0303000200a0b6a63c0000e4c97200000000000000000000000086770000e6835bc0d702000000000000008f7b00991400d4dda0030000008480993d97ab983d06e30304e10600000000000000000000ecfa5becfa5b03ab0704c0d702aa9d0107dd030419002300000000a88f01a88f0103930404d4dda003d4dda00303b5080486b5f63d8396993d09e30304c70300990300d3f7f33de7b9973d09e30304c503009b03000000009914991403df0204cacdcd01e6835b1cf504040d0000000700050003080306000700070009005d002900670091ec7efbe53f0487070400000000');
+INSERT INTO services VALUES('app.js',447,X'f49af90d0304000200e280fc550000c79ab502000000000000000000000000936600000082f80200000000000000ae860100f61a00fbccc302000000a99bb15890b2b05806f70304ef06000000000000000000009366936603f3030482f802dec601079b030473002100000000a4a101a4a101039d0404fbccc302fbccc302039f0804bbc5f054e0ceee5408f703041900d10600e996b158b0eddc3b0adf030411008d06004300000000f61af61a03f90204c79ab502a0d72129ff04040300000c00060003000204040006000404030600080300060308050600000b00170037003300f19f55999e3805bf06043d00000000f08ac603');
 CREATE TABLE counters (
     family TEXT,              -- 'stalls' by kind, 'drops' by what, and 'suspended_ns'.
     service TEXT,             -- '' for the collector's own.
     label TEXT, value INT NOT NULL,
     PRIMARY KEY (family, service, label)
 ) WITHOUT ROWID;
+INSERT INTO counters VALUES('lag_added','app.js','691',1);
+INSERT INTO counters VALUES('lag_moved_ns','app.js','',7386789);
+INSERT INTO counters VALUES('lag_removed','app.js','689',1);
 INSERT INTO counters VALUES('stalls','app.js','blocked-callback',1);
+INSERT INTO counters VALUES('suspended_ns','app.js','',7386789);
 CREATE TABLE cursors (
     loop_id INTEGER PRIMARY KEY,
     run_id INT NOT NULL, segment TEXT NOT NULL, position BLOB NOT NULL,
     UNIQUE (run_id, segment)
 );
 CREATE TABLE clock_marks (uptime_ns INTEGER PRIMARY KEY, wall_ns INT NOT NULL);
+CREATE TABLE jobs (
+    loop_id INT, stall_number INT, number INT,
+    offset_ns INT NOT NULL, phase INT NOT NULL,
+    callback_ns INT NOT NULL, tick_ns INT NOT NULL, microtask_ns INT NOT NULL, gc_ns INT NOT NULL,
+    pause_ns INT NOT NULL, drain_gc_ns INT NOT NULL, ticks INT NOT NULL, microtasks INT NOT NULL,
+    sampled_ns INT NOT NULL, top_ns INT NOT NULL, top_queue INT NOT NULL,
+    suspended_ns INT NOT NULL, queued_ns INT NOT NULL,
+    PRIMARY KEY (loop_id, stall_number, number)
+) WITHOUT ROWID;
+INSERT INTO jobs VALUES(1,101666680,6,17653,0,121471039,0,0,3782257,551840,0,0,0,117172190,109672191,0,4805163,4805163);
+INSERT INTO jobs VALUES(1,101666680,7,125270949,0,58794761,0,0,1283798,114925,0,0,0,53633525,50418799,0,7386789,7386789);
+CREATE TABLE stall_samples (
+    stall_id INT, stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
+    count INT NOT NULL, weight_ns INT NOT NULL,
+    first_ns INT NOT NULL,       -- When the first of them was taken.
+    job INT NOT NULL DEFAULT 0,  -- The `number` of their job, which may have no row; or 0.
+    sign INT NOT NULL DEFAULT 0, -- enum ls_sample_sign
+    PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall, job)
+) WITHOUT ROWID;
+INSERT INTO stall_samples VALUES(1,1,0,0,0,'',23,123836531,1798906794326743763,6,2);
+INSERT INTO stall_samples VALUES(1,2,0,0,0,'',12,58406888,1798906794443502083,7,2);
+CREATE TABLE frames (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind INT NOT NULL,        -- enum ls_frame_kind
+    function TEXT NOT NULL, file TEXT NOT NULL, module TEXT NOT NULL,
+    line INT NOT NULL, col INT NOT NULL, approximate INT NOT NULL,
+    ignored INT NOT NULL DEFAULT 0,     -- Its source map calls it third-party code.
+    fingerprint INT NOT NULL DEFAULT 0, -- Of the file as it ran: core/fingerprint.h
+    UNIQUE (function, line, col, file, module, kind, approximate, ignored, fingerprint)
+);
+INSERT INTO frames VALUES(1,0,'price','/tmp/shop/app.js','',2,3,0,0,340982944);
+INSERT INTO frames VALUES(2,0,'','/tmp/shop/app.js','',4,18,0,0,340982944);
+INSERT INTO frames VALUES(3,0,'listOnTimeout','node:internal/timers','',0,0,0,0,0);
+INSERT INTO frames VALUES(4,0,'processTimers','node:internal/timers','',0,0,0,0,0);
+INSERT INTO frames VALUES(5,0,'','/tmp/shop/app.js','',5,20,0,0,340982944);
 DELETE FROM sqlite_sequence;
+INSERT INTO sqlite_sequence VALUES('frames',5);
 INSERT INTO sqlite_sequence VALUES('runs',1);
 INSERT INTO sqlite_sequence VALUES('loops',1);
-INSERT INTO sqlite_sequence VALUES('frames',15);
-INSERT INTO sqlite_sequence VALUES('stacks',3);
 INSERT INTO sqlite_sequence VALUES('stalls',1);
+INSERT INTO sqlite_sequence VALUES('stacks',2);
 CREATE INDEX loops_by_run ON loops (run_id, end_ns);
 CREATE INDEX intervals_by_time ON intervals (run_id, tier, time_ns, loop_id);
 CREATE INDEX intervals_by_loop ON intervals (loop_id, tier, time_ns) WHERE tier > 0;
 CREATE INDEX intervals_busy ON intervals
     (run_id, tier, time_ns, loop_id, start_ns, end_ns, wall_ns, busy_sum_ns, busy_max_ns)
     WHERE busy_sum_ns * 5 > wall_ns * 4;
-ALTER TABLE stalls ADD COLUMN system_ns INT;
-ALTER TABLE stalls ADD COLUMN queued_ns INT NOT NULL DEFAULT 0;
-ALTER TABLE stalls ADD COLUMN early INT NOT NULL DEFAULT 0;
-ALTER TABLE stalls ADD COLUMN resumed INT NOT NULL DEFAULT 0;
-ALTER TABLE stalls ADD COLUMN loading_ns INT NOT NULL DEFAULT 0;
-ALTER TABLE stalls ADD COLUMN running_ns INT NOT NULL DEFAULT 0;
-CREATE INDEX stalls_uneven ON stalls (run_id, start_ns) WHERE (suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1;
 CREATE INDEX stalls_by_time ON stalls (run_id, start_ns);
 CREATE INDEX stalls_by_duration ON stalls (run_id, duration_ns);
 CREATE INDEX stalls_unsettled ON stalls (run_id) WHERE settled = 0;
@@ -326,4 +322,6 @@ CREATE VIEW worst_stalls AS
             GROUP BY stack_id ORDER BY sum(weight_ns) DESC LIMIT 1)
         ORDER BY kind <> 0 OR file = '' OR file GLOB 'node:*', depth LIMIT 1)
     ORDER BY s.duration_ns DESC;
+CREATE INDEX stalls_uneven ON stalls (run_id, start_ns)
+    WHERE (suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1;
 COMMIT;
