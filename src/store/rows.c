@@ -35,8 +35,26 @@ static void add_counts(struct columns *columns, struct ls_counts *counts) {
     counts->yields += take(columns);
 }
 
+/* Fetching columns is most of what a row costs, so those that say nothing are passed over. */
+static bool skip_unless(struct columns *columns, bool needed, int count) {
+    columns->next += needed ? 0 : count;
+    return needed;
+}
+
+static void take_drain(struct columns *columns, struct ls_drain *drain) {
+    drain->tick_ns = take(columns);
+    drain->microtask_ns = take(columns);
+    if (!skip_unless(columns, drain->tick_ns || drain->microtask_ns, 3))
+        return;
+    drain->ticks = take(columns);
+    drain->microtasks = take(columns);
+    drain->phase = take_below(columns, LS_PHASE_COUNT);
+}
+
 static void take_piece(struct columns *columns, struct ls_piece *piece) {
     piece->ns = take(columns);
+    if (!skip_unless(columns, piece->ns, 2))
+        return;
     piece->phase = take_below(columns, LS_PHASE_COUNT);
     piece->queue = take_below(columns, LS_QUEUE_COUNT);
 }
@@ -86,11 +104,7 @@ void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *st
     add_counts(&columns, &stall->counts);
     take_piece(&columns, &stall->callback);
     take_piece(&columns, &stall->gc);
-    stall->drain.tick_ns = take(&columns);
-    stall->drain.microtask_ns = take(&columns);
-    stall->drain.ticks = take(&columns);
-    stall->drain.microtasks = take(&columns);
-    stall->drain.phase = take_below(&columns, LS_PHASE_COUNT);
+    take_drain(&columns, &stall->drain);
     stall->sampled_ns = take(&columns);
     take_piece(&columns, &stall->job);
     stall->cpu_ns = take_or_unknown(&columns);
@@ -103,13 +117,16 @@ void ls_row_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall *st
         return;
     columns.next = LS_STALL_ROW_SYSTEM;
     stall->system_ns = take_or_unknown(&columns);
-    stall->queued_ns = take(&columns);
+    if (skip_unless(&columns, stall->suspended_ns, 1))
+        stall->queued_ns = take(&columns);
     stall->early = take_below(&columns, 2);
     stall->resumed = take_below(&columns, 2);
-    stall->loading_ns = take(&columns);
-    stall->running_ns = take(&columns);
+    if (skip_unless(&columns, stall->early || stall->resumed, 2)) {
+        stall->loading_ns = take(&columns);
+        stall->running_ns = take(&columns);
+    }
     stall->long_jobs = take(&columns);
-    stall->other_job_ns = take(&columns);
+    stall->other_job_ns = stall->long_jobs ? take(&columns) : 0;
 }
 
 void ls_row_job(struct ls_store *store, sqlite3_stmt *row, struct ls_long_job *job) {

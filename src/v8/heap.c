@@ -23,6 +23,9 @@ enum { FUNCTION_TYPES = 17 };
 enum { SCOPE_MOST_INLINE_NAMES = 75, SCOPE_VARIABLE_COUNT = 2, SCOPE_POSITION = 3 };
 /* A function's feedback cell follows its shared part and its context, and holds its vector. */
 enum { SHARED_TO_CELL = 16, CELL_VALUE = 8, FEEDBACK_HEADER_WORDS = 7, WEAK = 2 };
+/* The handler of an await is a built-in, whose context holds the suspended call of a function. */
+enum { SHARED_TO_CONTEXT = 8, CONTEXT_EXTENSION = 32, SUSPENDED_FUNCTION = 24 };
+enum { ROOTS_WITHIN_BYTES = 16384 };
 enum { DEEPEST_ROPE = 32, MOST_FEEDBACK_WORDS = 512 };
 
 #define AT(field) offsetof(struct ls_heap, field)
@@ -40,6 +43,13 @@ static const struct {
     {AT(debug_info_type), {"type_DebugInfo__DEBUG_INFO_TYPE"}},
     {AT(cell_type), {"type_FeedbackCell__FEEDBACK_CELL_TYPE"}},
     {AT(feedback_type), {"type_FeedbackVector__FEEDBACK_VECTOR_TYPE"}},
+    {AT(fulfil_job_type),
+     {"type_PromiseFulfillReactionJobTask__PROMISE_FULFILL_REACTION_JOB_TASK_TYPE"}},
+    {AT(callable_job_type), {"type_CallableTask__CALLABLE_TASK_TYPE"}},
+    {AT(async_function_type), {"type_JSAsyncFunctionObject__JS_ASYNC_FUNCTION_OBJECT_TYPE"}},
+    {AT(async_generator_type), {"type_JSAsyncGeneratorObject__JS_ASYNC_GENERATOR_OBJECT_TYPE"}},
+    {AT(first_context_type), {"FirstContextType"}},
+    {AT(last_context_type), {"LastContextType"}},
 
     {AT(function_shared), {"class_JSFunction__shared__SharedFunctionInfo"}},
     {AT(scope_first_variable), {"scopeinfo_idx_first_vars"}},
@@ -253,6 +263,38 @@ static struct ls_heap_callee function_callee(const struct ls_heap *heap,
 struct ls_heap_callee ls_heap_callee_of(const struct ls_heap *heap, ls_tagged value) {
     struct object object = read_object(heap, value);
     return is_function(heap, &object) ? function_callee(heap, &object) : (struct ls_heap_callee){0};
+}
+
+/* From V8 12 a job's fields are one word further on, so they are found from its context. */
+static ls_tagged handler_of(const struct ls_heap *heap, const struct object *job) {
+    bool reaction = job->type == heap->fulfil_job_type;
+    for (size_t i = 2; i < 4 && (reaction || job->type == heap->callable_job_type); i++) {
+        int type = read_object(heap, job->words[i]).type;
+        if (type >= heap->first_context_type && type <= heap->last_context_type)
+            return job->words[reaction ? i + 1 : i - 1];
+    }
+    return 0;
+}
+
+ls_tagged ls_heap_job_function(const struct ls_heap *heap, ls_tagged value) {
+    struct object job = read_object(heap, value),
+                  handler = read_object(heap, handler_of(heap, &job));
+    if (!is_function(heap, &handler))
+        return 0;
+    struct object context =
+        read_object(heap, field(&handler, heap->function_shared + SHARED_TO_CONTEXT));
+    struct object call = read_object(heap, field(&context, CONTEXT_EXTENSION));
+    if (call.type == heap->async_function_type || call.type == heap->async_generator_type)
+        handler = read_object(heap, field(&call, SUSPENDED_FUNCTION));
+    return is_function(heap, &handler) ? field(&handler, heap->function_shared) : 0;
+}
+
+size_t ls_heap_find_job_field(const struct ls_heap *heap, uint64_t isolate) {
+    for (size_t at = sizeof(ls_tagged); at < ROOTS_WITHIN_BYTES; at += sizeof(ls_tagged)) {
+        if (ls_heap_job_function(heap, ls_target_word(&heap->target, isolate + at)))
+            return at;
+    }
+    return 0;
 }
 
 /* A call that has reached several closures of one function records the cell that they share. */

@@ -9,6 +9,10 @@
 
 /* In words from the frame pointer. */
 enum {
+    /* In an entry frame: the first is where x86-64 saves the exit frame before it, the second
+       AArch64. */
+    LOWEST_SAVED_SLOT = -8,
+    HIGHEST_SAVED_SLOT = -3,
     FUNCTION_SLOT = -2,
     CONTEXT_OR_TYPE_SLOT = -1,
     CALLER_SLOT = 0,
@@ -94,6 +98,25 @@ static ls_tagged function_of(struct ls_walk *walk, uint64_t frame) {
 
 static ls_tagged shared_of(struct ls_walk *walk, uint64_t frame) {
     return ls_heap_callee_of(walk->heap, function_of(walk, frame)).shared;
+}
+
+/* An ES module is evaluated by C++ that Node's loader has called, so its callers lie beyond an
+ * entry frame. That frame has saved the address of the exit frame through which the C++ was
+ * entered. */
+static uint64_t exit_frame_before(struct ls_walk *walk, uint64_t entry) {
+    for (int index = LOWEST_SAVED_SLOT; index <= HIGHEST_SAVED_SLOT; index++) {
+        uint64_t exit = ls_target_word(&walk->heap->target, address_of(entry, index));
+        if (exit > entry && exit - entry <= LARGEST_FRAME_BYTES && exit % 8 == 0 &&
+            is_type(slot(walk, exit, CONTEXT_OR_TYPE_SLOT)) &&
+            shared_of(walk, caller_of(walk, exit)))
+            return exit;
+    }
+    return 0;
+}
+
+static uint64_t next_frame(struct ls_walk *walk, uint64_t frame) {
+    return slot(walk, frame, CONTEXT_OR_TYPE_SLOT) == ENTRY_FRAME ? exit_frame_before(walk, frame)
+                                                                  : caller_of(walk, frame);
 }
 
 static uint64_t innermost_frame(struct ls_walk *walk) {
@@ -206,8 +229,10 @@ void ls_walk_frames(struct ls_walk *walk, struct ls_inlining_cache *inlining,
     pass_native_callee(walk, &visitor);
     uint64_t frame = walk->frame;
     for (int depth = 0; frame && depth < MOST_FRAMES && !visitor.is_done;
-         depth++, frame = caller_of(walk, frame)) {
+         depth++, frame = next_frame(walk, frame)) {
         ls_tagged value = function_of(walk, frame);
+        if (slot(walk, frame, CONTEXT_OR_TYPE_SLOT) == ENTRY_FRAME)
+            visitor.callee = *visitor.callee_name = 0;
         if (!value)
             continue;
         struct seen *entry = &seen[ls_hash_slot(ls_hash_word(0, value), LS_COUNTOF(seen))];

@@ -21,7 +21,7 @@ const PHASES = [
   ['check', 'setImmediate(go);'],
   ['check', 'setTimeout(() => setImmediate(go), 20);'],
   ['poll', "fs.stat('.', go);"],
-  ['poll', "const server = net.createServer((socket) => { socket.end(); server.close(); go(); })" +
+  ['poll', "const server = net.createServer((socket) => { go(); setTimeout(() => { socket.end(); server.close(); }); })" +
     ".listen(0, '127.0.0.1', () => net.connect(server.address().port, '127.0.0.1').resume());"],
 ];
 
@@ -56,7 +56,7 @@ function generate(seed) {
   ${work.body}
 }
 function go() { began = performance.now(); ${work.go}; } function start() { ${schedule} }
-function done() { lengths[${i}] = performance.now() - began; ${together || i + 1 === count ? '' : `start${i + 1}();`} }`;
+function done() { const since = began; ${together || i + 1 === count ? '' : `start${i + 1}();`} lengths[${i}] = performance.now() - since; }`;
     const source = text.replace(/\b(culprit|go|start|done)\b/g, `$1${i}`).replaceAll('MS', (crowd < 2 ? 90 : 220) + below(100));
     return { ...work, phase, name: `culprit${i}`, line: 3 + 6 * i, source };
   });
@@ -88,18 +88,21 @@ function assertConsistent(db, report) {
   }
 }
 
+// V8 may add a long pause of its own.
+const isPlanned = ({ note, kind }) => !note && kind !== 'gc';
+
 async function check(t, node, seed) {
   const truth = generate(seed);
   const cwd = scratch(t);
   for (const [name, text] of Object.entries(truth.files)) write(cwd, name, text);
   const { db, report, stdout, stderr } = await recordAsync(t, [...truth.crowd(t), node, ...truth.args], { cwd });
-  const found = json(db, 'stall').stalls.flatMap(({ causes }) => causes).filter(({ note }) => !note)
+  const found = json(db, 'stall').stalls.flatMap(({ causes }) => causes).filter(isPlanned)
     .sort((a, b) => String(a.culprit?.function).localeCompare(b.culprit?.function));
   const about = `seed ${seed}: ${truth.args} ${stderr} ${JSON.stringify(found)}`;
   assert.equal(report.verdict.status, 'unhealthy', about);
   assert.deepEqual(found.map(({ kind, phase, queue, culprit }) => [kind, phase, queue, culprit?.function, culprit?.line]),
     truth.causes.map(({ kind, phase, queue, name, line }) => [kind, phase, queue, name, line]), about);
-  assert.equal(report.total.findings, truth.causes.length, about);
+  assert.equal(report.findings.filter(isPlanned).length, truth.causes.length, about);
   JSON.parse(stdout).forEach((ms, i) => {
     if ('onCpu' in truth.causes[i]) assert.equal(found[i].on_cpu, truth.causes[i].onCpu, about);
     // A limit can hold the thread for 50 ms just outside the program's own two readings.

@@ -63,6 +63,14 @@ nodes().forEach(([version, node], index) => {
       assertConsistent(db, report);
     });
 
+    it("a native call at an ES module's top level is start-up", (t) => {
+      const script = write(scratch(t), 'app.mjs', `import { pbkdf2Sync } from 'node:crypto';
+        setTimeout(() => {}, 20);
+        pbkdf2Sync('a', 'b', 600000, 32, 'sha1');`);
+      const { findings } = record(t, [node, script]).report;
+      assert.deepEqual(findings.filter(({ kind }) => kind !== 'suspended').map(({ title }) => title), ['Slow start-up']);
+    });
+
     it('a slow callback in the iteration that loads a module is a fault, and the loading is not', (t) => {
       const cwd = scratch(t);
       write(cwd, 'big.cjs', `(function load() { ${spin(200)} })();`);

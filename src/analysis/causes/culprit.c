@@ -121,13 +121,19 @@ typedef LS_ARRAY(struct ls_site *) site_array;
 
 /* Sites that differ only in their column add up to one line. Some samples know just the function,
  * and give its first line; however many they are, that is not where the time went. So the top bit
- * puts any exact line above them. */
+ * puts any exact line above them, unless one sample alone saw it: in a loop of awaits, that is the
+ * one that was served as the function began or ended. */
 static uint64_t line_weight(const struct ls_site *site, const site_array *sites) {
-    uint64_t weight_ns = 0;
-    for (struct ls_site **other = NULL; (other = LS_ARRAY_NEXT(*sites, other));)
-        weight_ns += same_line(&(*other)->frame, &site->frame) ? (*other)->weight_ns : 0;
+    uint64_t weight_ns = 0, count = 0, rough_count = 0;
+    for (struct ls_site **other = NULL; (other = LS_ARRAY_NEXT(*sites, other));) {
+        bool same = same_line(&(*other)->frame, &site->frame);
+        weight_ns += same ? (*other)->weight_ns : 0;
+        count += same ? (*other)->count : 0;
+        rough_count += (*other)->frame.approximate ? (*other)->count : 0;
+    }
     bool exact = site->frame.line && !site->frame.approximate;
-    return exact ? weight_ns | UINT64_C(1) << 63 : weight_ns;
+    return exact && (count > 1 || rough_count < REPEATED) ? weight_ns | UINT64_C(1) << 63
+                                                          : weight_ns;
 }
 
 /* Sets the line's `share` of the function's samples, among those that are as exact as it is. */
@@ -138,10 +144,11 @@ static const struct ls_site *hottest_site(const struct inquiry *inquiry,
         struct ls_site *site = sample->trace->sites[index_of(sample->trace, function)];
         if (site->round != inquiry->round) {
             site->round = inquiry->round;
-            site->weight_ns = 0;
+            site->weight_ns = site->count = 0;
             LS_SCOPE_PUSH(inquiry->scope, sites, site);
         }
         site->weight_ns += sample->weight_ns;
+        site->count += sample->count;
     }
 
     const struct ls_site *hottest = NULL;

@@ -23,7 +23,7 @@ struct ls_site {
     struct ls_function *function;
 
     /* Working space for culprit.c. */
-    uint64_t round, weight_ns;
+    uint64_t round, weight_ns, count;
 
     int64_t key;
     UT_hash_handle hh;

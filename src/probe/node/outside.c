@@ -76,3 +76,19 @@ void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack) {
     ls_js_stack_clear(stack);
     ls_walk_frames(walk, &inlining, add_frame, stack);
 }
+
+void ls_outside_read_job(const void *isolate, struct ls_js_stack *stack) {
+    /* Between two jobs there is none. A V8 in which none is ever found is soon left alone. */
+    enum { MOST_SEARCHES = 32, MOST_READS = 4 };
+    static size_t job_field, searches;
+    static struct ls_heap_function function;
+    const struct ls_heap *heap = &ls_outside.heap;
+    ls_js_stack_clear(stack);
+    if (!job_field && ls_outside.exit_field && searches++ < MOST_SEARCHES)
+        job_field = ls_heap_find_job_field(heap, (uintptr_t)isolate);
+    for (int i = 0; job_field && i < MOST_READS && !stack->frames.count; i++) {
+        ls_tagged shared = ls_heap_job_function(heap, ls_peek_word((uintptr_t)isolate + job_field));
+        if (ls_heap_read_function(heap, shared, &function) && function.source)
+            add_frame(stack, &(struct ls_walk_frame){&function, "", false});
+    }
+}

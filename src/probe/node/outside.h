@@ -34,4 +34,8 @@ bool ls_outside_start_in_copy(const struct ls_stack_copy *copy, struct ls_walk *
 /* Under the watchdog's lock. Right only if no GC has run since the start. */
 void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack);
 
+/* Makes `stack` the one function that the isolate's current microtask runs, or else empty. Under
+ * the same conditions. */
+void ls_outside_read_job(const void *isolate, struct ls_js_stack *stack);
+
 #endif

@@ -20,7 +20,7 @@ enum { IDLE, ASKED, ANSWERING, ANSWERED };
 #define LATE_NS (4 * LS_MS)
 #define MOST_PAUSES 3
 /* Between the jobs of a drain there is often no frame, so the watchdog asks again. */
-#define MOST_RETRIES 40
+#define MOST_RETRIES 20
 #define RETRY_WAIT_NS (300 * LS_US)
 #define SNAPSHOT_EVERY_NS (25 * LS_MS)
 
@@ -126,6 +126,23 @@ static void refine(struct ls_stacks *stacks) {
                           ls_sample_ring_frames(&stacks->sampler->ring, &stacks->answer.frames));
 }
 
+/* From V8 12 a short async function, once optimized, serves no interrupts, so every answer comes
+ * from between two of its jobs. The job itself tells whose it is, though not at which line. */
+static bool submit_job(struct ls_stacks *stacks) {
+    static struct ls_js_stack stack;
+    uint64_t gc_before = ls_queues_gc_count(stacks->queues);
+    if (stacks->answered.queue != LS_QUEUE_MICROTASK || stacks->answer.has_script || gc_before % 2)
+        return false;
+    ls_outside_read_job(stacks->node.isolate, &stack);
+    if (!stack.has_script || ls_queues_gc_count(stacks->queues) != gc_before ||
+        moment_of(stacks).job != stacks->answered.job)
+        return false;
+    ls_scripts_publish(&stacks->scripts, &stacks->sampler->ring, &stack.frames);
+    submit_frames(stacks, stacks->answered,
+                  ls_sample_ring_frames(&stacks->sampler->ring, &stack.frames));
+    return true;
+}
+
 static void submit_answer(struct ls_stacks *stacks) {
     struct ls_sample_ring *ring = &stacks->sampler->ring;
     const struct ls_moment *asked = &stacks->asked, *answered = &stacks->answered;
@@ -171,7 +188,8 @@ static bool collect_answer(struct ls_stacks *stacks, bool may_retry) {
     if (may_retry && is_draining(&stacks->answered) && !stacks->answer.has_script &&
         !stacks->has_pause && stacks->retries++ < MOST_RETRIES)
         return true;
-    submit_answer(stacks);
+    if (!submit_job(stacks))
+        submit_answer(stacks);
     return false;
 }
 
