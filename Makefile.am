@@ -68,7 +68,7 @@ collector_sources = \
 	src/collector/batch.c src/collector/collector.c src/collector/deaths.c \
 	src/collector/differ.c src/collector/follower.c src/collector/gaps.c src/collector/notes.c \
 	src/collector/pidfds.c src/collector/reader.c src/collector/records.c \
-	src/collector/stacks.c src/collector/unseen.c src/collector/withheld.c
+	src/collector/stacks.c src/collector/unseen.c
 
 libapp_a_SOURCES += $(symbols_sources)
 symbols_sources = \
@@ -90,7 +90,7 @@ store_sources = \
 	src/store/blob.c src/store/copy.c src/store/interval.c src/store/read-intervals.c \
 	src/store/read-runs.c src/store/read-stalls.c src/store/retention.c src/store/rollup.c \
 	src/store/rows.c src/store/service-totals.c src/store/sql.c src/store/store.c \
-	src/store/tiers.c src/store/write-intervals.c src/store/write-runs.c \
+	src/store/tiers.c src/store/withheld.c src/store/write-intervals.c src/store/write-runs.c \
 	src/store/write-samples.c src/store/write-stalls.c
 
 libapp_a_SOURCES += $(query_sources)

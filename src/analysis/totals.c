@@ -50,7 +50,7 @@ static bool judge(struct ls_store *store, int64_t id, struct ls_loop_row *loop,
 }
 
 /* What the probe's histograms leave out and lag needs: time off the CPU and outside the loop, and
- * an iteration that was killed. An early one is not in lag yet: see collector/withheld.h. */
+ * an iteration that was killed. An early one is not in lag yet: see store/withheld.h. */
 static void complete_lag(struct ls_store *store, const struct ls_stall *stall,
                          const struct ls_loop_row *loop) {
     bool killed = loop->killed && stall->state == LS_STALL_CUT, busy = ls_stall_is_busy(stall);

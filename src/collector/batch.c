@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/script-role.h"
+#include "store/withheld.h"
 
 static const char *keep_text(char **end, const char *text) {
     const char *copy = *end;
@@ -119,7 +120,8 @@ void ls_batch_store(struct ls_batch *batch, struct ls_store *store, struct ls_or
     store_jobs(batch, store, origin.loop);
     for (struct ls_stall *stall = NULL; (stall = LS_ARRAY_NEXT(batch->stalls, stall));) {
         stall->start_ns += to_wall_ns;
-        ls_store_put_stall(store, origin, stall);
+        if (ls_store_put_stall(store, origin, stall))
+            ls_store_withhold(store, origin.loop, stall);
     }
     for (size_t i = 0; i < batch->victims.count; i++)
         ls_store_set_victims(store, origin.loop, &batch->victims.items[i]);

@@ -91,7 +91,6 @@ static void forget(struct ls_collector *collector, struct ls_follower *follower)
     ls_batch_free(follower->batch);
     free(follower->fault);
     free(follower->booked);
-    free(follower->withheld.busy_ns.items);
     free(follower);
 }
 

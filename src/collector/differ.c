@@ -107,8 +107,9 @@ int ls_differ_advance(int fd, const struct ls_header *header, uint64_t until_ns,
     ls_interval_clear(delta);
     diff_time(header, until_ns, final, booked, delta);
     /* The watchdog learns of a wait for a CPU only afterwards, so some may be an earlier row's. */
-    delta->suspended_ns = LS_MIN(ls_minus(header->suspended_ns, booked->suspended_ns),
-                                 ls_interval_wall_ns(delta) - delta->wait_ns);
+    delta->suspended_ns =
+        ls_minus(LS_MIN(header->suspended_ns, ls_minus(until_ns, header->identity.start_ns)),
+                 booked->suspended_ns);
     delta->counts = diff_counts(&header->activity.counts, &booked->counts);
 
     /* Nothing happens more than once a nanosecond; a bucket that went down reads as billions. */

@@ -9,6 +9,7 @@
 #include "core/clock.h"
 #include "core/spool.h"
 #include "core/utf8.h"
+#include "store/withheld.h"
 
 /* A stall of this length is given to `on_long`. */
 #define LONG_STALL_NS LS_SECOND
@@ -72,6 +73,7 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     follower->origin.run = state->options.run;
     if (ls_store_find_cursor(store, follower->origin.run, follower->name, &stored)) {
         follower->origin.loop = stored.loop;
+        follower->has_withheld = true;
         if (stored.ended) {
             follower->state = LS_FOLLOWER_DONE;
             return 0;
@@ -143,7 +145,9 @@ static void store_delta(struct ls_pass_state *state, struct ls_follower *followe
     delta->start_ns = ls_follower_wall_ns(state, follower, delta->start_ns);
     delta->end_ns = ls_follower_wall_ns(state, follower, delta->end_ns);
     ls_store_add_interval(state->options.store, follower->origin, delta);
-    ls_withheld_deduct(&follower->withheld, state->options.store, follower->origin.loop, delta);
+    if (follower->has_withheld)
+        follower->has_withheld =
+            ls_store_deduct_withheld(state->options.store, follower->origin.loop, delta);
 
     if (state->totals_of && strcmp(state->totals_of->service, follower->service) != 0)
         ls_pass_flush_totals(state);
@@ -304,7 +308,7 @@ static void store_batch(struct ls_pass_state *state, struct ls_follower *followe
                         const struct sighting *seen) {
     ls_batch_store(follower->batch, state->options.store, follower->origin,
                    ls_follower_wall_ns(state, follower, 0));
-    ls_withheld_note(&follower->withheld, follower->batch);
+    follower->has_withheld |= follower->batch->stalls.count > 0;
     report_deaths(state, follower, seen->now_ns);
     if (!seen->ended)
         report_long_stall(&state->options, follower);
@@ -359,7 +363,7 @@ static void finish(struct ls_pass_state *state, struct ls_follower *follower,
     follower->state = LS_FOLLOWER_DONE;
 }
 
-/* An early stall must be read before the interval that counts it: see withheld.h. */
+/* An early stall must be read before the interval that counts it: see store/withheld.h. */
 static bool has_early_stall_unread(const struct ls_follower *follower,
                                    const struct sighting *seen) {
     return seen->header.rings[LS_RING_STALLS].head !=

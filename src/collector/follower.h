@@ -11,7 +11,6 @@
 #include "collector/collector.h"
 #include "collector/deaths.h"
 #include "collector/records.h"
-#include "collector/withheld.h"
 #include "core/clock.h"
 #include "store/write.h"
 
@@ -49,7 +48,7 @@ struct ls_follower {
     size_t booked_size;
 
     struct ls_unseen unseen;
-    struct ls_withheld withheld;
+    bool has_withheld; /* The store may have some for its next interval. */
     uint32_t measures;
     uint64_t gaps_hash;
     bool traced;

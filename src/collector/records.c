@@ -244,13 +244,20 @@ static enum verdict take(struct drain *drain, const struct ls_record *record) {
     return record_types[record->type].take(drain, record);
 }
 
+/* A hold has no samples, and must be taken only once. */
+static bool may_have_samples(const struct ls_record *record) {
+    return record->type == LS_RECORD_STALL &&
+           (ls_record_body_size(record) < LS_STALL_LEAST_BYTES ||
+            ((const struct ls_stall *)(record + 1))->cause != LS_STALL_OVERSLEPT);
+}
+
 /* A sample can come before its stall's first record, so the samples ring gives its stalls first.
  * Taking one twice, because the samples stopped short of it, changes nothing. */
 static bool prepare_for_samples(struct drain *drain) {
     const struct ls_record *record;
     for (uint64_t at = drain->ring.start; (record = ls_ring_record(&drain->ring, at));
          at += ls_record_bytes(record->size)) {
-        if (record->type == LS_RECORD_STALL && take(drain, record) == NO_MEMORY)
+        if (may_have_samples(record) && take(drain, record) == NO_MEMORY)
             return false;
     }
     for (size_t i = 0; i < drain->batch->stalls.count; i++) {
@@ -278,8 +285,7 @@ static int take_ring(struct drain *drain, struct ls_ring_cursor *cursor, struct 
         const struct ls_record *record = ls_ring_record(&drain->ring, cursor->position);
         if (!record || record->sequence < cursor->sequence || record->sequence >= LS_PLAUSIBLE_MOST)
             return ls_fail(err, -EBADMSG, "its records are damaged");
-        enum verdict verdict =
-            samples && record->type == LS_RECORD_STALL ? TAKEN : take(drain, record);
+        enum verdict verdict = samples && may_have_samples(record) ? TAKEN : take(drain, record);
         if (verdict == TOO_EARLY)
             return 0;
         if (verdict == NO_MEMORY)

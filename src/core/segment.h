@@ -387,7 +387,7 @@ struct ls_raw_script {
     /* It had no frame of its own, but V8 may have inlined it: it lies on the only recorded path of
      * calls from the next real frame to the one before. */
     uint8_t inferred;
-    uint8_t reserved;
+    uint8_t is_job; /* It was on no stack, but is what the current microtask calls or resumes. */
 };
 
 static inline size_t ls_raw_frame_extra_offset(const struct ls_raw_frame *frame) {

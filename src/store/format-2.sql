@@ -31,6 +31,13 @@ CREATE TABLE jobs (
     PRIMARY KEY (loop_id, stall_number, number)
 ) WITHOUT ROWID;
 
+-- What a live loop's next intervals are not to add to its service's lag: iterations in a bucket of
+-- `busy`, or with a `bucket` of -1, nanoseconds of wait.
+CREATE TABLE withheld (
+    loop_id INT, bucket INT, amount INT NOT NULL,
+    PRIMARY KEY (loop_id, bucket)
+) WITHOUT ROWID;
+
 -- SQLite cannot widen a key in place, so the next two tables are made again.
 CREATE TABLE old_samples AS SELECT * FROM stall_samples;
 DROP TABLE stall_samples;

@@ -106,6 +106,7 @@ void ls_store_end_loop(struct ls_store *store, int64_t loop, uint64_t end_ns, bo
            "UPDATE loops SET end_ns = ?1, start_ns = min(start_ns, ?1), killed = ?2"
            " WHERE id = ?3 AND end_ns IS NULL",
            LS_INT(end_ns), LS_INT(killed), LS_INT(loop));
+    LS_RUN(store, "DELETE FROM withheld WHERE loop_id = ?", LS_INT(loop));
 }
 
 void ls_store_set_exit_signal(struct ls_store *store, int64_t loop, int signal, bool timed_out) {

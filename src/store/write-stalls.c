@@ -21,7 +21,7 @@ static struct ls_piece dominant(const struct ls_stall *stall) {
 #define PIECE(piece) LS_INT((piece).ns), LS_INT((piece).phase), LS_INT((piece).queue)
 #define IF_KNOWN(value) LS_INT_IF((value) != LS_UNKNOWN, value)
 
-void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
+bool ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
                         const struct ls_stall *stall) {
     sqlite3_stmt *row = LS_SQL(store,
                                "SELECT id, state, duration_ns, loading_ns, running_ns FROM stalls "
@@ -30,7 +30,7 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
     bool known = ls_sql_row(store, row);
     if (known && (ls_sql_u64(row, 1) != LS_STALL_OPEN ||
                   (stall->state == LS_STALL_OPEN && stall->duration_ns < ls_sql_u64(row, 2))))
-        return;
+        return false;
     int64_t id = known ? sqlite3_column_int64(row, 0) : 0;
     uint64_t loading_ns = known ? ls_sql_u64(row, 3) : 0,
              running_ns = known ? ls_sql_u64(row, 4) : 0;
@@ -57,6 +57,7 @@ void ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
            IF_KNOWN(stall->timer_late_ns), IF_KNOWN(stall->system_ns), LS_INT(stall->queued_ns),
            LS_INT(stall->early != 0), LS_INT(stall->resumed != 0), LS_INT(loading_ns),
            LS_INT(running_ns), LS_INT(stall->long_jobs), LS_INT(stall->other_job_ns));
+    return true;
 }
 
 int64_t ls_store_find_stall(struct ls_store *store, int64_t loop, uint64_t number) {

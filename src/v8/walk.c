@@ -185,7 +185,8 @@ static void pass(struct visitor *visitor, ls_tagged shared, const struct ls_heap
     if (function->source && !visitor->is_done) {
         visitor->visited++;
         visitor->is_done = !visitor->visit(
-            visitor->context, &(struct ls_walk_frame){function, visitor->callee_name, inferred});
+            visitor->context,
+            &(struct ls_walk_frame){function, visitor->callee_name, inferred, false});
     }
     visitor->callee = shared;
     memcpy(visitor->callee_name, function->name, strlen(function->name) + 1);
@@ -231,8 +232,10 @@ void ls_walk_frames(struct ls_walk *walk, struct ls_inlining_cache *inlining,
     for (int depth = 0; frame && depth < MOST_FRAMES && !visitor.is_done;
          depth++, frame = next_frame(walk, frame)) {
         ls_tagged value = function_of(walk, frame);
-        if (slot(walk, frame, CONTEXT_OR_TYPE_SLOT) == ENTRY_FRAME)
-            visitor.callee = *visitor.callee_name = 0;
+        if (slot(walk, frame, CONTEXT_OR_TYPE_SLOT) == ENTRY_FRAME) {
+            visitor.callee = 0;
+            *visitor.callee_name = '\0';
+        }
         if (!value)
             continue;
         struct seen *entry = &seen[ls_hash_slot(ls_hash_word(0, value), LS_COUNTOF(seen))];

@@ -41,8 +41,8 @@ size_t ls_walk_find_exit_field(const struct ls_heap *heap, uint64_t isolate, uin
 
 struct ls_walk_frame {
     const struct ls_heap_function *function;
-    const char *callee; /* The name of what it has called, or empty. */
-    bool inferred;      /* As in `struct ls_raw_script`. */
+    const char *callee;    /* The name of what it has called, or empty. */
+    bool inferred, is_job; /* As in `struct ls_raw_script`. */
 };
 
 /* Calls `visit` for each frame that has a script, innermost first, until it returns false. Right

@@ -58,10 +58,10 @@ test('a recording', async (t) => {
   });
 
   await t.test('a plus sign in a time need not be escaped', async () => {
-    const { run, window } = await document('report?since=+10ms');
+    const { run, window } = await document('stalls?since=+10ms');
     assert.equal(Math.round(window.since_ms - run.start_ms), 10);
     const inParis = new Date(run.start_ms + 3600020).toISOString().replace('Z', '+01:00');
-    assert.equal((await document(`report?since=${inParis}`)).window.since_ms, Date.parse(inParis));
+    assert.equal((await document(`stalls?since=${inParis}`)).window.since_ms, Date.parse(inParis));
   });
 
   await t.test('a bad request gets its cause', async () => {

@@ -8,7 +8,7 @@
 #include "core/hash.h"
 #include "target/target.h"
 
-enum { IMAGE_BLOCK_BYTES = 64, IMAGE_MOST_BLOCKS = 4096, IMAGE_MOST_SYMBOLS = 16 };
+enum { IMAGE_BLOCK_BYTES = 64, IMAGE_MOST_BLOCKS = 4096, IMAGE_MOST_SYMBOLS = 32 };
 
 struct image {
     uint64_t frame; /* An exit frame. */

@@ -115,6 +115,14 @@ static void offsets_say_where_a_script_begins_in_its_file(void **state) {
     assert_string_equal(placed(fixture, f, ""), "f:0:0");
 }
 
+static void a_function_known_only_from_its_job_is_put_at_its_one_loop(void **state) {
+    text = "async function f(a) {\n  for (;;) await a;\n}";
+    struct ls_raw_script f = extent("(a)", "\n}");
+    assert_string_equal(placed(*state, f, ""), "f:1:17~");
+    f.is_job = 1;
+    assert_string_equal(placed(*state, f, ""), "f:2:3~");
+}
+
 static void inferred_frames_stay_unless_the_caller_has_the_call_itself(void **state) {
     text = "function helper(a) { parse(a) }\n"
            "function indirect(b) { helper(b) }\n"
@@ -208,6 +216,7 @@ int main(void) {
         FIXTURE_TEST(a_file_is_used_only_if_it_is_as_long_as_what_ran),
         FIXTURE_TEST(only_a_functions_own_calls_on_one_line_are_exact),
         FIXTURE_TEST(offsets_say_where_a_script_begins_in_its_file),
+        FIXTURE_TEST(a_function_known_only_from_its_job_is_put_at_its_one_loop),
         FIXTURE_TEST(inferred_frames_stay_unless_the_caller_has_the_call_itself),
         FIXTURE_TEST(callers_that_have_not_moved_come_from_the_later_stack),
         FIXTURE_TEST(an_unseen_function_is_blamed_at_its_loop),

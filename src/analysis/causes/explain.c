@@ -32,8 +32,8 @@ static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
             out, "One or more of %s %s held the loop, but too few samples were taken to tell which",
             COUNT(class->jobs), class->queue == LS_QUEUE_TICK ? "ticks" : "microtasks");
     else if (class->phase == LS_PHASE_OUTSIDE && !node)
-        ls_phrase_add(
-            out, "The program worked between two calls of uv_run, while the loop had work to come");
+        ls_phrase_add(out,
+                      "The program did not call uv_run again, though the loop had work to come");
     else if (class->queue == LS_QUEUE_MICROTASK)
         ls_phrase_add(out, "One microtask%s held the loop",
                       node ? " (code after an await, or in .then)" : "");

@@ -1,5 +1,6 @@
 #include "probe/host/thread.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,21 +80,33 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
     status->pc = fields[8];
 }
 
-bool ls_thread_is_polling(const struct ls_thread_status *status) {
-    static const int calls[] = {
+enum ls_wait ls_thread_wait(const struct ls_thread_status *status) {
+    switch (status->state == LS_STATE_BLOCKED ? status->syscall : INT_MAX) {
 #ifdef SYS_poll
-        SYS_poll, SYS_select, SYS_epoll_wait,
+    case SYS_poll:
+    case SYS_select:
+    case SYS_epoll_wait:
 #endif
 #ifdef SYS_epoll_pwait2
-        SYS_epoll_pwait2,
+    case SYS_epoll_pwait2:
 #endif
-        /* A poll with a timeout comes back as this after a stop. */
-        SYS_restart_syscall, SYS_ppoll, SYS_pselect6, SYS_epoll_pwait, SYS_io_uring_enter};
-    for (size_t i = 0; i < LS_COUNTOF(calls); i++) {
-        if (status->syscall == calls[i])
-            return true;
+    case SYS_ppoll:
+    case SYS_pselect6:
+    case SYS_epoll_pwait:
+    case SYS_io_uring_enter:
+        return LS_WAIT_FOR_DESCRIPTORS;
+#ifdef SYS_pause
+    case SYS_pause:
+#endif
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
+    case SYS_futex:
+    case SYS_restart_syscall: /* Any call with a timeout, after a stop. */
+    case -1:
+        return LS_WAIT_FOR_OTHERS;
+    default:
+        return LS_WAIT_NONE;
     }
-    return false;
 }
 
 void ls_thread_copy_stack(uintptr_t stack_end, struct ls_stack_copy *copy) {

@@ -56,8 +56,14 @@ void ls_thread_ticks(clockid_t cpu_clock, uint64_t *user_ns, uint64_t *all_ns);
 void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_cpu_ns,
                        struct ls_thread_status *status);
 
-/* Whether it is blocked in a call that waits for descriptors. */
-bool ls_thread_is_polling(const struct ls_thread_status *status);
+/* What a thread sleeps for, if its call does nothing else. */
+enum ls_wait {
+    LS_WAIT_NONE,
+    LS_WAIT_FOR_DESCRIPTORS,
+    LS_WAIT_FOR_OTHERS, /* Another thread or a signal; or it cannot be told. */
+};
+
+enum ls_wait ls_thread_wait(const struct ls_thread_status *status);
 
 /* Copies a blocked thread's stack. Fails if the thread has run since `status`. */
 bool ls_thread_copy_blocked(const struct ls_thread_handle *thread,

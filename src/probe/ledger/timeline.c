@@ -205,6 +205,20 @@ void ls_timeline_woke(struct ls_timeline *timeline, uint64_t now, int timeout_ms
     ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
 }
 
+void ls_timeline_yield_to_host(struct ls_timeline *timeline, bool has_work) {
+    struct ls_ledger *ledger = &timeline->ledger;
+    LS_STORE(timeline->runtime.host_may_wait, true);
+    /* A run that finds nothing to do enters no phase, so the stretch from before it goes on. */
+    if (has_work != timeline->runtime.watch_outside && ledger->phase == LS_PHASE_OUTSIDE) {
+        uint64_t now = ls_timeline_now(timeline);
+        ls_timeline_end_stretch(timeline, now, LS_STALL_ENDED);
+        ls_ledger_begin_stretch(ledger, now);
+        ls_ledger_begin_span(ledger, LS_PHASE_OUTSIDE);
+        ls_alarm_ring_if_parked();
+    }
+    LS_STORE(timeline->runtime.watch_outside, has_work);
+}
+
 void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events) {
     struct ls_victims victims = {.stall_id = timeline->victims_of, .io_events = events};
     timeline->victims_of = 0;

@@ -87,10 +87,7 @@ void ls_timeline_was_left(struct ls_timeline *timeline);
 void ls_timeline_woke(struct ls_timeline *timeline, uint64_t now, int timeout_ms);
 
 /* uv_run has returned to a host that calls it itself, with or without work to come. */
-static inline void ls_timeline_yield_to_host(struct ls_timeline *timeline, bool has_work) {
-    LS_STORE(timeline->runtime.host_may_wait, true);
-    LS_STORE(timeline->runtime.watch_outside, has_work);
-}
+void ls_timeline_yield_to_host(struct ls_timeline *timeline, bool has_work);
 
 /* The poll after a stall found `events` waiting. */
 void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events);

@@ -58,7 +58,8 @@ static bool add_frame(void *context, const struct ls_walk_frame *frame) {
                                                .line_offset = function->line_offset,
                                                .column_offset = function->column_offset,
                                                .callee_size = (uint16_t)strlen(frame->callee),
-                                               .inferred = frame->inferred}};
+                                               .inferred = frame->inferred,
+                                               .is_job = frame->is_job}};
         memcpy(place.callee, frame->callee, place.script.callee_size);
         ls_js_stack_add(stack, function->name, function->file, &place);
     }
@@ -78,17 +79,21 @@ void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack) {
 }
 
 void ls_outside_read_job(const void *isolate, struct ls_js_stack *stack) {
-    /* Between two jobs there is none. A V8 in which none is ever found is soon left alone. */
-    enum { MOST_SEARCHES = 32, MOST_READS = 4 };
-    static size_t job_field, searches;
+    /* Between two jobs there is none, so both a search and a read can miss. */
+    enum { SEARCHES_A_SECOND = 32, MOST_READS = 4 };
+    static size_t job_field;
+    static uint64_t second, searches;
     static struct ls_heap_function function;
     const struct ls_heap *heap = &ls_outside.heap;
     ls_js_stack_clear(stack);
-    if (!job_field && ls_outside.exit_field && searches++ < MOST_SEARCHES)
+    uint64_t now_s = ls_monotonic_ns() / LS_SECOND;
+    searches = now_s == second ? searches + 1 : 1;
+    second = now_s;
+    if (!job_field && ls_outside.exit_field && searches <= SEARCHES_A_SECOND)
         job_field = ls_heap_find_job_field(heap, (uintptr_t)isolate);
     for (int i = 0; job_field && i < MOST_READS && !stack->frames.count; i++) {
         ls_tagged shared = ls_heap_job_function(heap, ls_peek_word((uintptr_t)isolate + job_field));
         if (ls_heap_read_function(heap, shared, &function) && function.source)
-            add_frame(stack, &(struct ls_walk_frame){&function, "", false});
+            add_frame(stack, &(struct ls_walk_frame){&function, "", .is_job = true});
     }
 }

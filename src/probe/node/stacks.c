@@ -126,16 +126,22 @@ static void refine(struct ls_stacks *stacks) {
                           ls_sample_ring_frames(&stacks->sampler->ring, &stacks->answer.frames));
 }
 
+static bool is_in_answered_drain(const struct ls_stacks *stacks) {
+    struct ls_moment now = moment_of(stacks);
+    return stacks->answered.queue == LS_QUEUE_MICROTASK && now.queue == LS_QUEUE_MICROTASK &&
+           now.job == stacks->answered.job;
+}
+
 /* From V8 12 a short async function, once optimized, serves no interrupts, so every answer comes
  * from between two of its jobs. The job itself tells whose it is, though not at which line. */
 static bool submit_job(struct ls_stacks *stacks) {
     static struct ls_js_stack stack;
     uint64_t gc_before = ls_queues_gc_count(stacks->queues);
-    if (stacks->answered.queue != LS_QUEUE_MICROTASK || stacks->answer.has_script || gc_before % 2)
+    if (stacks->answer.has_script || gc_before % 2 || !is_in_answered_drain(stacks))
         return false;
     ls_outside_read_job(stacks->node.isolate, &stack);
     if (!stack.has_script || ls_queues_gc_count(stacks->queues) != gc_before ||
-        moment_of(stacks).job != stacks->answered.job)
+        !is_in_answered_drain(stacks))
         return false;
     ls_scripts_publish(&stacks->scripts, &stacks->sampler->ring, &stack.frames);
     submit_frames(stacks, stacks->answered,

@@ -1,7 +1,5 @@
 #include "probe/sampler/sampler.h"
 
-#include <sys/syscall.h>
-
 #include "core/clock.h"
 #include "probe/host/process.h"
 #include "probe/ledger/stall.h"
@@ -238,21 +236,21 @@ static uint64_t stall_period_ns(const struct ls_sampler *sampler, uint64_t now) 
 static bool host_is_waiting(struct ls_sampler *sampler, uint64_t stretch_ns,
                             const struct ls_thread_status *status) {
     struct ls_timeline *timeline = sampler->timeline;
-    bool polls = ls_thread_is_polling(status);
-    if (!LS_LOAD(timeline->runtime.host_may_wait) ||
-        LS_LOAD(timeline->ledger.phase) != LS_PHASE_OUTSIDE || status->state != LS_STATE_BLOCKED ||
-        !(polls || status->syscall == SYS_futex || status->syscall < 0))
+    enum ls_wait wait = ls_thread_wait(status);
+    if (!wait || !LS_LOAD(timeline->runtime.host_may_wait) ||
+        LS_LOAD(timeline->ledger.phase) != LS_PHASE_OUTSIDE)
         return false;
-    LS_STORE(timeline->seen.resting_ns, stretch_ns);
     if (sampler->stretch_ns == stretch_ns && sampler->published_ns) {
         struct ls_stall stall = ls_timeline_describe(
             timeline, stretch_ns, LS_MAX(timeline->seen.cpu.seen_ns, sampler->published_ns),
             LS_STALL_OPEN);
         stall.state = LS_STALL_ENDED;
-        stall.resumed = polls;
+        stall.resumed = wait == LS_WAIT_FOR_DESCRIPTORS;
         if (LS_ACQUIRE(timeline->ledger.stretch_ns) == stretch_ns)
             ls_ring_write(&sampler->ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
     }
+    /* Only now: until then the loop's thread must write the final record itself. */
+    LS_STORE(timeline->seen.resting_ns, stretch_ns);
     settle(sampler);
     return true;
 }
@@ -290,8 +288,9 @@ static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profil
         sampler->due_ns = now + jittered(sampler->period_ns, now);
     }
     publish(sampler, now);
-    uint64_t look_ns =
-        LS_MAX(sampler->timeline->ledger.threshold_ns / PATIENCE_PARTS, SHORTEST_PERIOD_NS);
+    uint64_t look_ns = LS_MAX(sampler->timeline->ledger.threshold_ns / PATIENCE_PARTS,
+                              (now - sampler->work.since_ns) / AGE_PARTS);
+    look_ns = LS_MAX(look_ns, SHORTEST_PERIOD_NS);
     return LS_MIN(sampler->revisit ? ls_monotonic_ns() + REVISIT_NS : now + look_ns,
                   sampler->due_ns);
 }

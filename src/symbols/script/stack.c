@@ -151,7 +151,7 @@ static void go_back_to_loop(struct completion *self, struct ls_captured_frames *
 static void doubt_resumption(struct completion *self, struct ls_captured_frames *frames) {
     struct ls_captured_frame *top = frames->list.items;
     size_t count = frames->list.count;
-    if (!count || !top->draft.line || (top->draft.approximate && top->callee.size) ||
+    if (!count || !top->draft.line || (top->draft.approximate && !top->script.is_job) ||
         (count > 1 && !is_nodes(top + 1)))
         return;
     const struct ls_outline *outline = outline_of(self, top);
