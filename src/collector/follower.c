@@ -165,32 +165,6 @@ struct sighting {
     bool only_waited; /* Since the last interval. */
 };
 
-/* Leaves the differ's total in `state->booked`. */
-static int store_intervals(struct ls_pass_state *state, struct ls_follower *follower,
-                           const struct sighting *seen, struct ls_error *err) {
-    struct ls_interval *booked = &state->booked;
-    ls_interval_clear(booked);
-    if (!ls_interval_unpack(ls_blob_of(follower->booked, follower->booked_size), booked))
-        return ls_fail(err, -EBADMSG, "its cursor in the database is damaged");
-
-    /* In a row of its own, so that the work after a long wait is not averaged over it. */
-    if (follower->waited_to_ns) {
-        ls_differ_wait(seen->header.identity.start_ns, follower->waited_to_ns, booked,
-                       &state->delta);
-        store_delta(state, follower);
-        follower->waited_to_ns = 0;
-    }
-    if (!seen->only_waited) {
-        int rc = ls_differ_advance(follower->fd, &seen->header, seen->until_ns, seen->ended, booked,
-                                   &state->delta, err);
-        if (rc < 0)
-            return rc;
-        store_delta(state, follower);
-    }
-    return keep_booked(
-        follower, (struct ls_blob){state->packed, ls_interval_pack(state->packed, booked)}, err);
-}
-
 static uint64_t heartbeat_ns(const struct ls_header *header) {
     return LS_MAX(header->status.seen_ns, header->activity.since_ns);
 }
@@ -239,23 +213,17 @@ static int look(const struct ls_pass_state *state, const struct ls_follower *fol
     return 0;
 }
 
-int ls_follower_read(struct ls_pass_state *state, struct ls_follower *follower,
-                     struct ls_error *err) {
-    struct ls_ring rings[LS_RING_COUNT];
-    if (ls_read_rings(follower->fd, rings) && ls_cursor_is_at_end(&follower->cursor, rings))
-        return 0;
-    struct sighting seen;
-    int rc = look(state, follower, &seen, err);
-    if (rc < 0)
-        return rc;
+static int read_records(struct ls_pass_state *state, struct ls_follower *follower,
+                        const struct sighting *seen, bool only_stalls, struct ls_error *err) {
     if (!follower->batch && !(follower->batch = calloc(1, sizeof(*follower->batch))))
         return ls_fail(err, -ENOMEM, "out of memory");
 
     struct ls_reading reading = {
         .fd = follower->fd,
-        .header = &seen.header,
-        .now_ns = seen.now_ns,
-        .final = seen.ended,
+        .header = &seen->header,
+        .now_ns = seen->now_ns,
+        .final = seen->ended,
+        .only_stalls = only_stalls,
         .drop_spans = follower->traced && state->short_of_space,
         .room_bytes = ls_minus(BATCHES_MOST_BYTES, state->batch_bytes),
         .store = state->options.store,
@@ -269,10 +237,21 @@ int ls_follower_read(struct ls_pass_state *state, struct ls_follower *follower,
         .unseen = &follower->unseen,
         .batch = follower->batch,
     };
-    rc = ls_records_read(&reading, err);
-    state->batch_bytes += ls_batch_bytes(follower->batch);
+    size_t before = ls_batch_bytes(follower->batch);
+    int rc = ls_records_read(&reading, err);
+    state->batch_bytes += ls_batch_bytes(follower->batch) - before;
     state->left_records |= rc > 0;
     return LS_MIN(rc, 0);
+}
+
+int ls_follower_read(struct ls_pass_state *state, struct ls_follower *follower,
+                     struct ls_error *err) {
+    struct ls_ring rings[LS_RING_COUNT];
+    if (ls_read_rings(follower->fd, rings) && ls_cursor_is_at_end(&follower->cursor, rings))
+        return 0;
+    struct sighting seen;
+    int rc = look(state, follower, &seen, err);
+    return rc < 0 ? rc : read_records(state, follower, &seen, false, err);
 }
 
 static void report_deaths(struct ls_pass_state *state, const struct ls_follower *follower,
@@ -314,6 +293,49 @@ static void store_batch(struct ls_pass_state *state, struct ls_follower *followe
         report_long_stall(&state->options, follower);
     ls_batch_free(follower->batch);
     follower->batch = NULL;
+}
+
+/* An early stall must be stored before the interval that counts it: see store/withheld.h. The probe
+ * writes the record first, so after the buckets have been read it is there. */
+static int store_early_stalls(struct ls_pass_state *state, struct ls_follower *follower,
+                              const struct sighting *before, struct ls_error *err) {
+    struct ls_ring rings[LS_RING_COUNT];
+    if (before->ended ||
+        before->now_ns > before->header.identity.start_ns + LS_LONGEST_BOOT_NS + LS_SECOND ||
+        !ls_read_rings(follower->fd, rings) ||
+        rings[LS_RING_STALLS].head == follower->cursor.rings[LS_RING_STALLS].position)
+        return 0;
+    struct sighting seen;
+    int rc = look(state, follower, &seen, err);
+    if (rc == 0 && (rc = read_records(state, follower, &seen, true, err)) == 0)
+        store_batch(state, follower, &seen);
+    return rc;
+}
+
+/* Leaves the differ's total in `state->booked`. */
+static int store_intervals(struct ls_pass_state *state, struct ls_follower *follower,
+                           const struct sighting *seen, struct ls_error *err) {
+    struct ls_interval *booked = &state->booked;
+    ls_interval_clear(booked);
+    if (!ls_interval_unpack(ls_blob_of(follower->booked, follower->booked_size), booked))
+        return ls_fail(err, -EBADMSG, "its cursor in the database is damaged");
+
+    /* In a row of its own, so that the work after a long wait is not averaged over it. */
+    if (follower->waited_to_ns) {
+        ls_differ_wait(seen->header.identity.start_ns, follower->waited_to_ns, booked,
+                       &state->delta);
+        store_delta(state, follower);
+        follower->waited_to_ns = 0;
+    }
+    if (!seen->only_waited) {
+        int rc = ls_differ_advance(follower->fd, &seen->header, seen->until_ns, seen->ended, booked,
+                                   &state->delta, err);
+        if (rc < 0 || (rc = store_early_stalls(state, follower, seen, err)) < 0)
+            return rc;
+        store_delta(state, follower);
+    }
+    return keep_booked(
+        follower, (struct ls_blob){state->packed, ls_interval_pack(state->packed, booked)}, err);
 }
 
 /* The segment's pid may be that of another pid namespace, where ours has a stranger. So a process
@@ -363,14 +385,6 @@ static void finish(struct ls_pass_state *state, struct ls_follower *follower,
     follower->state = LS_FOLLOWER_DONE;
 }
 
-/* An early stall must be read before the interval that counts it: see store/withheld.h. */
-static bool has_early_stall_unread(const struct ls_follower *follower,
-                                   const struct sighting *seen) {
-    return seen->header.rings[LS_RING_STALLS].head !=
-               follower->cursor.rings[LS_RING_STALLS].position &&
-           seen->now_ns < seen->header.identity.start_ns + LS_LONGEST_BOOT_NS;
-}
-
 /* Takes its own look: reading the batches may have taken seconds, and an interval's buckets must be
  * read just after its header. */
 int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
@@ -399,8 +413,7 @@ int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
         seen.ended = false;
         state->left_records = true;
     }
-    bool due = seen.ended ||
-               (state->pass >= LS_PASS_INTERVALS && !has_early_stall_unread(follower, &seen));
+    bool due = state->pass >= LS_PASS_INTERVALS || seen.ended;
     if (due && seen.only_waited) {
         follower->waited_to_ns = seen.until_ns;
         due = state->flush_waits;

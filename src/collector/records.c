@@ -333,9 +333,9 @@ int ls_records_read(const struct ls_reading *reading, struct ls_error *err) {
     reading->batch->scripted = reading->header->identity.source == LS_SOURCE_NODE;
     int rc = drain_ring(&drain, LS_RING_STALLS, err);
     /* A sample whose stall is still unread would pass for one of work that never became a stall. */
-    if (rc == 0 && !drain.left_records)
+    if (rc == 0 && !drain.left_records && !reading->only_stalls)
         rc = drain_ring(&drain, LS_RING_SAMPLES, err);
-    if (rc == 0)
+    if (rc == 0 && !reading->only_stalls)
         rc = drain_ring(&drain, LS_RING_SPANS, err);
     free(drain.stall_ids.items);
     return rc < 0 ? rc : drain.left_records;

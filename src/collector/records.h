@@ -21,6 +21,7 @@ struct ls_reading {
     uint64_t now_ns; /* On the loop's clock, from before the header was read. */
     bool final;      /* No more records will come. */
     bool drop_spans;
+    bool only_stalls;  /* Just that ring, which is quick: it has no stacks. */
     size_t room_bytes; /* Once the batch has grown by this much, each ring gives only a little. */
 
     struct ls_store *store; /* In a transaction. It is asked which stalls it has. */

@@ -61,7 +61,7 @@ function done() { const since = began; ${together || i + 1 === count ? '' : `sta
     return { ...work, phase, name: `culprit${i}`, line: 3 + 6 * i, source };
   });
   const isModule = entry.endsWith('.mjs');
-  const source = `${isModule ? "import fs from 'node:fs'; import net from 'node:net';" : "const fs = require('node:fs'), net = require('node:net');"} let began; const lengths = [];
+  const source = `${isModule ? "import fs from 'node:fs'; import net from 'node:net';" : "const fs = require('node:fs'), net = require('node:net');"} let began = performance.now(); const lengths = [];
 ${causes.map((cause) => cause.source).join('\n')}
 process.on('exit', () => fs.writeSync(1, JSON.stringify(lengths)));
 for (const end = Date.now() + ${pick([0, 120])}; Date.now() < end;);

@@ -121,8 +121,9 @@ typedef LS_ARRAY(struct ls_site *) site_array;
 
 /* Sites that differ only in their column add up to one line. Some samples know just the function,
  * and give its first line; however many they are, that is not where the time went. So the top bit
- * puts any exact line above them, unless one sample alone saw it: in a loop of awaits, that is the
- * one that was served as the function began or ended. */
+ * puts an exact line above them, unless it was hardly seen: in a loop of awaits, such a sample was
+ * served as the function began or ended. Guesses go by their number, since one that caught the
+ * thread waiting for a CPU is heavy. */
 static uint64_t line_weight(const struct ls_site *site, const site_array *sites) {
     uint64_t weight_ns = 0, count = 0, rough_count = 0;
     for (struct ls_site **other = NULL; (other = LS_ARRAY_NEXT(*sites, other));) {
@@ -132,8 +133,8 @@ static uint64_t line_weight(const struct ls_site *site, const site_array *sites)
         rough_count += (*other)->frame.approximate ? (*other)->count : 0;
     }
     bool exact = site->frame.line && !site->frame.approximate;
-    return exact && (count > 1 || rough_count < REPEATED) ? weight_ns | UINT64_C(1) << 63
-                                                          : weight_ns;
+    bool seen = rough_count < REPEATED || (count > 1 && count > rough_count / FAIR_PART);
+    return exact && seen ? weight_ns | UINT64_C(1) << 63 : count;
 }
 
 /* Sets the line's `share` of the function's samples, among those that are as exact as it is. */
