@@ -53,12 +53,12 @@ static void add_figure(struct ls_diff *diff, const char *subject, const char *st
  * ones are taken to have lost up to this many times their share. */
 #define UNLUCKY 4
 
-static struct ls_diff_figure level(const struct ls_diff *diff, double a, double b) {
+static struct ls_diff_figure level(const struct ls_diff *diff, bool of_lag, double a, double b) {
     const struct ls_usage *higher = a > b ? &diff->a.total.usage : &diff->b.total.usage;
     double lost_ns = LS_MAX(a, b) * LS_MIN(1, UNLUCKY * (1 - ls_usage_own_share(higher)));
-    return (struct ls_diff_figure){
-        "", LS_UNIT_NS, a, b,
-        compare(a, b, FLOOR_NS + LS_MIN(lost_ns, (double)higher->suspended_ns))};
+    lost_ns =
+        LS_MIN(lost_ns, (double)higher->suspended_ns) + (of_lag ? (double)higher->held_ns : 0);
+    return (struct ls_diff_figure){"", LS_UNIT_NS, a, b, compare(a, b, FLOOR_NS + lost_ns)};
 }
 
 /* A change stands only if it is still there once the time lost is allowed for, which leaves these.
@@ -105,16 +105,18 @@ static void add_phase(struct ls_diff *diff, unsigned phase) {
                         LS_MAX(a_ns, b_ns) * own_share, FLOOR_SUM_NS));
     if (phase >= LS_PHASE_OUTSIDE)
         return;
-    add_figure(diff, name, ".p99", level(diff, a->passes[phase].p99_ns, b->passes[phase].p99_ns));
-    add_figure(diff, name, ".max", level(diff, a->passes[phase].max_ns, b->passes[phase].max_ns));
+    add_figure(diff, name, ".p99",
+               level(diff, false, a->passes[phase].p99_ns, b->passes[phase].p99_ns));
+    add_figure(diff, name, ".max",
+               level(diff, false, a->passes[phase].max_ns, b->passes[phase].max_ns));
 }
 
 static void compare_figures(struct ls_diff *diff) {
     const struct ls_total *a = &diff->a.total, *b = &diff->b.total;
-    add_figure(diff, "lag", ".p50", level(diff, a->lag.p50_ns, b->lag.p50_ns));
-    add_figure(diff, "lag", ".p90", level(diff, a->lag.p90_ns, b->lag.p90_ns));
-    add_figure(diff, "lag", ".p99", level(diff, a->lag.p99_ns, b->lag.p99_ns));
-    add_figure(diff, "lag", ".max", level(diff, a->lag.max_ns, b->lag.max_ns));
+    add_figure(diff, "lag", ".p50", level(diff, true, a->lag.p50_ns, b->lag.p50_ns));
+    add_figure(diff, "lag", ".p90", level(diff, true, a->lag.p90_ns, b->lag.p90_ns));
+    add_figure(diff, "lag", ".p99", level(diff, true, a->lag.p99_ns, b->lag.p99_ns));
+    add_figure(diff, "lag", ".max", level(diff, true, a->lag.max_ns, b->lag.max_ns));
     add_figure(diff, "busy", "", busy_share(&a->usage, &b->usage));
     add_figure(diff, "stalls", "", sum(diff, LS_UNIT_COUNT, (double)a->stalls, (double)b->stalls));
     for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)

@@ -21,20 +21,6 @@ const uint8_t ls_bucket_guesses[64] = {
     24, 24, 25, 25, 26, 26, 26, 27, 27, 28, 28, 28, 29, 29, 30, 30, 30, 31, 31, 31,
 };
 
-double ls_bucket_upper_ns(unsigned bucket) {
-    unsigned position = bucket + 188;
-    double mantissa = (double)ls_bucket_mantissas[position % LS_BUCKETS_PER_OCTAVE];
-    return mantissa / (double)(UINT64_C(1) << (63 - position / LS_BUCKETS_PER_OCTAVE));
-}
-
-double ls_bucket_lower_ns(unsigned bucket) {
-    return bucket ? ls_bucket_upper_ns(bucket - 1) : 0;
-}
-
-double ls_bucket_middle_ns(unsigned bucket) {
-    return (ls_bucket_lower_ns(bucket) + ls_bucket_upper_ns(bucket)) / 2;
-}
-
 void ls_histogram_add(struct ls_histogram *histogram, uint64_t ns) {
     histogram->count++;
     histogram->sum_ns += ns;

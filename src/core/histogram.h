@@ -36,9 +36,19 @@ static inline unsigned ls_bucket_of(uint64_t ns) {
 }
 
 /* The inclusive upper bound, the exclusive lower bound, and the value that stands for a bucket. */
-double ls_bucket_upper_ns(unsigned bucket);
-double ls_bucket_lower_ns(unsigned bucket);
-double ls_bucket_middle_ns(unsigned bucket);
+static inline double ls_bucket_upper_ns(unsigned bucket) {
+    unsigned position = bucket + 188;
+    double mantissa = (double)ls_bucket_mantissas[position % LS_BUCKETS_PER_OCTAVE];
+    return mantissa * 0x1p-63 * (double)(INT64_C(1) << position / LS_BUCKETS_PER_OCTAVE);
+}
+
+static inline double ls_bucket_lower_ns(unsigned bucket) {
+    return bucket ? ls_bucket_upper_ns(bucket - 1) : 0;
+}
+
+static inline double ls_bucket_middle_ns(unsigned bucket) {
+    return (ls_bucket_lower_ns(bucket) + ls_bucket_upper_ns(bucket)) / 2;
+}
 
 void ls_histogram_add(struct ls_histogram *histogram, uint64_t ns);
 void ls_histogram_merge(struct ls_histogram *into, const struct ls_histogram *from);

@@ -28,7 +28,7 @@ static const unsigned char page[] = {
 
 struct bundle {
     struct ls_store *store;
-    json_t *documents; /* By the names that dashboards/web/js/source.js gives them. */
+    json_t *documents; /* Their texts, by the names that dashboards/web/js/source.js gives them. */
     size_t bytes;      /* Of the present share. */
     int rc;            /* The first failure, after which nothing is added. */
     struct ls_error *err;
@@ -46,8 +46,12 @@ static struct name name_of(const char *route, const char *part) {
 
 /* Takes `document`. */
 static void put(struct bundle *bundle, const char *route, const char *part, json_t *document) {
-    bundle->bytes += json_dumpb(document, NULL, 0, JSON_COMPACT | LS_JSON_FLAGS);
-    if (json_object_set_new(bundle->documents, name_of(route, part).text, document) < 0)
+    char *text = json_dumps(document, JSON_COMPACT | LS_JSON_FLAGS);
+    json_t *kept = text ? json_string_nocheck(text) : NULL;
+    free(text);
+    json_decref(document);
+    bundle->bytes += json_string_length(kept);
+    if (json_object_set_new(bundle->documents, name_of(route, part).text, kept) < 0)
         bundle->rc = ls_fail(bundle->err, -ENOMEM, "out of memory");
 }
 
@@ -195,6 +199,23 @@ static void write_escaped(const char *json, FILE *stream) {
     fputs(json, stream);
 }
 
+static void write_documents(json_t *documents, FILE *stream) {
+    const char *name, *before = "{";
+    json_t *text;
+    json_object_foreach (documents, name, text) {
+        json_t *key = json_string_nocheck(name);
+        char *quoted = json_dumps(key, JSON_ENCODE_ANY);
+        fputs(before, stream);
+        write_escaped(quoted ? quoted : "\"\"", stream);
+        fputc(':', stream);
+        write_escaped(json_string_value(text), stream);
+        before = ",";
+        free(quoted);
+        json_decref(key);
+    }
+    fputc('}', stream);
+}
+
 int ls_html_report(struct ls_store *store, const struct ls_selector *selector, FILE *stream,
                    struct ls_error *err) {
     struct bundle bundle = {.store = store, .documents = json_object(), .err = err};
@@ -202,15 +223,12 @@ int ls_html_report(struct ls_store *store, const struct ls_selector *selector, F
     add_all(&bundle, selector);
     int rc = ls_store_end(store, bundle.rc < 0 ? NULL : err);
     rc = bundle.rc < 0 ? bundle.rc : rc;
-    char *json = rc < 0 ? NULL : json_dumps(bundle.documents, JSON_COMPACT | LS_JSON_FLAGS);
+    if (rc == 0) {
+        fwrite(page, 1, sizeof(page), stream);
+        fputs("<script type=\"application/json\" id=\"documents\">", stream);
+        write_documents(bundle.documents, stream);
+        fputs("</script>\n", stream);
+    }
     json_decref(bundle.documents);
-    if (!json)
-        return rc < 0 ? rc : ls_fail(err, -ENOMEM, "out of memory");
-
-    fwrite(page, 1, sizeof(page), stream);
-    fputs("<script type=\"application/json\" id=\"documents\">", stream);
-    write_escaped(json, stream);
-    fputs("</script>\n", stream);
-    free(json);
-    return 0;
+    return rc;
 }

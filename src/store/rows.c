@@ -1,7 +1,5 @@
 #include "store/rows.h"
 
-#include <stdlib.h>
-
 /* Takes a row's columns in order. */
 struct columns {
     struct ls_store *store;
@@ -151,10 +149,12 @@ void ls_row_job(struct ls_store *store, sqlite3_stmt *row, struct ls_long_job *j
 size_t ls_row_frame_ids(const char *json, int64_t ids[LS_STACK_MOST_FRAMES]) {
     size_t count = 0;
     while (count < LS_STACK_MOST_FRAMES && (*json == '[' || *json == ',')) {
-        char *end;
-        ids[count] = strtoll(json + 1, &end, 10);
-        count += end > json + 1;
-        json = end;
+        const char *start = ++json;
+        uint64_t id = 0;
+        for (; *json >= '0' && *json <= '9'; json++)
+            id = id * 10 + (uint64_t)(*json - '0');
+        ids[count] = (int64_t)id;
+        count += json > start;
     }
     return count;
 }

@@ -17,7 +17,7 @@ struct ls_crossing {
     uint64_t id, start_ns, end_ns;
     uint64_t busy_ns;  /* What the busy metric has of it, or 0. */
     uint64_t delay_ns; /* What lag is to have: the time up to `end_ns`. */
-    bool is_outside;
+    bool is_outside, is_hold;
     const struct ls_stall *loading; /* Its record, if it is start-up; else NULL. */
 };
 
@@ -45,6 +45,7 @@ static void add_crossing(const struct search *search, const struct ls_stall *sta
         .busy_ns = counted && ls_stall_is_busy(stall) ? ls_stall_own_ns(stall) : 0,
         .delay_ns = ls_stall_delay_ns(stall, loop->threshold_ns),
         .is_outside = stall->resumed,
+        .is_hold = stall->cause == LS_STALL_OVERSLEPT,
     };
     if (ls_stall_is_loading(stall, loop->threshold_ns) &&
         ls_stall_phase(stall) != LS_PHASE_STARTUP) {
@@ -186,6 +187,8 @@ static void correct_lag(const struct ls_crossing *stall, struct ls_group *group)
     double least_ns = (double)ls_minus(stall->end_ns, to_ns);
     double most_ns = (double)LS_MIN(stall->delay_ns, stall->end_ns - from_ns);
     ls_lag_add_part(&group->lag, least_ns, most_ns);
+    if (stall->is_hold)
+        group->usage.held_ns = LS_MAX(group->usage.held_ns, stall->delay_ns);
     if (stall->is_outside && most_ns > least_ns)
         group->lag.observed_ns += most_ns - least_ns;
 }

@@ -41,6 +41,7 @@ static inline uint64_t ls_split_ns(const uint64_t time_ns[LS_QUEUE_COUNT]) {
 struct ls_usage {
     uint64_t wait_ns;
     uint64_t suspended_ns; /* Of the busy time: stopped, or waiting for a CPU. */
+    uint64_t held_ns; /* The longest that it was kept from waking. Found only along with lag. */
     uint64_t time_ns[LS_PHASE_MERGED + 1][LS_QUEUE_COUNT];
     struct ls_counts counts;
     unsigned measures; /* What any of the loops measures. */
