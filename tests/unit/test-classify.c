@@ -73,6 +73,17 @@ static void slow_code_after_an_await_is_not_starvation(LS_UNUSED void **state) {
     assert_int_equal(classify(among_many).kind, LS_KIND_BLOCKED_CALLBACK);
 }
 
+static void a_few_dozen_microtasks_starve_only_if_they_were_seen_to(LS_UNUSED void **state) {
+    struct ls_stall stall = drain(LS_PHASE_POLL, 0, 0, 30, 70);
+    assert_int_equal(classify(stall).kind, LS_KIND_MICROTASK_STARVATION);
+    stall.sampled_ns = 10 * LS_MS;
+    assert_int_equal(classify(stall).kind, LS_KIND_BLOCKED_CALLBACK);
+    assert_int_equal(classify(stall).jobs, 30);
+    stall.sampled_ns = 70 * LS_MS;
+    stall.job.ns = 30 * LS_MS;
+    assert_int_equal(classify(stall).kind, LS_KIND_BLOCKED_CALLBACK);
+}
+
 static void one_sample_does_not_make_a_long_job(LS_UNUSED void **state) {
     struct ls_stall stall = drain(LS_PHASE_POLL, 0, 0, 5000, 55);
     stall.sampled_ns = stall.job.ns;
@@ -147,6 +158,7 @@ int main(void) {
         cmocka_unit_test(few_slow_callbacks_block_and_many_short_ones_flood),
         cmocka_unit_test(the_larger_share_of_a_drain_names_the_starvation),
         cmocka_unit_test(slow_code_after_an_await_is_not_starvation),
+        cmocka_unit_test(a_few_dozen_microtasks_starve_only_if_they_were_seen_to),
         cmocka_unit_test(one_sample_does_not_make_a_long_job),
         cmocka_unit_test(gc_is_blamed_only_when_no_job_is),
         cmocka_unit_test(suspended_time_is_no_codes),

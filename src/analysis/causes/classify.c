@@ -10,8 +10,8 @@ enum {
     /* Under one part in this many of a stall, a job is not what made it long: without the job it
      * would be nearly as long. */
     FAIR_PART = 5,
-    /* Any async function runs a few dozen microtasks around its one slow call. A drain of more than
-     * this many is starvation whatever else is in it. */
+    /* Any async function runs a few dozen microtasks around its one slow call. Up to this many,
+     * starvation needs more evidence than their number. */
     USUAL_DRAIN = 100,
 };
 
@@ -99,14 +99,14 @@ static struct ls_class classify_drain(const struct parts *parts) {
 
     /* A drain of 10,000 microtasks is still a blocked callback if one of them parsed a huge file.
      * Single jobs are not timed, so only samples can show that: most fell in one job, or it drew
-     * enough to be a stall by itself and one of a few. Samples begin late, though, and a short
-     * stall may have just one, which is then all of `sampled_ns` whatever job it hit. So the first
-     * test also needs the job to be a fair part of the drain. */
+     * enough to be one of a few, and is a stall by itself or in a usual drain. Samples begin late,
+     * though, and a short stall may have just one, which is then all of `sampled_ns` whatever job
+     * it hit. So the first test also needs the job to be a fair part of the drain. */
     bool drained = stall->job.queue == LS_QUEUE_TICK || stall->job.queue == LS_QUEUE_MICROTASK;
     bool most_sampled =
         stall->job.ns > stall->sampled_ns / 2 && parts->job_ns > parts->drain_ns / FAIR_PART;
-    bool one_of_few =
-        parts->job_ns > parts->drain_ns / (FEW + 1) && parts->job_ns >= parts->given->threshold_ns;
+    bool one_of_few = parts->job_ns > parts->drain_ns / (FEW + 1) &&
+                      (parts->job_ns >= parts->given->threshold_ns || jobs <= USUAL_DRAIN);
     if (drained && (most_sampled || one_of_few))
         return class_of(LS_KIND_BLOCKED_CALLBACK, drain->phase, stall->job.queue, 1);
     if (jobs <= FEW)
