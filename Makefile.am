@@ -95,7 +95,7 @@ store_sources = \
 
 libapp_a_SOURCES += $(query_sources)
 query_sources = \
-	src/query/budget.c src/query/instant.c src/query/intervals/delay.c \
+	src/query/budget.c src/query/ignores.c src/query/instant.c src/query/intervals/delay.c \
 	src/query/intervals/distribution.c src/query/intervals/lag.c \
 	src/query/intervals/overhang.c src/query/intervals/overview.c src/query/intervals/series.c \
 	src/query/intervals/sweep.c src/query/intervals/usage.c src/query/kind.c src/query/runs.c \
@@ -107,8 +107,9 @@ analysis_sources = \
 	src/analysis/causes/classify.c src/analysis/causes/culprit.c \
 	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
 	src/analysis/causes/related.c src/analysis/causes/source.c src/analysis/causes/split.c \
-	src/analysis/check.c src/analysis/diff.c src/analysis/findings/deaths.c \
-	src/analysis/findings/findings.c src/analysis/findings/saturation.c src/analysis/listing.c \
+	src/analysis/check.c src/analysis/diff.c src/analysis/findings/breakdown.c \
+	src/analysis/findings/deaths.c src/analysis/findings/findings.c \
+	src/analysis/findings/saturation.c src/analysis/findings/trend.c src/analysis/listing.c \
 	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/samples.c \
 	src/analysis/report.c src/analysis/settle.c src/analysis/stacks/catalogue.c \
 	src/analysis/stacks/role.c src/analysis/stalls.c src/analysis/totals.c

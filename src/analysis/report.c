@@ -211,6 +211,7 @@ int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
         report->lead = find_lead(&overview);
         struct delays delays = count_findings(report->findings, &report->total);
         choose_findings(report, selector->limit ? selector->limit : DEFAULT_FINDINGS);
+        report->lists_all = selector->limit == LS_EVERY_FINDING;
         choose_loops(report, &overview);
         report->deaths = ls_find_casualties(scope);
         report->verdict = judge(report, &overview, delays);

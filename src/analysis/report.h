@@ -41,6 +41,7 @@ struct ls_report {
     struct ls_casualties deaths;
     struct ls_verdict verdict;
     struct ls_finding *findings; /* Those that are listed, each diagnosed. */
+    bool lists_all;              /* They were all asked for. */
     struct ls_total total;
     const struct ls_loop_view *lead; /* The loop that kept events waiting most; NULL if none ran. */
     size_t loop_count;
@@ -48,6 +49,8 @@ struct ls_report {
     struct ls_unprobed *unprobed;
     struct ls_loss *losses;
 };
+
+#define LS_EVERY_FINDING UINT32_MAX
 
 /* Lists at most the selector's `limit` of faults, and of notes. */
 int ls_report_read(struct ls_store *store, const struct ls_selector *selector,

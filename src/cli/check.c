@@ -10,13 +10,16 @@
 
 enum { WITHIN_BUDGET, OVER_BUDGET, NO_VERDICT };
 
-enum { BUDGET, BUDGET_FILE, THRESHOLD, DURATION };
+enum { BUDGET, BUDGET_FILE, IGNORE, THRESHOLD, DURATION };
 
 static const struct ls_option options[] = {
     [BUDGET] = {"budget", "A limit, such as 'lag.p99<20ms'; may be repeated", LS_OPTION_TEXT,
                 .value_name = "BUDGET", .letter = 'b'},
     [BUDGET_FILE] = {"budget-file", "A file of budgets, one a line; - for standard input",
                      LS_OPTION_TEXT, .value_name = "FILE", .letter = 'f'},
+    [IGNORE] = {"ignore",
+                "Leave out findings whose culprit's file or service matches; may be repeated",
+                LS_OPTION_TEXT, .value_name = "GLOB"},
     [THRESHOLD] = {"threshold", "With CMD: an iteration this long is a stall", LS_OPTION_DURATION,
                    .value_name = "D", .least = LS_THRESHOLD_LEAST_NS},
     [DURATION] = {"duration", "With CMD: end it after this long", LS_OPTION_DURATION,
@@ -40,7 +43,11 @@ static int gather(const struct ls_args *args, struct ls_budgets *budgets, struct
         rc = read_file(args->values[BUDGET_FILE].all[i], budgets, err);
     for (size_t i = 0; rc == 0 && i < args->values[BUDGET].given; i++)
         rc = ls_budgets_add(budgets, args->values[BUDGET].all[i], err);
-    return rc;
+    for (size_t i = 0; rc == 0 && i < args->values[IGNORE].given; i++)
+        rc = ls_ignores_add(&budgets->ignores, args->values[IGNORE].all[i], err);
+    return rc == 0 && !budgets->count
+               ? ls_fail(err, -EINVAL, "there is no budget, only what to ignore")
+               : rc;
 }
 
 /* A CI log is often all that is left of a run, so it names the cause too. */
@@ -54,13 +61,14 @@ static void print_causes(const struct ls_args *args, const struct ls_selector *s
 }
 
 /* Returns an exit status or a negative errno. */
-static int check_store(const struct ls_args *args, const struct ls_selector *selector,
+static int check_store(const struct ls_args *args, struct ls_selector selector,
                        const struct ls_budgets *budgets, struct ls_error *err) {
     static const int statuses[] = {[LS_CHECK_PASS] = WITHIN_BUDGET,
                                    [LS_CHECK_UNKNOWN] = NO_VERDICT,
                                    [LS_CHECK_FAIL] = OVER_BUDGET};
     struct ls_check check = {0};
-    int rc = LS_WITH_STORE(args, err, ls_check_read(store, selector, budgets, &check, err));
+    selector.ignores = &budgets->ignores;
+    int rc = LS_WITH_STORE(args, err, ls_check_read(store, &selector, budgets, &check, err));
     if (rc < 0)
         return rc;
     struct ls_terminal out = ls_terminal_of(stdout);
@@ -71,7 +79,7 @@ static int check_store(const struct ls_args *args, const struct ls_selector *sel
         status = NO_VERDICT;
     ls_scope_free(&check.scope);
     if (status != WITHIN_BUDGET && !args->json)
-        print_causes(args, selector, &out);
+        print_causes(args, &selector, &out);
     return status;
 }
 
@@ -88,7 +96,7 @@ static int check_command(const struct ls_args *args, const struct ls_budgets *bu
         return rc;
     struct ls_selector selector = args->selector;
     selector.run = outcome.run;
-    rc = check_store(args, &selector, budgets, err);
+    rc = check_store(args, selector, budgets, err);
     if (rc < 0 || outcome.status == 0)
         return rc;
     /* A program that failed did not do the work that the budgets are for. */
@@ -112,7 +120,7 @@ static int run_check(const struct ls_args *args) {
     int rc = gather(args, &budgets, &err);
     if (rc == 0)
         rc = records ? check_command(args, &budgets, &err)
-                     : check_store(args, &args->selector, &budgets, &err);
+                     : check_store(args, args->selector, &budgets, &err);
     if (rc < 0)
         ls_complain("%s", err.message);
     return rc < 0 ? NO_VERDICT : rc;

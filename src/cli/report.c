@@ -6,9 +6,10 @@
 #include "render/json/report.h"
 #include "render/text/report.h"
 
-enum { HTML };
+enum { ALL, HTML };
 
 static const struct ls_option options[] = {
+    [ALL] = {"all", "List every finding and note"},
     [HTML] = {"html", "Write the dashboard as one file that works offline; - for stdout",
               LS_OPTION_TEXT, .value_name = "FILE"},
 };
@@ -48,8 +49,12 @@ static int run_report(const struct ls_args *args) {
     const char *html = args->values[HTML].text;
     if (html && args->json)
         return ls_usage_error(args, "--html and --json cannot be combined");
+    if (html && args->values[ALL].given)
+        return ls_usage_error(args, "--html and --all cannot be combined");
+    struct ls_selector selector = args->selector;
+    selector.limit = args->values[ALL].given ? LS_EVERY_FINDING : selector.limit;
     if (!html)
-        return show(args, &args->selector);
+        return show(args, &selector);
     struct ls_error err;
     int rc = LS_WITH_STORE(args, &err, write_html(store, &args->selector, html, &err));
     return rc < 0 ? ls_command_fail(rc, &err) : 0;

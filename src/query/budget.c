@@ -214,9 +214,17 @@ static bool read_line(FILE *file, char line[MOST_LINE_BYTES], const char **probl
     return !*problem && (c != EOF || length > 0);
 }
 
+static int add_line(struct ls_budgets *budgets, const char *text, struct ls_error *err) {
+    static const char word[] = "ignore";
+    const char *start = text + strspn(text, " \t-"), *rest = start + strnlen(start, strlen(word));
+    if (strncasecmp(start, word, strlen(word)) == 0 && strchr(" \t=:", *rest))
+        return ls_ignores_add(&budgets->ignores, rest + strspn(rest, " \t=:"), err);
+    return ls_budgets_add(budgets, text, err);
+}
+
 int ls_budgets_read(struct ls_budgets *budgets, FILE *file, const char *name,
                     struct ls_error *err) {
-    size_t before = budgets->count;
+    size_t before = budgets->count + budgets->ignores.count;
     unsigned number = 1;
     const char *problem = NULL;
     for (char line[MOST_LINE_BYTES]; read_line(file, line, &problem); number++) {
@@ -225,10 +233,12 @@ int ls_budgets_read(struct ls_budgets *budgets, FILE *file, const char *name,
         char *text = line + (strncmp(line, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0);
         text[strcspn(text, "#")] = '\0';
         struct ls_error why;
-        if (text[strspn(text, " \t" NO_BREAK_SPACE)] && ls_budgets_add(budgets, text, &why) < 0)
+        if (text[strspn(text, " \t" NO_BREAK_SPACE)] && add_line(budgets, text, &why) < 0)
             return ls_fail(err, -EINVAL, "%s:%u: %s", name, number, why.message);
     }
     if (problem)
         return ls_fail(err, -EINVAL, "%s:%u: %s", name, number, problem);
-    return budgets->count > before ? 0 : ls_fail(err, -EINVAL, "%s has no budgets", name);
+    return budgets->count + budgets->ignores.count > before
+               ? 0
+               : ls_fail(err, -EINVAL, "%s has no budgets", name);
 }

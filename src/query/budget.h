@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "core/error.h"
+#include "query/ignores.h"
 
 enum ls_subject {
     LS_SUBJECT_METRIC, /* `which` is an enum ls_metric. */
@@ -35,12 +35,13 @@ enum { LS_MOST_BUDGETS = 256 };
 struct ls_budgets {
     size_t count;
     struct ls_budget all[LS_MOST_BUDGETS];
+    struct ls_ignores ignores;
 };
 
 /* Both fail with -EINVAL, naming the budget and what is wrong with it. */
 int ls_budgets_add(struct ls_budgets *budgets, const char *text, struct ls_error *err);
 
-/* One budget a line; `#` starts a comment. `name` is for messages. */
+/* One budget a line, or `ignore GLOB`; `#` starts a comment. `name` is for messages. */
 int ls_budgets_read(struct ls_budgets *budgets, FILE *file, const char *name, struct ls_error *err);
 
 #endif

@@ -207,6 +207,7 @@ void ls_scope_begin(struct ls_store *store, struct ls_scope *scope) {
 int ls_scope_open(struct ls_store *store, const struct ls_selector *selector,
                   struct ls_scope *scope, struct ls_error *err) {
     ls_scope_begin(store, scope);
+    scope->ignores = selector->ignores;
     int rc = selector->stall ? select_stall(scope, selector->stall, err)
                              : select_window(scope, selector, err);
     return rc == 0 ? 0 : ls_scope_finish(scope, rc, err);

@@ -31,6 +31,9 @@ struct ls_scope {
     LS_ARRAY(struct ls_loop_row) loops; /* In order of id. */
     unsigned measures;                  /* What any of them measures. */
 
+    const struct ls_ignores *ignores; /* The selector's. */
+    uint64_t ignored;                 /* How many causes they have left out. */
+
     /* The analysis keeps its stacks here, and says how to let go of them. */
     struct ls_catalogue *catalogue;
     void (*close_catalogue)(struct ls_catalogue *catalogue);

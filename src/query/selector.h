@@ -3,6 +3,7 @@
 #define LS_SELECTOR_H
 
 #include "core/error.h"
+#include "query/ignores.h"
 
 enum ls_anchor {
     LS_ANCHOR_NONE,  /* Not given. */
@@ -36,6 +37,7 @@ struct ls_selector {
     int64_t stall;
     uint64_t step_ns, limit, offset;
     enum ls_order order;
+    const struct ls_ignores *ignores; /* Causes to leave out of findings, or NULL. */
 };
 
 /* Sets the field called `name`. Fails with -EINVAL for an unknown name or a bad value.

@@ -115,7 +115,16 @@ interface Explained extends Blamed {
   victims: { timer_late_ms: Maybe; timer_late_exact: boolean; io_events: Maybe };
 }
 
+interface Portion extends Frame {
+  package?: string;
+  share: number;
+}
+
 interface Finding extends Incident, Explained {
+  callers: Portion[];
+  lines: Portion[];
+  inside: Portion[];
+  growth: { from_ms: number; to_ms: number } | null;
   stall: number | null;
   count: number;
   total_ms: number;

@@ -112,6 +112,23 @@ export function sourceLine(culprit) {
   );
 }
 
+/** @param {string} label @param {Portion[]} portions @param {(portion: Portion) => string} name */
+function portionLine(label, portions, name) {
+  const items = portions.map((each, i) => [i > 0 && ', ', el('bdi', {}, name(each)), ` ${formatShare(each.share)}`]);
+  return items.length > 0 && el('p', 'muted portions', `${label} `, items);
+}
+
+/** Where the time of all its causes went. @param {Finding} finding */
+function breakdown({ callers, lines, inside, growth }) {
+  const name = (/** @type {Portion} */ each) => each.function + (each.package ? ` (${each.package})` : '');
+  return [
+    lines.length > 1 && portionLine('At lines', lines, ({ line }) => `${line}:`),
+    portionLine('Inside', inside.slice(0, 3), name),
+    portionLine('Called by', callers.slice(0, 3), name),
+    growth && el('p', {}, `It grows as the process ages: from ${formatMs(growth.from_ms)} at first to ${formatMs(growth.to_ms)} at last.`),
+  ];
+}
+
 /** @param {Finding} finding @param {boolean} manyLoops */
 export function findingCard(finding, manyLoops) {
   const { culprit, count, note } = finding;
@@ -135,6 +152,7 @@ export function findingCard(finding, manyLoops) {
     ),
     blameLine(finding),
     sourceLine(culprit),
+    breakdown(finding),
     el('p', {}, finding.explanation),
     finding.advice && el('p', 'advice', prose(finding.advice)),
   );

@@ -41,14 +41,6 @@ static enum ls_role best_role(const struct ls_trace *trace) {
     return best;
 }
 
-/* The innermost of the function's frames, or `in_loop` if it has none. */
-static size_t index_of(const struct ls_trace *trace, const struct ls_function *function) {
-    size_t index = 0;
-    while (index < trace->in_loop && trace->sites[index]->function != function)
-        index++;
-    return index;
-}
-
 /* Sets each function's `shared_ns`, counting a recursive one once a sample, and returns the
  * largest; of equals, the innermost. */
 static struct ls_function *weigh_functions(struct inquiry *inquiry) {
@@ -95,7 +87,7 @@ static struct ls_function *innermost_shared(const struct inquiry *inquiry, uint6
 
 static void keep_those_with(const struct inquiry *inquiry, const struct ls_function *function) {
     EACH_CHOSEN_SAMPLE(inquiry) {
-        sample->chosen = index_of(sample->trace, function) < sample->trace->in_loop;
+        sample->chosen = ls_trace_index(sample->trace, function) < sample->trace->in_loop;
     }
 }
 
@@ -142,7 +134,7 @@ static const struct ls_site *hottest_site(const struct inquiry *inquiry,
                                           const struct ls_function *function, double *share) {
     site_array sites = {0};
     EACH_CHOSEN_SAMPLE(inquiry) {
-        struct ls_site *site = sample->trace->sites[index_of(sample->trace, function)];
+        struct ls_site *site = sample->trace->sites[ls_trace_index(sample->trace, function)];
         if (site->round != inquiry->round) {
             site->round = inquiry->round;
             site->weight_ns = site->count = 0;
@@ -177,7 +169,8 @@ static const struct ls_trace *heaviest_trace(const struct inquiry *inquiry,
     const struct ls_evidence *heaviest = NULL;
     EACH_CHOSEN_SAMPLE(inquiry) {
         const struct ls_trace *trace = sample->trace;
-        bool fits = site ? trace->sites[index_of(trace, site->function)] == site : trace->count > 0;
+        bool fits =
+            site ? trace->sites[ls_trace_index(trace, site->function)] == site : trace->count > 0;
         if (fits && (!heaviest || sample->weight_ns > heaviest->weight_ns))
             heaviest = sample;
     }
@@ -256,7 +249,7 @@ static struct ls_culprit search(struct inquiry *inquiry, unsigned phase, unsigne
     if (!culprit.site)
         return culprit;
     culprit.trace = heaviest_trace(inquiry, culprit.site);
-    culprit.index = index_of(culprit.trace, function);
+    culprit.index = ls_trace_index(culprit.trace, function);
     culprit.share = (double)function->shared_ns / (double)weights.total_ns;
     culprit.line_share *= culprit.share;
     prefer_named_line(&culprit);

@@ -49,7 +49,7 @@ static size_t find_callees(const struct ls_cause *cause, int *outermost, int *na
 }
 
 /* A task and its queuer have links of their own. */
-static int find_caller(const struct ls_trace *trace, size_t from, const char *culprit) {
+int ls_trace_caller(const struct ls_trace *trace, size_t from, const char *culprit) {
     for (size_t i = from; i < trace->count; i++) {
         enum ls_frame_kind kind = trace->sites[i]->frame.kind;
         if (trace->sites[i]->role == LS_ROLE_APPLICATION &&
@@ -84,7 +84,7 @@ struct ls_related ls_find_related(const struct ls_cause *cause) {
             !*cause->syscall)
             related.frames[LS_LINK_INSIDE] = native;
     }
-    related.frames[LS_LINK_CALLED_BY] = find_caller(trace, at, culprit.name);
+    related.frames[LS_LINK_CALLED_BY] = ls_trace_caller(trace, at, culprit.name);
 
     int task = ls_trace_find(trace, LS_FRAME_TASK);
     if (task != LS_NO_FRAME && strcmp(ls_trace_name(trace, task), culprit.name) != 0)

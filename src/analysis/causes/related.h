@@ -30,4 +30,7 @@ struct ls_related ls_find_related(const struct ls_cause *cause);
 /* The index of the innermost frame of this kind, or LS_NO_FRAME. `trace` may be NULL. */
 int ls_trace_find(const struct ls_trace *trace, enum ls_frame_kind kind);
 
+/* The same for the application's first frame from `from` on that is not named `culprit`. */
+int ls_trace_caller(const struct ls_trace *trace, size_t from, const char *culprit);
+
 #endif

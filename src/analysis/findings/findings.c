@@ -18,7 +18,8 @@ struct collection {
     struct entry *entries;
 };
 
-static void add(struct collection *collection, const struct ls_judged *judged) {
+/* NULL if the scope has failed. */
+static struct ls_finding *add(struct collection *collection, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
     const struct ls_site *site = judged->culprit.site;
     struct ls_finding_key key;
@@ -35,7 +36,7 @@ static void add(struct collection *collection, const struct ls_judged *judged) {
     uint64_t start_ns = judged->work->start_ns;
     if (!entry) {
         if (!(entry = ls_scope_alloc(collection->scope, sizeof(*entry))))
-            return;
+            return NULL;
         entry->finding.key = key;
         entry->finding.first_ns = start_ns;
         HASH_ADD(hh, collection->entries, finding.key, sizeof(key), entry);
@@ -53,13 +54,40 @@ static void add(struct collection *collection, const struct ls_judged *judged) {
         finding->worst_cause = judged->cause;
         finding->worst_ns = start_ns;
     }
-    if (judged->cause == judged->lead) {
-        uint64_t own_ns = judged->works.count
-                              ? LS_MAX(ls_stall_own_ns(&judged->row.stall), class->own_ns)
-                              : class->own_ns;
-        ls_toll_add(&finding->stalls,
-                    &(struct ls_toll){.count = 1, .own_total_ns = own_ns, .own_max_ns = own_ns});
+    ls_stack_times_add(collection->scope, &finding->times, judged);
+    if (class->standing == LS_STANDING_FAULT && class->ended && judged->row.stall.id)
+        ls_trend_add(&finding->trend, start_ns, class->own_ns);
+    return finding;
+}
+
+static bool is_ignored(struct ls_scope *scope, const struct ls_judged *judged) {
+    const struct ls_site *site = judged->culprit.site;
+    bool ignored = scope->ignores && ls_ignores_match(scope->ignores, judged->loop->service,
+                                                      site ? site->frame.file : "");
+    scope->ignored += ignored;
+    return ignored;
+}
+
+/* The stall counts once, with its first fault that is left, and without the causes that are not. */
+static void add_stall(struct collection *collection, struct ls_judged *judged) {
+    struct ls_finding *leader = NULL;
+    uint64_t own_ns = judged->works.count ? ls_stall_own_ns(&judged->row.stall) : 0, longest_ns = 0;
+    for (size_t i = 0; i < ls_judged_causes(judged); i++) {
+        ls_judge_select(judged, i);
+        ls_judge_blame(collection->scope, judged);
+        if (is_ignored(collection->scope, judged)) {
+            own_ns = ls_minus(own_ns, judged->class.own_ns);
+            continue;
+        }
+        struct ls_finding *finding = add(collection, judged);
+        longest_ns = LS_MAX(longest_ns, judged->class.own_ns);
+        if (finding && (!leader || finding->key.standing < leader->key.standing))
+            leader = finding;
     }
+    own_ns = LS_MAX(own_ns, longest_ns);
+    if (leader)
+        ls_toll_add(&leader->stalls,
+                    &(struct ls_toll){.count = 1, .own_total_ns = own_ns, .own_max_ns = own_ns});
 }
 
 /* A period of saturation has no record, so it is given one that says what little is known. */
@@ -85,7 +113,9 @@ static void add_saturation(const struct ls_loop_row *loop, uint64_t start_ns, ui
                            void *context) {
     struct ls_judged judged = {0};
     judge_saturation(loop, start_ns, ns, &judged);
-    add(context, &judged);
+    struct collection *collection = context;
+    if (!is_ignored(collection->scope, &judged))
+        add(collection, &judged);
 }
 
 static int compare_entries(const struct entry *left, const struct entry *right) {
@@ -129,11 +159,7 @@ struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overv
     struct ls_rows rows = ls_read_stalls(scope->store, &scope->filter, LS_STALLS_OLDEST_FIRST, 0);
     while (ls_judge_next(scope, &rows, &judged)) {
         ls_overview_admit(overview, judged.loop, &judged.row.stall);
-        for (size_t i = 0; i < ls_judged_causes(&judged); i++) {
-            ls_judge_select(&judged, i);
-            ls_judge_blame(scope, &judged);
-            add(&collection, &judged);
-        }
+        add_stall(&collection, &judged);
     }
     ls_judged_done(&judged);
     ls_find_saturation(scope, add_saturation, &collection);
@@ -142,6 +168,7 @@ struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overv
 
     struct ls_finding *first = NULL, **end = &first;
     for (struct entry *entry = collection.entries; entry; entry = entry->hh.next) {
+        ls_stack_times_close(&entry->finding.times);
         *end = &entry->finding;
         end = &entry->finding.next;
     }
@@ -185,6 +212,10 @@ bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding) {
     if (worst)
         *worst = ls_diagnose(scope, &judged);
     ls_judged_done(&judged);
+    struct ls_breakdown *breakdown = worst ? ls_scope_alloc(scope, sizeof(*breakdown)) : NULL;
+    if (breakdown)
+        *breakdown = ls_break_down(scope, &finding->times, finding->key.function);
     finding->worst = worst;
-    return worst;
+    finding->breakdown = breakdown;
+    return breakdown;
 }

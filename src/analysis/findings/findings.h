@@ -3,6 +3,8 @@
 #define LS_ANALYSIS_FINDINGS_FINDINGS_H
 
 #include "analysis/causes/diagnosis.h"
+#include "analysis/findings/breakdown.h"
+#include "analysis/findings/trend.h"
 #include "query/intervals/overview.h"
 
 /* Some causes added up. */
@@ -31,22 +33,27 @@ struct ls_finding {
         uint32_t phase; /* Only for start-up, and where there is no culprit. */
     } key;
     struct ls_toll toll;
-    struct ls_toll stalls; /* Those that its causes lead, each as a whole. */
+    struct ls_toll stalls; /* Whole stalls, each of which counts for one finding. */
     size_t worst_cause;    /* Within `toll.stall`. */
     uint64_t unfinished;
     uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */
     const struct ls_finding_family *family;
-    bool repeat;                      /* An earlier finding is of the same family. */
-    const struct ls_diagnosis *worst; /* NULL until ls_finding_diagnose. */
+    bool repeat; /* An earlier finding is of the same family. */
+    struct ls_stack_times times;
+    struct ls_trend trend;
+
+    /* NULL until ls_finding_diagnose. */
+    const struct ls_diagnosis *worst;
+    const struct ls_breakdown *breakdown;
     struct ls_finding *next;
 };
 
-/* Returns the first of a list: faults before notes, then the worst total first. A stall that
- * reaches over the window's edge counts whole, so the overview's longest lags and phases are raised
- * to it. */
+/* Returns the first of a list: faults before notes, then the worst total first. Causes that the
+ * scope ignores are left out. A stall that reaches over the window's edge counts whole, so the
+ * overview's longest lags and phases are raised to it. */
 struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview);
 
-/* Sets `worst`. False if the scope has failed. */
+/* Sets `worst` and `breakdown`. False if the scope has failed. */
 bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding);
 
 /* Whether the store counts records of stalls as lost, in a window in which a loop did stall. */

@@ -52,6 +52,7 @@ static struct ls_site *find_site(struct ls_scope *scope, const struct ls_loop_ro
     frame.module = ls_scope_copy(scope, frame.module);
     site->frame = frame;
     site->role = ls_frame_role(&frame, is_scripted(loop));
+    site->package = ls_scope_copy(scope, ls_frame_package(&frame).name);
     site->key = key;
     if (!(site->function = find_function(scope, site)))
         return NULL;

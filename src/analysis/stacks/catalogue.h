@@ -20,6 +20,7 @@ struct ls_function {
 struct ls_site {
     struct ls_frame frame;
     enum ls_role role;
+    const char *package; /* The npm package that it is in, or "". */
     struct ls_function *function;
 
     /* Working space for culprit.c. */
@@ -32,6 +33,7 @@ struct ls_site {
 struct ls_trace {
     size_t count;
     size_t in_loop; /* How many are inside the loop's run function, and so can be blamed. */
+    struct ls_stack_time *last_time; /* Working space for breakdown.c. */
     int64_t key;
     UT_hash_handle hh;
     struct ls_site *sites[]; /* Innermost first. */
@@ -40,6 +42,15 @@ struct ls_trace {
 /* Never NULL: a stack that is unknown has no frames. */
 const struct ls_trace *ls_catalogue_trace(struct ls_scope *scope, const struct ls_loop_row *loop,
                                           int64_t stack);
+
+/* The innermost of the function's frames, or `in_loop` if it has none. */
+static inline size_t ls_trace_index(const struct ls_trace *trace,
+                                    const struct ls_function *function) {
+    size_t index = 0;
+    while (index < trace->in_loop && trace->sites[index]->function != function)
+        index++;
+    return index;
+}
 
 #define LS_ANONYMOUS "(anonymous)"
 

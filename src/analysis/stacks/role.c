@@ -57,6 +57,21 @@ enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
     }
 }
 
+struct ls_package ls_frame_package(const struct ls_frame *frame) {
+    static const char folder[] = "node_modules/";
+    const char *path = frame->kind == LS_FRAME_JS ? frame->file : frame->module, *name = NULL;
+    for (const char *at = path; (at = strstr(at, folder)); at += strlen(folder))
+        name = at == path || at[-1] == '/' ? at + strlen(folder) : name;
+    const char *end = name ? strchr(name, '/') : NULL;
+    if (end && *name == '@')
+        end = strchr(end + 1, '/');
+    struct ls_package package = {""};
+    /* Tools keep their caches and generated code in folders such as .cache and .prisma. */
+    if (end && *name != '.' && (size_t)(end - name) < sizeof(package.name))
+        memcpy(package.name, name, (size_t)(end - name));
+    return package;
+}
+
 const char *ls_role_name(enum ls_role role) {
     return (const char *[]){"runtime", "dependency", "application"}[role];
 }

@@ -13,6 +13,8 @@ json_t *ls_json_frame(struct ls_named_site named) {
     ls_put(object, "kind", json_string(kinds[frame->kind]));
     ls_put(object, "role", json_string(ls_role_name(named.site->role)));
     ls_put(object, "approximate", json_boolean(frame->approximate));
+    if (*named.site->package)
+        ls_put(object, "package", ls_json_text(named.site->package));
     if (!*frame->function)
         ls_put(object, "anonymous", json_true());
     return object;

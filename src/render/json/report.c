@@ -12,6 +12,24 @@ static json_t *put_toll(json_t *object, const struct ls_toll *toll) {
     return object;
 }
 
+static json_t *portions_json(const struct ls_portions *portions, uint64_t whole_ns) {
+    json_t *array = json_array();
+    for (const struct ls_portion *each = portions->all; each < portions->all + portions->count;
+         each++) {
+        json_t *object = ls_json_frame(each->frame);
+        ls_put(object, "total_ms", ls_json_ms((double)each->total_ns));
+        ls_put(object, "share", ls_json_share((double)each->total_ns / (double)whole_ns));
+        ls_append(array, object);
+    }
+    return array;
+}
+
+static json_t *growth_json(struct ls_growth growth) {
+    return growth.to_ns ? json_pack("{so so}", "from_ms", ls_json_ms((double)growth.from_ns),
+                                    "to_ms", ls_json_ms((double)growth.to_ns))
+                        : json_null();
+}
+
 static json_t *finding_json(const struct ls_finding *finding) {
     const struct ls_finding_family *family = finding->family;
     json_t *object = json_object();
@@ -27,6 +45,11 @@ static json_t *finding_json(const struct ls_finding *finding) {
            put_toll(json_pack("{so}", "loops", ls_json_count(family->loops)), &family->toll));
     ls_put(object, "stall", ls_json_id(finding->toll.stall));
     ls_put_diagnosis(object, finding->worst);
+    static const char *const keys[LS_ASPECT_COUNT] = {"callers", "lines", "inside"};
+    for (enum ls_aspect aspect = 0; aspect < LS_ASPECT_COUNT; aspect++)
+        ls_put(object, keys[aspect],
+               portions_json(&finding->breakdown->aspects[aspect], finding->toll.total_ns));
+    ls_put(object, "growth", growth_json(ls_trend_growth(&finding->trend)));
     return object;
 }
 
@@ -200,5 +223,6 @@ json_t *ls_json_check(const struct ls_check *check) {
     ls_put(document, "loops", ls_json_count(ls_scope_loop_count(&check->scope)));
     ls_put(document, "status", status_json(check->status));
     ls_put(document, "budgets", budgets);
+    ls_put(document, "ignored", ls_json_count(check->scope.ignored));
     return document;
 }

@@ -12,6 +12,7 @@ enum {
     NAME_COLUMNS = 48,
     ALERT_COLUMNS = 200,
     SHOWN_POOL_JOBS = 4,
+    SHOWN_PORTIONS = 3,
 };
 
 static const char *shorten(const char *path) {
@@ -92,10 +93,10 @@ static bool print_culprit(struct ls_terminal *out, const struct ls_diagnosis *di
 
 /* A frame in the culprit's own file is shown without the directory. */
 static void print_related(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
-                          unsigned indent) {
+                          unsigned links, unsigned indent) {
     const struct ls_culprit *culprit = &diagnosis->cause.culprit;
     for (enum ls_link link = 0; link < LS_LINK_COUNT; link++) {
-        if (diagnosis->related.frames[link] == LS_NO_FRAME)
+        if (diagnosis->related.frames[link] == LS_NO_FRAME || !(links >> link & 1))
             continue;
         struct ls_named_site related = ls_trace_at(culprit->trace, diagnosis->related.frames[link]);
         const struct ls_frame *frame = &related.site->frame;
@@ -120,17 +121,97 @@ static void print_pool_jobs(struct ls_terminal *out, const struct ls_diagnosis *
         ls_paragraph(out, LS_BOLD, indent, "Filled by %s", list.text);
 }
 
-void ls_text_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
-                       unsigned indent) {
+/* What has less than this part of a finding is not where to start. */
+#define SLIGHT_SHARE 0.1
+
+/* Empty unless it has at least `least` portions that matter. */
+static struct ls_phrase list_of(const struct ls_finding *finding, enum ls_aspect aspect,
+                                size_t least) {
+    const struct ls_portions *portions = &finding->breakdown->aspects[aspect];
+    struct ls_phrase list = {""};
+    size_t count = 0;
+    for (; count < LS_MIN(portions->count, SHOWN_PORTIONS); count++) {
+        struct ls_named_site named = portions->all[count].frame;
+        const struct ls_site *site = named.site;
+        double share = (double)portions->all[count].total_ns / (double)finding->toll.total_ns;
+        if (share < SLIGHT_SHARE)
+            break;
+        ls_phrase_add(&list, "%s", count ? ", " : "");
+        if (aspect == LS_ASPECT_LINES)
+            ls_phrase_add(&list, "%u", site->frame.line);
+        else if (*site->package || site->role != LS_ROLE_RUNTIME)
+            ls_phrase_add(&list, "%s (%s)", ls_clip(named.name, NAME_COLUMNS, LS_KEEP_START).text,
+                          *site->package ? site->package
+                                         : place_in(basename(site->frame.file), &site->frame).text);
+        else
+            ls_phrase_add(&list, "%s", ls_clip(named.name, NAME_COLUMNS, LS_KEEP_START).text);
+        ls_phrase_add(&list, "%s%s", aspect == LS_ASPECT_LINES ? ": " : " ",
+                      ls_show_share(share).text);
+    }
+    return count >= least ? list : (struct ls_phrase){""};
+}
+
+/* Whether the hottest script under the culprit is news: not the one that it is shown to be calling.
+ */
+static bool has_deeper_frame(const struct ls_finding *finding) {
+    const struct ls_portions *inside = &finding->breakdown->aspects[LS_ASPECT_INSIDE];
+    const struct ls_diagnosis *worst = finding->worst;
+    int calling = worst->related.frames[LS_LINK_CALLING];
+    return inside->count && inside->all[0].frame.site->frame.kind == LS_FRAME_JS &&
+           calling != LS_NO_FRAME &&
+           worst->cause.culprit.trace->sites[calling]->function !=
+               inside->all[0].frame.site->function;
+}
+
+/* One stack's caller or callee would mislead where the finding has several, so their lists take its
+ * place. */
+static void print_surroundings(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
+                               const struct ls_finding *finding, unsigned indent) {
+    enum { INWARD = 1 << LS_LINK_CALLING | 1 << LS_LINK_INSIDE, CALLER = 1 << LS_LINK_CALLED_BY };
+    struct ls_phrase lines = {""}, inside = {""}, callers = {""};
+    if (finding && diagnosis->cause.culprit.site) {
+        lines = list_of(finding, LS_ASPECT_LINES, 2);
+        inside = list_of(finding, LS_ASPECT_INSIDE, 1);
+        callers = list_of(finding, LS_ASPECT_CALLERS, 2);
+    }
+    bool deeper = *inside.text && has_deeper_frame(finding);
+    if (*lines.text)
+        ls_paragraph(out, LS_DIM, indent, "at lines %s", lines.text);
+    print_related(out, diagnosis, deeper ? 1 << LS_LINK_CALLING : INWARD, indent);
+    if (deeper)
+        ls_paragraph(out, LS_DIM, indent, "inside %s", inside.text);
+    if (*callers.text)
+        ls_paragraph(out, LS_DIM, indent, "called by %s", callers.text);
+    print_related(out, diagnosis, ~(unsigned)(*callers.text ? INWARD | CALLER : INWARD), indent);
+}
+
+/* `finding` may be NULL. */
+static void print_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
+                            const struct ls_finding *finding, unsigned indent) {
     if (diagnosis->cause.culprit.site || *diagnosis->no_culprit) {
         bool said = print_culprit(out, diagnosis, indent);
-        print_related(out, diagnosis, indent + 2);
+        print_surroundings(out, diagnosis, finding, indent + 2);
         if (!said && *diagnosis->evidence)
             ls_paragraph(out, LS_DIM, indent + 2, "%s", diagnosis->evidence);
     }
     print_pool_jobs(out, diagnosis, indent);
     ls_paragraph(out, LS_PLAIN, indent, "%s", diagnosis->explanation);
+    struct ls_growth growth = finding ? ls_trend_growth(&finding->trend) : (struct ls_growth){0};
+    if (growth.to_ns)
+        ls_paragraph(out, LS_WARNING, indent,
+                     "It grows as the process ages: from %s at first to %s at last.",
+                     ls_show_ns((double)growth.from_ns).text,
+                     ls_show_ns((double)growth.to_ns).text);
     ls_paragraph(out, LS_PLAIN, indent, "%s", diagnosis->advice);
+}
+
+void ls_text_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
+                       unsigned indent) {
+    print_diagnosis(out, diagnosis, NULL, indent);
+}
+
+void ls_text_finding(struct ls_terminal *out, const struct ls_finding *finding, unsigned indent) {
+    print_diagnosis(out, finding->worst, finding, indent);
 }
 
 void ls_text_alert(FILE *stream, const struct ls_cause *cause) {

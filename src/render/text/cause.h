@@ -2,7 +2,7 @@
 #ifndef LS_RENDER_TEXT_CAUSE_H
 #define LS_RENDER_TEXT_CAUSE_H
 
-#include "analysis/causes/diagnosis.h"
+#include "analysis/findings/findings.h"
 #include "render/text/terminal.h"
 
 /* "src/import.js:10", relative to the working directory or from a dependency's name on. The
@@ -21,5 +21,8 @@ void ls_text_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *diagn
 
 /* One line about a stall, open or not: its kind, length so far, phase and culprit. */
 void ls_text_alert(FILE *stream, const struct ls_cause *cause);
+
+/* The same for a finding's longest cause, with what the others add to the picture. */
+void ls_text_finding(struct ls_terminal *out, const struct ls_finding *finding, unsigned indent);
 
 #endif

@@ -31,5 +31,8 @@ void ls_text_check(struct ls_terminal *out, const struct ls_check *check) {
         ls_paragraph(out, LS_PLAIN, BUDGET_COLUMN + LS_MIN(widest, MOST_BUDGET_COLUMNS) + 2, "%s",
                      detail.text);
     }
+    if (check->scope.ignored)
+        ls_print(out, LS_DIM, "Ignored: %s cause%s of stalls.\n",
+                 ls_format_count(check->scope.ignored).text, ls_plural(check->scope.ignored));
     ls_text_widening(out, &check->scope);
 }

@@ -1,5 +1,6 @@
 #include "render/text/report.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "render/text/cause.h"
@@ -79,7 +80,7 @@ static void print_finding(struct ls_terminal *out, const struct ls_report *repor
     else
         ls_print(out, LS_BAD, "\n%u. ", number);
     ls_paragraph(out, note ? LS_BOLD : LS_BAD, INDENT, "%s", line.text);
-    ls_text_diagnosis(out, finding->worst, INDENT);
+    ls_text_finding(out, finding, INDENT);
     if (report->total.loops > 1)
         print_loops_of(out, finding);
 }
@@ -87,15 +88,14 @@ static void print_finding(struct ls_terminal *out, const struct ls_report *repor
 static void print_findings(struct ls_terminal *out, const struct ls_report *report,
                            enum ls_standing standing) {
     bool notes = standing == LS_STANDING_NOTE;
-    unsigned shown = 0, most = notes ? SHOWN_NOTES : SHOWN_FAULTS;
+    unsigned shown = 0, most = report->lists_all ? UINT_MAX : notes ? SHOWN_NOTES : SHOWN_FAULTS;
     for (const struct ls_finding *finding = report->findings; finding; finding = finding->next) {
         if (finding->key.standing == standing && !finding->repeat && shown < most)
             print_finding(out, report, finding, ++shown);
     }
     uint64_t left = report->total.distinct[standing] - shown;
     if (left)
-        ls_print(out, LS_PLAIN,
-                 "\nAnd %s more %s%s: see --json, or narrow with --service or --loop.\n",
+        ls_print(out, LS_PLAIN, "\nAnd %s more %s%s: see `loopscope report --all`.\n",
                  ls_format_count(left).text, notes ? "note" : "finding", ls_plural(left));
 }
 
