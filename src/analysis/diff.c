@@ -53,12 +53,22 @@ static void add_figure(struct ls_diff *diff, const char *subject, const char *st
  * ones are taken to have lost up to this many times their share. */
 #define UNLUCKY 4
 
-static struct ls_diff_figure level(const struct ls_diff *diff, bool of_lag, double a, double b) {
-    const struct ls_usage *higher = a > b ? &diff->a.total.usage : &diff->b.total.usage;
+static const struct ls_usage *higher_of(const struct ls_diff *diff, double a, double b) {
+    return a > b ? &diff->a.total.usage : &diff->b.total.usage;
+}
+
+static struct ls_diff_figure level(const struct ls_diff *diff, double a, double b, double held_ns) {
+    const struct ls_usage *higher = higher_of(diff, a, b);
     double lost_ns = LS_MAX(a, b) * LS_MIN(1, UNLUCKY * (1 - ls_usage_own_share(higher)));
-    lost_ns =
-        LS_MIN(lost_ns, (double)higher->suspended_ns) + (of_lag ? (double)higher->held_ns : 0);
+    lost_ns = LS_MIN(lost_ns, (double)higher->suspended_ns) + held_ns;
     return (struct ls_diff_figure){"", LS_UNIT_NS, a, b, compare(a, b, FLOOR_NS + lost_ns)};
+}
+
+/* Holds of a waiting loop can move a percentile only if they are much of the time above it. */
+static struct ls_diff_figure lag_level(const struct ls_diff *diff, double q, double a, double b) {
+    const struct ls_usage *higher = higher_of(diff, a, b);
+    bool matters = (double)higher->held_ns * UNLUCKY >= (1 - q) * (double)ls_usage_wall_ns(higher);
+    return level(diff, a, b, matters ? (double)higher->longest_hold_ns : 0);
 }
 
 /* A change stands only if it is still there once the time lost is allowed for, which leaves these.
@@ -99,24 +109,24 @@ static void add_phase(struct ls_diff *diff, unsigned phase) {
     double a_ns = phase_ns(a, phase), b_ns = phase_ns(b, phase);
     if (!(a_ns >= FLOOR_NS || b_ns >= FLOOR_NS))
         return;
-    double own_share = ls_usage_own_share(a_ns > b_ns ? &a->usage : &b->usage);
+    double own_share = ls_usage_own_share(higher_of(diff, a_ns, b_ns));
     add_figure(diff, name, ".total",
                allowing(sum(diff, LS_UNIT_NS, a_ns, b_ns), LS_MIN(a_ns, b_ns),
                         LS_MAX(a_ns, b_ns) * own_share, FLOOR_SUM_NS));
     if (phase >= LS_PHASE_OUTSIDE)
         return;
     add_figure(diff, name, ".p99",
-               level(diff, false, a->passes[phase].p99_ns, b->passes[phase].p99_ns));
+               level(diff, a->passes[phase].p99_ns, b->passes[phase].p99_ns, 0));
     add_figure(diff, name, ".max",
-               level(diff, false, a->passes[phase].max_ns, b->passes[phase].max_ns));
+               level(diff, a->passes[phase].max_ns, b->passes[phase].max_ns, 0));
 }
 
 static void compare_figures(struct ls_diff *diff) {
     const struct ls_total *a = &diff->a.total, *b = &diff->b.total;
-    add_figure(diff, "lag", ".p50", level(diff, true, a->lag.p50_ns, b->lag.p50_ns));
-    add_figure(diff, "lag", ".p90", level(diff, true, a->lag.p90_ns, b->lag.p90_ns));
-    add_figure(diff, "lag", ".p99", level(diff, true, a->lag.p99_ns, b->lag.p99_ns));
-    add_figure(diff, "lag", ".max", level(diff, true, a->lag.max_ns, b->lag.max_ns));
+    add_figure(diff, "lag", ".p50", lag_level(diff, 0.5, a->lag.p50_ns, b->lag.p50_ns));
+    add_figure(diff, "lag", ".p90", lag_level(diff, 0.9, a->lag.p90_ns, b->lag.p90_ns));
+    add_figure(diff, "lag", ".p99", lag_level(diff, 0.99, a->lag.p99_ns, b->lag.p99_ns));
+    add_figure(diff, "lag", ".max", lag_level(diff, 1, a->lag.max_ns, b->lag.max_ns));
     add_figure(diff, "busy", "", busy_share(&a->usage, &b->usage));
     add_figure(diff, "stalls", "", sum(diff, LS_UNIT_COUNT, (double)a->stalls, (double)b->stalls));
     for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)

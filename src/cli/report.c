@@ -9,7 +9,7 @@
 enum { ALL, HTML };
 
 static const struct ls_option options[] = {
-    [ALL] = {"all", "List every finding and note"},
+    [ALL] = {"all", "List every finding and note", .type = LS_OPTION_FLAG},
     [HTML] = {"html", "Write the dashboard as one file that works offline; - for stdout",
               LS_OPTION_TEXT, .value_name = "FILE"},
 };

@@ -104,7 +104,7 @@ static bool is_whole_stall(const struct ls_long_job *job, const struct ls_stall 
 
 /* The loop's thread wrote the jobs and the first of the stalls, both in order. */
 static void store_jobs(struct ls_batch *batch, struct ls_store *store, int64_t loop) {
-    struct ls_stall *stall = LS_ARRAY_NEXT(batch->stalls, (struct ls_stall *)NULL);
+    struct ls_stall *stall = batch->stalls.count ? batch->stalls.items : NULL;
     for (const struct ls_long_job *job = NULL; (job = LS_ARRAY_NEXT(batch->jobs, job));) {
         while (stall && stall->id < job->stall_id)
             stall = LS_ARRAY_NEXT(batch->stalls, stall);

@@ -301,7 +301,7 @@ static int store_early_stalls(struct ls_pass_state *state, struct ls_follower *f
                               const struct sighting *before, struct ls_error *err) {
     struct ls_ring rings[LS_RING_COUNT];
     if (before->ended ||
-        before->now_ns > before->header.identity.start_ns + LS_LONGEST_BOOT_NS + LS_SECOND ||
+        state->delta.metrics[LS_METRIC_BUSY].max_ns < before->header.identity.threshold_ns / 2 ||
         !ls_read_rings(follower->fd, rings) ||
         rings[LS_RING_STALLS].head == follower->cursor.rings[LS_RING_STALLS].position)
         return 0;

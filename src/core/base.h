@@ -45,4 +45,9 @@ static inline uint64_t ls_minus(uint64_t a, uint64_t b) {
     return a > b ? a - b : 0;
 }
 
+/* `value` times `part` over `whole`, and never more than `value`. */
+static inline uint64_t ls_scaled(uint64_t value, uint64_t part, uint64_t whole) {
+    return whole ? (uint64_t)((double)value * (double)LS_MIN(part, whole) / (double)whole) : 0;
+}
+
 #endif

@@ -271,9 +271,22 @@ struct ls_stall {
 
 #define LS_STALL_LEAST_BYTES offsetof(struct ls_stall, system_ns)
 
-/* What a loop loads after this age is not its start. A busy consumer of a queue, say, never accepts
- * a connection, nor rests. */
-#define LS_LONGEST_BOOT_NS (30 * LS_SECOND)
+static inline uint64_t ls_stall_own_ns(const struct ls_stall *stall) {
+    return ls_minus(stall->duration_ns, stall->suspended_ns);
+}
+
+/* The part of its suspension in which the whole process stood still. */
+static inline uint64_t ls_stall_stopped_ns(const struct ls_stall *stall) {
+    return ls_minus(stall->suspended_ns, stall->queued_ns);
+}
+
+/* Whether its time belongs in the busy metric, and so in lag. */
+static inline bool ls_stall_is_busy(const struct ls_stall *stall) {
+    uint64_t beyond = 0;
+    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
+        beyond |= stall->time_ns[LS_PHASE_OUTSIDE][queue] | stall->time_ns[LS_PHASE_STARTUP][queue];
+    return stall->cause == LS_STALL_BUSY && !beyond;
+}
 
 /* A macrotask that, with its drains, reached the threshold by itself. It is written when it ends,
  * so its stall's first record may come after it. Where callbacks are not measured it is a whole

@@ -11,19 +11,11 @@ static void add(struct ls_store *store, int64_t loop, int64_t bucket, int64_t am
         LS_INT(loop), LS_INT(bucket), LS_INT(amount));
 }
 
-static bool is_in_busy(const struct ls_stall *stall) {
-    uint64_t beyond_ns = 0;
-    for (unsigned queue = 0; queue < LS_QUEUE_COUNT; queue++)
-        beyond_ns +=
-            stall->time_ns[LS_PHASE_OUTSIDE][queue] + stall->time_ns[LS_PHASE_STARTUP][queue];
-    return stall->cause == LS_STALL_BUSY && stall->state != LS_STALL_OPEN && !beyond_ns;
-}
-
 void ls_store_withhold(struct ls_store *store, int64_t loop, const struct ls_stall *stall) {
     if (stall->cause == LS_STALL_OVERSLEPT)
         add(store, loop, OF_WAIT, (int64_t)stall->duration_ns);
-    else if (stall->early && is_in_busy(stall))
-        add(store, loop, ls_bucket_of(ls_minus(stall->duration_ns, stall->suspended_ns)), 1);
+    else if (stall->early && stall->state != LS_STALL_OPEN && ls_stall_is_busy(stall))
+        add(store, loop, ls_bucket_of(ls_stall_own_ns(stall)), 1);
 }
 
 bool ls_store_deduct_withheld(struct ls_store *store, int64_t loop,

@@ -24,12 +24,14 @@ static struct ls_piece dominant(const struct ls_stall *stall) {
 bool ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
                         const struct ls_stall *stall) {
     sqlite3_stmt *row = LS_SQL(store,
-                               "SELECT id, state, duration_ns, loading_ns, running_ns FROM stalls "
-                               "WHERE loop_id = ? AND number = ?",
+                               "SELECT id, state, duration_ns, loading_ns, running_ns, resumed "
+                               "FROM stalls WHERE loop_id = ? AND number = ?",
                                LS_INT(origin.loop), LS_INT(stall->id));
-    bool known = ls_sql_row(store, row);
-    if (known && (ls_sql_u64(row, 1) != LS_STALL_OPEN ||
-                  (stall->state == LS_STALL_OPEN && stall->duration_ns < ls_sql_u64(row, 2))))
+    bool known = ls_sql_row(store, row), was_open = known && ls_sql_u64(row, 1) == LS_STALL_OPEN;
+    bool is_news = was_open
+                       ? stall->state != LS_STALL_OPEN || stall->duration_ns >= ls_sql_u64(row, 2)
+                       : !known || (stall->resumed && !ls_sql_u64(row, 5));
+    if (!is_news)
         return false;
     int64_t id = known ? sqlite3_column_int64(row, 0) : 0;
     uint64_t loading_ns = known ? ls_sql_u64(row, 3) : 0,

@@ -83,8 +83,8 @@ void ls_store_add_drops(struct ls_store *store, struct ls_origin origin, enum ls
 
 /* Stalls, samples and iterations */
 
-/* Adds or updates the stall whose probe calls it `stall->id`. A final one never changes. Its
- * phases and queues must be in range. Returns whether anything changed. */
+/* Adds or updates the stall whose probe calls it `stall->id`. A final one changes only to
+ * `resumed`. Its phases and queues must be in range. Returns whether anything changed. */
 bool ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
                         const struct ls_stall *stall);
 

@@ -37,12 +37,12 @@ for (const [library, launcher] of libuvs()) {
     }
 
     it("counts a host's work between two runs, but not its wait for the loop", (t) => {
-      const { truth, report } = play(t, 'host', launcher);
+      const { db, truth, report } = play(t, 'host', launcher);
       const nameOf = (culprit) => (culprit.function === 'spin' ? culprit.caller : culprit.function);
-      const found = faults(report).sort((a, b) => a.start_ms - b.start_ms);
+      const found = json(db, 'stall', '--order', 'oldest').stalls.filter(({ note }) => !note);
       assert.deepEqual(found.map(({ phase, culprit, ended }) => [nameOf(culprit), phase, ended]),
         Object.keys(truth).map((name) => [name, 'outside', true]));
-      for (const { culprit, max_ms: ms } of found) near(ms, truth[nameOf(culprit)], 30, nameOf(culprit));
+      for (const { culprit, duration_ms: ms } of found) near(ms, truth[nameOf(culprit)], 30, nameOf(culprit));
       near(report.total.lag.max_ms, Math.max(...Object.values(truth)), 30, 'the longest lag');
     });
 

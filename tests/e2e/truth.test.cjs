@@ -243,6 +243,23 @@ describe('beside three competitors on one CPU', () => {
   });
 });
 
+it('a long stop in the middle of work is not busy time, in any window', async (t) => {
+  const folder = scratch(t);
+  const db = path.join(folder, 'run.db');
+  const script = write(folder, 'app.cjs', `let turns = 200;
+    setTimeout(function work() { if (turns === 190) console.log(process.pid); ${spin('(turns === 190 ? 200 : 10)')} if (--turns) setImmediate(work); }, 20);`);
+  const child = start(t, bin, ['run', '--db', db, '--quiet', process.execPath, script]);
+  const pid = Number(await until('the work', () => child.output.stdout));
+  process.kill(pid, 'SIGSTOP');
+  await sleep(3200);
+  const resumedMs = Date.now();
+  process.kill(pid, 'SIGCONT');
+  await child.exited;
+  const busyShare = (...window) => json(db, 'report', ...window).total.busy_share;
+  assert.ok(busyShare('--since', String(resumedMs - 1900), '--until', String(resumedMs - 1800)) < 0.15);
+  assert.ok(busyShare('--since', String(resumedMs)) > 0.3);
+});
+
 it('the headline is that of the loop that matters', (t) => {
   const cwd = scratch(t);
   write(cwd, 'server.cjs', `let turns = 30; setTimeout(function serve() { ${spin(25)} if (--turns) setTimeout(serve, 10); });`);

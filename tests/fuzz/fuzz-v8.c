@@ -29,6 +29,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     if (ls_walk_exit_caller(&walk, &caller))
         ls_heap_find_source_url(&heap, caller.script, caller.file);
+    for (size_t i = 0; i < 64; i++)
+        ls_heap_job_function(&heap, image.blocks[i].address + 1);
     ls_walk_running(&walk);
     ls_walk_innermost(&walk);
     ls_walk_frames(&walk, &(struct ls_inlining_cache){0}, check, &heap);

@@ -425,6 +425,20 @@ static void wait_for_loop(void) {
     poll(&(struct pollfd){.fd = uv_backend_fd(loop), .events = POLLIN}, 1, 300);
 }
 
+static void wait_on_lock(void) {
+    uv_mutex_t mutex;
+    uv_cond_t condition;
+    uv_mutex_init(&mutex);
+    uv_cond_init(&condition);
+    uv_mutex_lock(&mutex);
+    uv_cond_timedwait(&condition, &mutex, 300 * LS_MS);
+    uv_mutex_unlock(&mutex);
+}
+
+static KEEP double play_sound(void) {
+    return spin(130) + 0.0002;
+}
+
 static void case_host(void) {
     after(60000, do_nothing);
     uv_run(loop, UV_RUN_NOWAIT);
@@ -433,13 +447,17 @@ static void case_host(void) {
     double drawn_ms = draw_frame();
     wait_for_loop();
     uv_run(loop, UV_RUN_NOWAIT);
+    double played_ms = play_sound();
+    wait_on_lock();
+    uv_run(loop, UV_RUN_NOWAIT);
     double read_ms = read_joystick();
     uv_timer_stop(&timer);
     uv_run(loop, UV_RUN_NOWAIT);
     /* With no work to come, nothing waits for this. */
     spin(300);
     uv_run(loop, UV_RUN_NOWAIT);
-    printf("{\"draw_frame\": %f, \"read_joystick\": %f}\n", drawn_ms, read_ms);
+    printf("{\"draw_frame\": %f, \"play_sound\": %f, \"read_joystick\": %f}\n", drawn_ms, played_ms,
+           read_ms);
 }
 
 int main(int argc, char **argv) {

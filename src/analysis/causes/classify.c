@@ -42,13 +42,9 @@ static unsigned longest_queue(const struct ls_stall *stall) {
     return longest;
 }
 
-static uint64_t stopped_ns(const struct ls_stall *stall) {
-    return ls_minus(stall->suspended_ns, stall->queued_ns);
-}
-
 static uint64_t own_part(const struct ls_stall *stall, uint64_t ns) {
     uint64_t own_ns = ls_stall_own_ns(stall);
-    ns = ls_minus(ns, stopped_ns(stall));
+    ns = ls_minus(ns, ls_stall_stopped_ns(stall));
     if (stall->queued_ns)
         ns = (uint64_t)((double)ns * (double)own_ns / (double)(own_ns + stall->queued_ns));
     return ns;
@@ -203,8 +199,9 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
     class.ended = stall->state == LS_STALL_ENDED && !given->killed;
     class.phase = class.booked_phase < LS_PHASE_COUNT ? class.booked_phase : LS_NO_PHASE;
 
-    class.pause_ns = LS_MIN(ls_minus(stall->gc.ns, stopped_ns(stall)), class.length_ns);
-    class.callback_ns = LS_MIN(ls_minus(stall->callback.ns, stopped_ns(stall)), class.length_ns);
+    class.pause_ns = LS_MIN(ls_minus(stall->gc.ns, ls_stall_stopped_ns(stall)), class.length_ns);
+    class.callback_ns =
+        LS_MIN(ls_minus(stall->callback.ns, ls_stall_stopped_ns(stall)), class.length_ns);
 
     bool beyond_loop = class.phase == LS_PHASE_OUTSIDE || class.phase == LS_PHASE_STARTUP ||
                        ls_stall_is_loading(stall, given->threshold_ns);

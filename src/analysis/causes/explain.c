@@ -108,11 +108,13 @@ static void say_victims(struct ls_phrase *out, const struct ls_judged *judged) {
 }
 
 static void say_company(struct ls_phrase *out, const struct ls_judged *judged) {
-    uint64_t whole_ns = judged->row.stall.duration_ns;
+    uint64_t whole_ns =
+        ls_minus(judged->row.stall.duration_ns, ls_stall_stopped_ns(&judged->row.stall));
     if (judged->works.count > 1)
         ls_phrase_add(out, " It was one of %s causes of a stall of %s.", COUNT(judged->works.count),
                       NS(whole_ns));
-    else if (ls_minus(whole_ns, judged->work->duration_ns) > whole_ns / OTHER_WORK_PART)
+    else if (judged->works.count &&
+             ls_minus(whole_ns, judged->class.length_ns) > whole_ns / OTHER_WORK_PART)
         ls_phrase_add(out, " With other work, the stall took %s.", NS(whole_ns));
 }
 
@@ -125,7 +127,7 @@ struct ls_phrase ls_explain(const struct ls_judged *judged) {
     ls_phrase_add(&out, ".");
 
     const struct ls_stall *stall = judged->work;
-    uint64_t stopped_ns = ls_minus(stall->suspended_ns, stall->queued_ns);
+    uint64_t stopped_ns = ls_stall_stopped_ns(&judged->row.stall);
     if (stall->queued_ns > class->length_ns / QUEUED_PART && class->kind != LS_KIND_SUSPENDED)
         ls_phrase_add(&out, " Of that time, the thread waited %s for a CPU.", NS(stall->queued_ns));
     if (stopped_ns && class->kind != LS_KIND_SUSPENDED)

@@ -19,10 +19,6 @@ struct splitter {
     ls_work_array *works;
 };
 
-static uint64_t scaled(uint64_t ns, uint64_t part, uint64_t whole) {
-    return whole ? (uint64_t)((double)ns * (double)LS_MIN(part, whole) / (double)whole) : 0;
-}
-
 static uint64_t end_of(const struct ls_long_job *job) {
     return job->offset_ns + ls_split_ns(job->time_ns);
 }
@@ -37,8 +33,9 @@ static void set_suspension(const struct splitter *splitter, const struct ls_long
                                           ls_minus(before->suspended_ns, before->queued_ns)),
                                  stall->duration_ns);
     uint64_t ran_ns = stall->duration_ns - stopped_ns;
-    stall->queued_ns = LS_MIN(ran_ns, scaled(ls_minus(job->queued_ns, before->queued_ns), ran_ns,
-                                             ls_minus(end_of(job), end_of(before) + stopped_ns)));
+    stall->queued_ns =
+        LS_MIN(ran_ns, ls_scaled(ls_minus(job->queued_ns, before->queued_ns), ran_ns,
+                                 ls_minus(end_of(job), end_of(before) + stopped_ns)));
     stall->suspended_ns = stopped_ns + stall->queued_ns;
 }
 
@@ -89,9 +86,9 @@ static struct ls_stall half_of(const struct ls_stall *job, unsigned queues, uint
     half.duration_ns = ls_split_ns(ns);
     half.start_ns += queues == OF_DRAIN ? job->duration_ns - half.duration_ns : 0;
     half.gc.ns = LS_MIN(job->gc.ns, ns[LS_QUEUE_GC]);
-    half.suspended_ns = scaled(job->suspended_ns, half.duration_ns, job->duration_ns);
-    half.queued_ns = scaled(job->queued_ns, half.duration_ns, job->duration_ns);
-    half.sampled_ns = scaled(job->sampled_ns, half.duration_ns, job->duration_ns);
+    half.suspended_ns = ls_scaled(job->suspended_ns, half.duration_ns, job->duration_ns);
+    half.queued_ns = ls_scaled(job->queued_ns, half.duration_ns, job->duration_ns);
+    half.sampled_ns = ls_scaled(job->sampled_ns, half.duration_ns, job->duration_ns);
     half.job.ns = queues >> job->job.queue & 1 ? job->job.ns : 0;
     return half;
 }
@@ -146,12 +143,13 @@ static void describe_rest(struct ls_stall *rest, const struct ls_long_job *last)
     uint64_t drain_ns = ns[LS_QUEUE_TICK] + ns[LS_QUEUE_MICROTASK];
     rest->callback = (struct ls_piece){LS_MIN(rest->other_job_ns, ns[LS_QUEUE_CALLBACK]), phase,
                                        LS_QUEUE_CALLBACK};
-    rest->drain = (struct ls_drain){scaled(ns[LS_QUEUE_TICK], rest->other_job_ns, drain_ns),
-                                    scaled(ns[LS_QUEUE_MICROTASK], rest->other_job_ns, drain_ns),
-                                    scaled(rest->counts.ticks, rest->other_job_ns, drain_ns),
-                                    scaled(rest->counts.microtasks, rest->other_job_ns, drain_ns),
-                                    phase,
-                                    0};
+    rest->drain =
+        (struct ls_drain){ls_scaled(ns[LS_QUEUE_TICK], rest->other_job_ns, drain_ns),
+                          ls_scaled(ns[LS_QUEUE_MICROTASK], rest->other_job_ns, drain_ns),
+                          ls_scaled(rest->counts.ticks, rest->other_job_ns, drain_ns),
+                          ls_scaled(rest->counts.microtasks, rest->other_job_ns, drain_ns),
+                          phase,
+                          0};
     rest->gc.ns = LS_MIN(rest->gc.ns, rest->time_ns[rest->gc.phase][LS_QUEUE_GC]);
     if (rest->job.ns > rest->time_ns[rest->job.phase][rest->job.queue])
         rest->job.ns = 0;
@@ -180,8 +178,15 @@ bool ls_split_stall(struct ls_store *store, const struct ls_stall_row *row, uint
     describe_rest(&splitter.rest, &splitter.before);
     if (works->items[works->count - 1].stall.state == LS_STALL_CUT)
         splitter.rest.state = LS_STALL_ENDED;
-    return !reaches_threshold(&splitter, &splitter.rest) ||
-           add(&splitter, &splitter.rest, 0, OF_ALL);
+    if (reaches_threshold(&splitter, &splitter.rest) && !add(&splitter, &splitter.rest, 0, OF_ALL))
+        return false;
+    /* The whole was not start-up, so neither can all its causes be. */
+    size_t loading = 0;
+    while (loading < works->count &&
+           ls_stall_is_loading(&works->items[loading].stall, threshold_ns))
+        loading++;
+    works->count = loading == works->count ? 0 : works->count;
+    return true;
 }
 
 bool ls_work_has_sample(const ls_work_array *works, const struct ls_work *work, uint64_t job,

@@ -84,17 +84,13 @@ void ls_cpu_observe(struct ls_cpu_use *use, uint64_t stretch_ns, uint64_t now,
     ls_cpu_baseline(use, now, *times);
 }
 
-static uint64_t share_of(uint64_t ns, uint64_t part, uint64_t whole) {
-    return whole ? (uint64_t)((double)ns * (double)LS_MIN(part, whole) / (double)whole) : 0;
-}
-
 static uint64_t system_ns_of(clockid_t clock, const struct ls_cpu_totals *totals, uint64_t cpu_ns) {
     uint64_t user_ns, ticked_ns;
     ls_thread_ticks(clock, &user_ns, &ticked_ns);
     if (!totals->first_ticked_ns || ticked_ns <= totals->first_ticked_ns)
         return LS_UNKNOWN;
-    return cpu_ns - share_of(cpu_ns, ls_minus(user_ns, totals->first_user_ns),
-                             ticked_ns - totals->first_ticked_ns);
+    return cpu_ns - ls_scaled(cpu_ns, ls_minus(user_ns, totals->first_user_ns),
+                              ticked_ns - totals->first_ticked_ns);
 }
 
 void ls_cpu_describe(const struct ls_cpu_use *use, struct ls_stall *stall) {
@@ -114,7 +110,7 @@ void ls_cpu_describe(const struct ls_cpu_use *use, struct ls_stall *stall) {
                             totals->state);
     totals->blocked_ns += totals->state == LS_STATE_BLOCKED || !competes
                               ? rest_ns
-                              : share_of(rest_ns, totals->blocked_ns, sorted_ns);
+                              : ls_scaled(rest_ns, totals->blocked_ns, sorted_ns);
 
     stall->cpu_ns = LS_MIN(totals->cpu_ns, stall->duration_ns);
     stall->system_ns = system_ns_of(use->clock, totals, stall->cpu_ns);

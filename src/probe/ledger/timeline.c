@@ -8,6 +8,10 @@
 /* A wait this long is a program at rest, not a loader reading a file. */
 #define REST_NS LS_SECOND
 
+/* What a loop loads after this age is not its start. A busy consumer of a queue, say, never accepts
+ * a connection, nor rests. */
+#define LONGEST_BOOT_NS (30 * LS_SECOND)
+
 bool ls_timeline_has_clients;
 
 void ls_timeline_init(struct ls_timeline *timeline, const struct ls_runtime *runtime) {
@@ -84,7 +88,7 @@ struct ls_stall ls_timeline_describe(const struct ls_timeline *timeline, uint64_
     ls_stall_describe(&timeline->ledger, counts_of(timeline), &stall);
     ls_cpu_describe(&seen->cpu, &stall);
     stall.early = !LS_LOAD(timeline->has_rested) && !LS_LOAD(ls_timeline_has_clients) &&
-                  start_ns - timeline->ledger.segment->identity.start_ns < LS_LONGEST_BOOT_NS;
+                  start_ns - timeline->ledger.segment->identity.start_ns < LONGEST_BOOT_NS;
     struct ls_sampled sampled = load_sampled(&seen->stretch, start_ns);
     stall.job = sampled.top;
     stall.sampled_ns = sampled.ns;
@@ -100,11 +104,25 @@ static bool is_watched_outside(const struct ls_timeline *timeline) {
                                                 LS_LOAD(timeline->seen.resting_ns) != stretch_ns));
 }
 
+static void resume_from_rest(struct ls_timeline *timeline) {
+    uint64_t stretch_ns = timeline->ledger.stretch_ns;
+    /* Pairs with host_is_waiting in sampler.c. */
+    if (LS_ACQUIRE(timeline->seen.resting_ns) != stretch_ns ||
+        timeline->seen.before_rest.start_ns != stretch_ns)
+        return;
+    struct ls_stall stall = timeline->seen.before_rest;
+    stall.resumed = true;
+    ls_ring_write(&timeline->stall_ring, LS_RECORD_STALL, &stall, sizeof(stall));
+}
+
 void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state state) {
     struct ls_ledger *ledger = &timeline->ledger;
     const struct ls_runtime *runtime = &timeline->runtime;
-    if (ledger->phase == LS_PHASE_OUTSIDE && !is_watched_outside(timeline))
+    if (ledger->phase == LS_PHASE_OUTSIDE && !is_watched_outside(timeline)) {
+        if (state == LS_STALL_ENDED)
+            resume_from_rest(timeline);
         return;
+    }
     int saved_errno = errno;
     bool came_back =
         state == LS_STALL_ENDED && !(runtime->is_ending && runtime->is_ending(runtime->data));

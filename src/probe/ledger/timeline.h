@@ -36,6 +36,7 @@ struct ls_sampled {
 struct ls_seen {
     struct ls_sampled stretch, job; /* By the stretch's start, and by the job's number. */
     uint64_t resting_ns;            /* The last stretch in which a host was found waiting. */
+    struct ls_stall before_rest;    /* The last stall that ended in such a wait. */
     struct ls_cpu_use cpu;
 };
 

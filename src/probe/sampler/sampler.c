@@ -230,9 +230,8 @@ static uint64_t stall_period_ns(const struct ls_sampler *sampler, uint64_t now) 
 
 /* Between two calls of uv_run, a host may sleep until the loop's descriptor is ready: in a poll of
  * its own, or on a lock while another thread polls. No event waits for that, so the watch ends
- * there. Work before it held the loop up, unless the lock is that of a thread being joined on the
- * way out.
- */
+ * there. The lock may also be that of a thread being joined on the way out, so work before it
+ * counts only once the loop runs again. */
 static bool host_is_waiting(struct ls_sampler *sampler, uint64_t stretch_ns,
                             const struct ls_thread_status *status) {
     struct ls_timeline *timeline = sampler->timeline;
@@ -246,11 +245,13 @@ static bool host_is_waiting(struct ls_sampler *sampler, uint64_t stretch_ns,
             LS_STALL_OPEN);
         stall.state = LS_STALL_ENDED;
         stall.resumed = wait == LS_WAIT_FOR_DESCRIPTORS;
+        timeline->seen.before_rest = stall;
         if (LS_ACQUIRE(timeline->ledger.stretch_ns) == stretch_ns)
             ls_ring_write(&sampler->ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
     }
-    /* Only now: until then the loop's thread must write the final record itself. */
-    LS_STORE(timeline->seen.resting_ns, stretch_ns);
+    /* Only now: until then the loop's thread must write the final record itself. Pairs with
+     * resume_from_rest in timeline.c. */
+    LS_RELEASE(timeline->seen.resting_ns, stretch_ns);
     settle(sampler);
     return true;
 }

@@ -5,10 +5,6 @@
 
 #include "query/intervals/usage.h"
 
-static inline uint64_t ls_stall_own_ns(const struct ls_stall *stall) {
-    return ls_minus(stall->duration_ns, stall->suspended_ns);
-}
-
 /* Whether it is start-up although the probe saw the first drain begin, as an ES module's is. */
 bool ls_stall_is_loading(const struct ls_stall *stall, uint64_t threshold_ns);
 

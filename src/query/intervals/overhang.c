@@ -17,6 +17,7 @@ struct ls_crossing {
     uint64_t id, start_ns, end_ns;
     uint64_t busy_ns;  /* What the busy metric has of it, or 0. */
     uint64_t delay_ns; /* What lag is to have: the time up to `end_ns`. */
+    uint64_t lost_ns;  /* What the row in which it ends has of it as `suspended_ns`. */
     bool is_outside, is_hold;
     const struct ls_stall *loading; /* Its record, if it is start-up; else NULL. */
 };
@@ -44,6 +45,8 @@ static void add_crossing(const struct search *search, const struct ls_stall *sta
         .end_ns = stall->start_ns + stall->duration_ns,
         .busy_ns = counted && ls_stall_is_busy(stall) ? ls_stall_own_ns(stall) : 0,
         .delay_ns = ls_stall_delay_ns(stall, loop->threshold_ns),
+        .lost_ns =
+            ls_stall_is_busy(stall) && stall->system_ns != LS_UNKNOWN ? stall->suspended_ns : 0,
         .is_outside = stall->resumed,
         .is_hold = stall->cause == LS_STALL_OVERSLEPT,
     };
@@ -187,8 +190,10 @@ static void correct_lag(const struct ls_crossing *stall, struct ls_group *group)
     double least_ns = (double)ls_minus(stall->end_ns, to_ns);
     double most_ns = (double)LS_MIN(stall->delay_ns, stall->end_ns - from_ns);
     ls_lag_add_part(&group->lag, least_ns, most_ns);
-    if (stall->is_hold)
-        group->usage.held_ns = LS_MAX(group->usage.held_ns, stall->delay_ns);
+    if (stall->is_hold && most_ns > least_ns) {
+        group->usage.held_ns += (uint64_t)(most_ns - least_ns);
+        group->usage.longest_hold_ns = LS_MAX(group->usage.longest_hold_ns, stall->delay_ns);
+    }
     if (stall->is_outside && most_ns > least_ns)
         group->lag.observed_ns += most_ns - least_ns;
 }
@@ -198,6 +203,13 @@ static void correct(const struct ls_overhangs *overhangs, const struct ls_crossi
     uint64_t from_ns = group->interval.start_ns, to_ns = group->interval.end_ns;
     uint64_t within_ns = LS_MIN(stall->end_ns, to_ns) - LS_MAX(stall->start_ns, from_ns);
     bool is_whole = within_ns == stall->end_ns - stall->start_ns;
+    /* The watchdog is stopped along with the loop, and so books a long stop only when it is over.
+     */
+    if (!is_whole && !stall->loading)
+        group->usage.suspended_ns =
+            ls_minus(group->usage.suspended_ns +
+                         ls_scaled(stall->lost_ns, within_ns, stall->end_ns - stall->start_ns),
+                     stall->end_ns <= to_ns ? stall->lost_ns : 0);
     if (stall->loading)
         move_to_startup(stall->loading, (double)within_ns / (double)stall->loading->duration_ns,
                         stall->end_ns <= to_ns && stall->loading->state != LS_STALL_OPEN, measures,

@@ -32,7 +32,8 @@ static void add_split(uint64_t into[LS_QUEUE_COUNT], const uint64_t from[LS_QUEU
 void ls_usage_add(struct ls_usage *into, const struct ls_usage *from) {
     into->wait_ns += from->wait_ns;
     into->suspended_ns += from->suspended_ns;
-    into->held_ns = LS_MAX(into->held_ns, from->held_ns);
+    into->held_ns += from->held_ns;
+    into->longest_hold_ns = LS_MAX(into->longest_hold_ns, from->longest_hold_ns);
     into->measures |= from->measures;
     add_counts(&into->counts, &from->counts);
     for (unsigned phase = 0; phase <= LS_PHASE_MERGED; phase++)
@@ -93,8 +94,4 @@ unsigned ls_stall_phase(const struct ls_stall *stall) {
             longest = phase;
     }
     return longest;
-}
-
-bool ls_stall_is_busy(const struct ls_stall *stall) {
-    return stall->cause == LS_STALL_BUSY && ls_stall_phase(stall) < LS_PHASE_OUTSIDE;
 }

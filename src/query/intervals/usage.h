@@ -40,8 +40,8 @@ static inline uint64_t ls_split_ns(const uint64_t time_ns[LS_QUEUE_COUNT]) {
 
 struct ls_usage {
     uint64_t wait_ns;
-    uint64_t suspended_ns; /* Of the busy time: stopped, or waiting for a CPU. */
-    uint64_t held_ns; /* The longest that it was kept from waking. Found only along with lag. */
+    uint64_t suspended_ns;             /* Of the busy time: stopped, or waiting for a CPU. */
+    uint64_t held_ns, longest_hold_ns; /* Of the wait: kept from waking. Found along with lag. */
     uint64_t time_ns[LS_PHASE_MERGED + 1][LS_QUEUE_COUNT];
     struct ls_counts counts;
     unsigned measures; /* What any of the loops measures. */
@@ -73,8 +73,5 @@ double ls_usage_busy_share(const struct ls_usage *usage);
 
 /* The phase with the most of a stall's time. */
 unsigned ls_stall_phase(const struct ls_stall *stall);
-
-/* Whether the stall's time belongs in `busy` and so in lag. */
-bool ls_stall_is_busy(const struct ls_stall *stall);
 
 #endif
