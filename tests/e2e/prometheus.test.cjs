@@ -5,6 +5,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { root, scratch, write, run, start, json, record, until, near } = require('../support.cjs');
+const { sql } = require('./recording.cjs');
 const { TOKEN, AUTHORIZATION, HANG, request, serve, daemon, parseMetrics } = require('./serving.cjs');
 
 const grafana = require('../../dashboards/grafana/fleet.json');
@@ -151,9 +152,14 @@ test('Prometheus scrapes two daemons', async (t) => {
   const valueOf = async (server, name) => (await scrape(server, AUTHORIZATION)).get(`loopscope_${name}{service="api"}`);
   for (const server of daemons) await until('the end', async () => (await valueOf(server, 'loops')) === 0);
   await until('the pause', async () => (await valueOf(daemons[0], 'suspended_seconds_total')) > 0.5);
+  // An early stall joins lag only once it is known not to be start-up.
+  for (const { db } of daemons) await until('the stalls to settle', () => sql(db, 'SELECT id FROM stalls WHERE NOT settled').length === 0);
+  const arrivals = await Promise.all(daemons.map((server) => valueOf(server, 'lag_seconds_count')));
   const ours = (metric) => daemons.map(({ db }) => json(db, 'hist', metric, '--service', 'api'));
   const iterations = daemons.reduce((sum, { db }) => sum + json(db, 'report', '--service', 'api').total.iterations, 0);
   await both('the last scrape', 'sum(loopscope_iterations_total{service="api"})', iterations);
+  const sumOf = (server) => server.number(server === native ? 'histogram_count(sum(loopscope_lag_seconds{service="api"}))' : 'sum(loopscope_lag_seconds_count{service="api"})');
+  for (const server of [native, classic]) await until('all the lag', async () => (await sumOf(server)) === arrivals[0] + arrivals[1]);
 
   for (const metric of ['lag', 'busy', 'microtask', 'timers']) {
     const [name, phase] = metric === 'timers' ? ['phase_duration', ',phase="timers"'] : [metric, ''];
