@@ -112,10 +112,10 @@ static bool same_line(const struct ls_frame *a, const struct ls_frame *b) {
 typedef LS_ARRAY(struct ls_site *) site_array;
 
 /* Sites that differ only in their column add up to one line. Some samples know just the function,
- * and give its first line; however many they are, that is not where the time went. So the top bit
- * puts an exact line above them, unless it was hardly seen: in a loop of awaits, such a sample was
- * served as the function began or ended. Guesses go by their number, since one that caught the
- * thread waiting for a CPU is heavy. */
+ * and guess its first line or its one loop; however many they are, that may not be where the time
+ * went. So the top bit puts an exact line above them, unless it was hardly seen: in a loop of
+ * awaits, such a sample was served as the function began or ended. Of two guesses, the later line
+ * is the loop. */
 static uint64_t line_weight(const struct ls_site *site, const site_array *sites) {
     uint64_t weight_ns = 0, count = 0, rough_count = 0;
     for (struct ls_site **other = NULL; (other = LS_ARRAY_NEXT(*sites, other));) {
@@ -124,9 +124,10 @@ static uint64_t line_weight(const struct ls_site *site, const site_array *sites)
         count += same ? (*other)->count : 0;
         rough_count += (*other)->frame.approximate ? (*other)->count : 0;
     }
-    bool exact = site->frame.line && !site->frame.approximate;
+    if (site->frame.approximate || !site->frame.line)
+        return (*site->frame.function ? (uint64_t)site->frame.line << 30 : 0) + count;
     bool seen = rough_count < REPEATED || (count > 1 && count > rough_count / FAIR_PART);
-    return exact && seen ? weight_ns | UINT64_C(1) << 63 : count;
+    return seen ? weight_ns | UINT64_C(1) << 63 : 0;
 }
 
 /* Sets the line's `share` of the function's samples, among those that are as exact as it is. */

@@ -73,6 +73,7 @@ void ls_cpu_observe(struct ls_cpu_use *use, uint64_t stretch_ns, uint64_t now,
     if (counted) {
         totals->away_ns += away_ns;
         totals->queued_ns += queued_ns;
+        totals->all_queued_ns += LS_MIN(queued_ns, ls_minus(now, totals->stretch_ns));
         totals->may_have_slept |= times->turns != copy.seen.turns;
         sort_out(totals, status);
     } else if (status->state == LS_STATE_BLOCKED) {

@@ -15,6 +15,7 @@ struct ls_cpu_totals {
     /* Since the last look that found the thread on a CPU or asleep: its time off a CPU, and how
      * much of that the kernel has so far counted as a wait for one. */
     uint64_t away_ns, queued_ns;
+    uint64_t all_queued_ns; /* The same count for the whole stretch. */
     uint64_t may_have_slept;
     uint64_t state;                          /* enum ls_thread_state, at the last look. */
     uint64_t first_user_ns, first_ticked_ns; /* As ls_thread_ticks gave them at the first look. */

@@ -97,6 +97,18 @@ static void weigh(struct ls_sampler *sampler, const struct ls_moment *moment, ui
     add_sampled(&seen->job, ns, step);
 }
 
+/* After 50 ms under a CPU limit, the next sample would stand for all of that, whatever it caught.
+ * The kernel's count of such a wait can come a look late, and may be the freeze again. So what one
+ * sample cannot give up is left for the next, and each keeps a little. */
+static uint64_t own_weight_ns(struct ls_sampler *sampler, uint64_t ns, uint64_t frozen_ns) {
+    sampler->queued_covered_ns += frozen_ns;
+    uint64_t owed_ns =
+        ls_minus(sampler->timeline->seen.cpu.totals.all_queued_ns, sampler->queued_covered_ns);
+    uint64_t taken_ns = LS_MIN(owed_ns, ls_minus(ns, sampler->period_ns / 4 + 1));
+    sampler->queued_covered_ns += taken_ns;
+    return ns - taken_ns;
+}
+
 void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *observation) {
     const struct ls_moment *moment = &observation->moment;
     if (moment->phase == LS_PHASE_WAIT)
@@ -138,6 +150,7 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
     sampler->covered_ns = moment->time_ns;
     if (sample.weight_ns) {
         weigh(sampler, moment, sample.weight_ns);
+        sample.weight_ns = own_weight_ns(sampler, sample.weight_ns, frozen_ns);
         hold(sampler, &sample);
     }
 }
@@ -173,6 +186,7 @@ static void begin(struct ls_sampler *sampler, uint64_t stretch_ns) {
     sampler->stretch_ns = sampler->covered_ns = stretch_ns;
     sampler->frozen_covered_ns = sampler->published_ns = sampler->due_ns = sampler->cost_ns = 0;
     sampler->held_count = sampler->this_step.ns = 0;
+    sampler->queued_covered_ns = 0;
     sampler->revisit = false;
     sampler->work = (struct ls_seen_work){.since_ns = stretch_ns};
     restart(&sampler->timeline->seen.stretch, stretch_ns);

@@ -46,6 +46,7 @@ struct ls_sampler {
     uint64_t covered_ns;        /* Its samples so far stand for the time up to here. */
     uint64_t published_ns;      /* When it was last written as an open stall, or 0. */
     uint64_t frozen_covered_ns; /* How much of its frozen time lies before that. */
+    uint64_t queued_covered_ns; /* The same for its waits for a CPU. */
     uint64_t due_ns, period_ns; /* Of the next sample. */
     uint64_t spans_seen;
     bool revisit;
