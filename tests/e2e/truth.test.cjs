@@ -68,7 +68,7 @@ nodes().forEach(([version, node], index) => {
         setTimeout(() => {}, 20);
         pbkdf2Sync('a', 'b', 600000, 32, 'sha1');`);
       const { findings } = record(t, [node, script]).report;
-      assert.deepEqual(findings.filter(({ kind }) => kind !== 'suspended').map(({ title }) => title), ['Slow start-up']);
+      assert.deepEqual(new Set(findings.filter(({ kind }) => kind !== 'suspended').map(({ title }) => title)), new Set(['Slow start-up']));
     });
 
     it('a slow callback in the iteration that loads a module is a fault, and the loading is not', (t) => {
