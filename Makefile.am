@@ -11,7 +11,7 @@ EXTRA_DIST =
 
 core_sources = \
 	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c \
-	src/core/metric.c src/core/part.c src/core/script-role.c \
+	src/core/metric.c src/core/part.c src/core/request.c src/core/script-role.c \
 	src/core/spool.c src/core/utf8.c
 recorder_sources = \
 	src/probe/host/claim.c src/probe/host/got.c src/probe/host/object.c src/probe/host/peek.c \
@@ -19,7 +19,8 @@ recorder_sources = \
 	src/probe/ledger/alarm.c src/probe/ledger/cpu.c src/probe/ledger/holds.c \
 	src/probe/ledger/ledger.c src/probe/ledger/stall.c src/probe/ledger/stopwatch.c \
 	src/probe/ledger/timeline.c src/probe/recorder/hosted.c src/probe/recorder/identity.c \
-	src/probe/recorder/recorder.c src/probe/sampler/native.c src/probe/sampler/sampler.c \
+	src/probe/recorder/recorder.c src/probe/sampler/call-target.c \
+	src/probe/sampler/native.c src/probe/sampler/sampler.c \
 	src/probe/sampler/watchdog.c src/probe/spool/frames.c src/probe/spool/prune.c \
 	src/probe/spool/ring.c src/probe/spool/room.c src/probe/spool/sample-ring.c \
 	src/probe/spool/segment-file.c src/probe/uv/bind.c src/probe/uv/chain.c \
@@ -65,7 +66,8 @@ launch_sources = \
 
 libapp_a_SOURCES += $(collector_sources)
 collector_sources = \
-	src/collector/batch.c src/collector/collector.c src/collector/deaths.c \
+	src/collector/batch.c src/collector/collector.c src/collector/context.c \
+	src/collector/deaths.c \
 	src/collector/differ.c src/collector/follower.c src/collector/gaps.c src/collector/notes.c \
 	src/collector/pidfds.c src/collector/reader.c src/collector/records.c \
 	src/collector/stacks.c src/collector/unseen.c
@@ -106,11 +108,13 @@ analysis_sources = \
 	src/analysis/amount.c src/analysis/causes/advice.c src/analysis/causes/cause.c \
 	src/analysis/causes/classify.c src/analysis/causes/culprit.c \
 	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
-	src/analysis/causes/related.c src/analysis/causes/source.c src/analysis/causes/split.c \
+	src/analysis/causes/related.c src/analysis/causes/request.c \
+	src/analysis/causes/source.c src/analysis/causes/split.c \
 	src/analysis/check.c src/analysis/diff.c src/analysis/findings/breakdown.c \
 	src/analysis/findings/deaths.c src/analysis/findings/findings.c \
 	src/analysis/findings/saturation.c src/analysis/findings/trend.c src/analysis/listing.c \
-	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/samples.c \
+	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/hot.c \
+	src/analysis/profile/routes.c src/analysis/profile/samples.c \
 	src/analysis/report.c src/analysis/settle.c src/analysis/stacks/catalogue.c \
 	src/analysis/stacks/role.c src/analysis/stalls.c src/analysis/totals.c
 
@@ -120,7 +124,7 @@ render_sources = \
 	src/render/json/lists.c src/render/json/report.c src/render/json/stalls.c \
 	src/render/json/stress.c src/render/json/values.c src/render/text/cause.c \
 	src/render/text/check.c src/render/text/diff.c src/render/text/histogram.c \
-	src/render/text/list.c src/render/text/parts.c src/render/text/report.c \
+	src/render/text/hot.c src/render/text/list.c src/render/text/parts.c src/render/text/report.c \
 	src/render/text/stalls.c src/render/text/stress.c src/render/text/table.c \
 	src/render/text/terminal.c src/render/text/top.c
 

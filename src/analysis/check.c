@@ -76,7 +76,7 @@ static bool could_see(const struct ls_budget *budget, unsigned measures) {
 static void read_findings(struct ls_scope *scope, struct ls_overview *overview,
                           struct audit *audit) {
     bool lost = ls_stalls_were_lost(scope, overview);
-    struct ls_finding *findings = ls_findings(scope, overview);
+    struct ls_finding *findings = ls_findings(scope, overview, LS_BY_LOOP);
     for (size_t i = 0; i < audit->budgets->count; i++) {
         const struct ls_budget *budget = &audit->budgets->all[i];
         if (budget->subject < LS_SUBJECT_STALLS || !could_see(budget, scope->measures))

@@ -141,8 +141,13 @@ static bool is_same_fault(const struct ls_cause *a, const struct ls_cause *b) {
         (!slow_start && a->class.kind != b->class.kind))
         return false;
     struct ls_named_site one = ls_cause_culprit(a), other = ls_cause_culprit(b);
+    bool is_own = one.site && one.site->role == LS_ROLE_APPLICATION;
+    if (!is_own && strcmp(a->route ? a->route->name : "", b->route ? b->route->name : "") != 0)
+        return false;
     if (!one.site || !other.site)
         return !one.site && !other.site;
+    if (!is_own && *one.site->package)
+        return strcmp(one.site->package, other.site->package) == 0;
     return strcmp(one.name, other.name) == 0 &&
            strcmp(basename(one.site->frame.file), basename(other.site->frame.file)) == 0;
 }
@@ -151,14 +156,12 @@ static bool is_same_fault(const struct ls_cause *a, const struct ls_cause *b) {
 static size_t pair_up(const struct ls_diff *diff, const struct ls_report *side,
                       struct ls_diff_finding *pairs, size_t count) {
     for (const struct ls_finding *finding = side->findings; finding; finding = finding->next) {
-        if (finding->repeat)
-            continue;
         size_t i = 0;
         while (i < count && !is_same_fault(&pairs[i].example->cause, &finding->worst->cause))
             i++;
         if (i == count)
             pairs[count++] = (struct ls_diff_finding){.example = finding->worst};
-        ls_toll_add(side == &diff->a ? &pairs[i].a : &pairs[i].b, &finding->family->toll);
+        ls_toll_add(side == &diff->a ? &pairs[i].a : &pairs[i].b, &finding->toll);
     }
     return count;
 }

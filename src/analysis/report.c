@@ -19,7 +19,6 @@ static struct delays count_findings(const struct ls_finding *findings, struct ls
     for (const struct ls_finding *finding = findings; finding; finding = finding->next) {
         unsigned standing = finding->key.standing;
         total->findings[standing]++;
-        total->distinct[standing] += !finding->repeat;
         if (standing == LS_STANDING_FAULT && finding->key.kind != LS_KIND_SATURATED)
             total->stalls += finding->stalls.count;
         if (finding->key.kind == LS_KIND_SUSPENDED)
@@ -30,14 +29,11 @@ static struct delays count_findings(const struct ls_finding *findings, struct ls
     return delays;
 }
 
-/* Faults cannot crowd out notes, nor one fault in many loops the others. */
+/* Faults cannot crowd out notes. */
 static void choose_findings(struct ls_report *report, uint64_t limit) {
-    uint64_t seen[LS_STANDING_NONE][2] = {{0}};
+    uint64_t seen[LS_STANDING_NONE] = {0};
     for (struct ls_finding **link = &report->findings, *finding; (finding = *link);) {
-        unsigned standing = finding->key.standing;
-        uint64_t room = finding->repeat ? ls_minus(limit, report->total.distinct[standing]) : limit;
-        if (++seen[standing][finding->repeat] <= room &&
-            ls_finding_diagnose(&report->scope, finding))
+        if (++seen[finding->key.standing] <= limit && ls_finding_diagnose(&report->scope, finding))
             link = &finding->next;
         else
             *link = finding->next;
@@ -62,7 +58,7 @@ static void choose_loops(struct ls_report *report, const struct ls_overview *ove
     if (report->lead)
         chosen[report->lead->loop - ls_scope_loops(scope)] = true;
     for (const struct ls_finding *finding = report->findings; finding; finding = finding->next)
-        chosen[finding->key.loop - ls_scope_loops(scope)] = true;
+        chosen[finding->loop - ls_scope_loops(scope)] = true;
 
     report->loops = views;
     report->loop_count = 0;
@@ -85,6 +81,21 @@ static const struct ls_loop_view *find_lead(const struct ls_overview *overview) 
             lead = view;
     }
     return lead;
+}
+
+/* A loop that is this busy has an event wait one time in five, and a few callbacks of this part of
+ * the threshold in a row are a stall. Either is reason to say what the loop was doing. */
+#define NOTABLE_BUSY_SHARE 0.2
+enum { NOTABLE_LAG_PART = 5, LEAST_HOT_SAMPLES = 8 };
+
+static bool hot_matters(const struct ls_report *report) {
+    const struct ls_loop_view *lead = report->lead;
+    if (!lead || report->hot.samples < LEAST_HOT_SAMPLES || !report->hot.spots)
+        return false;
+    bool lags = !report->total.stalls &&
+                lead->lag.p99_ns * NOTABLE_LAG_PART >= (double)lead->loop->threshold_ns;
+    return lags || report->scope.route || lead->loop->sample_hz ||
+           report->hot.total_ns >= NOTABLE_BUSY_SHARE * (double)ls_usage_wall_ns(&lead->usage);
 }
 
 static void add_up(const struct ls_overview *overview, struct ls_total *total) {
@@ -183,6 +194,10 @@ static struct ls_verdict judge(struct ls_report *report, const struct ls_overvie
         say_faults(&text, &report->total);
     } else if (!ls_report_has_data(report)) {
         ls_phrase_add(&text, "%s", explain_no_data(&report->scope));
+    } else if (report->scope.route) {
+        /* Other routes may be holding it up, and a stall whose request is unknown may be its own.
+         */
+        ls_phrase_add(&text, "No stall is known to have run for %s.", report->scope.route);
     } else if (ls_stalls_were_lost(&report->scope, overview)) {
         ls_phrase_add(&text, "A loop stalled, but the record of it was lost.");
     } else if (!report->total.ran && !report->deaths.crashed) {
@@ -206,10 +221,12 @@ int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
         return rc;
     struct ls_overview overview = {0};
     if (ls_overview(scope, EVERY_PHASE, &overview)) {
-        report->findings = ls_findings(scope, &overview);
+        report->findings = ls_findings(scope, &overview, LS_ACROSS_LOOPS);
         add_up(&overview, &report->total);
         report->lead = find_lead(&overview);
         struct delays delays = count_findings(report->findings, &report->total);
+        report->hot = ls_hot_find(scope);
+        report->hot_matters = hot_matters(report);
         choose_findings(report, selector->limit ? selector->limit : DEFAULT_FINDINGS);
         report->lists_all = selector->limit == LS_EVERY_FINDING;
         choose_loops(report, &overview);

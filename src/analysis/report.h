@@ -4,6 +4,7 @@
 
 #include "analysis/findings/deaths.h"
 #include "analysis/findings/findings.h"
+#include "analysis/profile/hot.h"
 
 enum ls_health_status { LS_HEALTH_UNKNOWN, LS_HEALTHY, LS_UNHEALTHY };
 
@@ -16,7 +17,7 @@ struct ls_verdict {
 /* Of all the selected loops, and all findings, listed or not. */
 struct ls_total {
     uint64_t loops, stalls;
-    uint64_t findings[LS_STANDING_NONE], distinct[LS_STANDING_NONE]; /* By `enum ls_standing`. */
+    uint64_t findings[LS_STANDING_NONE]; /* By `enum ls_standing`. */
     struct ls_usage usage;
     struct ls_lag_summary lag;
     bool ran; /* For long enough that lag and the busy share mean something. */
@@ -42,6 +43,8 @@ struct ls_report {
     struct ls_verdict verdict;
     struct ls_finding *findings; /* Those that are listed, each diagnosed. */
     bool lists_all;              /* They were all asked for. */
+    struct ls_hot hot;
+    bool hot_matters; /* Lag or load outside stalls is worth a look. */
     struct ls_total total;
     const struct ls_loop_view *lead; /* The loop that kept events waiting most; NULL if none ran. */
     size_t loop_count;
@@ -52,7 +55,8 @@ struct ls_report {
 
 #define LS_EVERY_FINDING UINT32_MAX
 
-/* Lists at most the selector's `limit` of faults, and of notes. */
+/* Lists at most the selector's `limit` of faults, and of notes. With a `route`, the findings and
+ * `hot` are that route's, and the other figures are still those of whole loops. */
 int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
                    struct ls_report *report, struct ls_error *err);
 

@@ -10,16 +10,21 @@ enum { DEFAULT_STALLS = 50 };
  * One counts as near within the stall's own length, or this, whichever is more. */
 #define LEAST_REACH_NS LS_SECOND
 
-static bool is_wanted(const struct ls_selector *selector, const struct ls_class *class) {
-    return (!selector->has_kind || class->kind == selector->kind) &&
-           (!selector->has_phase || class->phase == selector->phase);
+static bool is_wanted(struct ls_scope *scope, const struct ls_selector *selector,
+                      struct ls_judged *judged) {
+    if (scope->route)
+        ls_judge_blame(scope, judged);
+    return (!selector->has_kind || judged->class.kind == selector->kind) &&
+           (!selector->has_phase || judged->class.phase == selector->phase) &&
+           ls_route_is_selected(scope, judged->served.route);
 }
 
 /* Any cause will do, and is taken in hand. */
-static bool has_wanted_cause(const struct ls_selector *selector, struct ls_judged *judged) {
-    for (size_t i = 0; !is_wanted(selector, &judged->class) && i < judged->works.count; i++)
+static bool has_wanted_cause(struct ls_scope *scope, const struct ls_selector *selector,
+                             struct ls_judged *judged) {
+    for (size_t i = 0; !is_wanted(scope, selector, judged) && i < judged->works.count; i++)
         ls_judge_select(judged, i);
-    return is_wanted(selector, &judged->class);
+    return is_wanted(scope, selector, judged);
 }
 
 int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selector,
@@ -39,7 +44,7 @@ int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selecto
     struct ls_judged judged = {0};
     struct ls_rows rows = ls_read_stalls(store, &scope->filter, sets[selector->order], 0);
     while (page->stalls && seen <= end && ls_judge_next(scope, &rows, &judged)) {
-        if (!has_wanted_cause(selector, &judged) || ++seen <= selector->offset || seen > end)
+        if (!has_wanted_cause(scope, selector, &judged) || ++seen <= selector->offset || seen > end)
             continue;
         page->stalls[page->count++] = ls_incident_of(scope, &judged);
     }

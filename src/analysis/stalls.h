@@ -12,7 +12,7 @@ struct ls_stall_page {
     uint64_t next_offset; /* LS_UNKNOWN on the last page. */
 };
 
-/* Uses the selector's `kind`, `phase`, `order`, `limit` and `offset`. */
+/* Uses the selector's `kind`, `phase`, `route`, `order`, `limit` and `offset`. */
 int ls_stall_page_read(struct ls_store *store, const struct ls_selector *selector,
                        struct ls_stall_page *page, struct ls_error *err);
 

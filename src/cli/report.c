@@ -12,6 +12,8 @@ static const struct ls_option options[] = {
     [ALL] = {"all", "List every finding and note", .type = LS_OPTION_FLAG},
     [HTML] = {"html", "Write the dashboard as one file that works offline; - for stdout",
               LS_OPTION_TEXT, .value_name = "FILE"},
+    {"route", "Only the findings of this route, such as 'GET /orders/:id'", LS_OPTION_SELECTOR,
+     .value_name = "ROUTE"},
 };
 
 static int write_html(struct ls_store *store, const struct ls_selector *selector, const char *path,

@@ -5,6 +5,8 @@
 static const struct ls_option options[] = {
     {"kind", "List only this kind, such as gc", LS_OPTION_SELECTOR, .value_name = "KIND"},
     {"phase", "List only this phase", LS_OPTION_SELECTOR, .value_name = "PHASE"},
+    {"route", "List only this route, such as 'GET /orders/:id'", LS_OPTION_SELECTOR,
+     .value_name = "ROUTE"},
     {"order", "worst, newest or oldest", LS_OPTION_SELECTOR, .value_name = "ORDER",
      .fallback = "worst"},
     {"limit", "List at most this many", LS_OPTION_SELECTOR, .value_name = "N", .fallback = "20"},

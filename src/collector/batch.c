@@ -28,14 +28,25 @@ struct ls_kept_stack *ls_batch_keep_stack(struct ls_batch *batch, const struct l
         frame->file = keep_text(&end, frame->file);
         frame->module = keep_text(&end, frame->module);
     }
-    batch->stack_bytes += size;
+    batch->kept_bytes += size;
     return batch->stacks = kept;
+}
+
+const void *ls_batch_keep(struct ls_batch *batch, const void *bytes, size_t size) {
+    void *copy = malloc(size);
+    if (!copy || !LS_ARRAY_PUSH(batch->copies, copy)) {
+        free(copy);
+        return NULL;
+    }
+    batch->kept_bytes += size;
+    return memcpy(copy, bytes, size);
 }
 
 size_t ls_batch_bytes(const struct ls_batch *batch) {
     return LS_ARRAY_BYTES(batch->stalls) + LS_ARRAY_BYTES(batch->jobs) +
            LS_ARRAY_BYTES(batch->victims) + LS_ARRAY_BYTES(batch->deaths) +
-           LS_ARRAY_BYTES(batch->spans) + LS_ARRAY_BYTES(batch->samplings) + batch->stack_bytes;
+           LS_ARRAY_BYTES(batch->spans) + LS_ARRAY_BYTES(batch->samplings) +
+           LS_ARRAY_BYTES(batch->traffic) + batch->kept_bytes;
 }
 
 static int64_t intern(struct ls_store *store, struct ls_kept_stack *kept) {
@@ -77,6 +88,10 @@ static void store_samplings(const struct ls_batch *batch, struct ls_store *store
         /* Retention may have deleted the stall since the batch was read. */
         if (number && !stall)
             continue;
+        if (each->is_news) {
+            ls_store_put_request(store, stall, each->sample.request);
+            continue;
+        }
         int64_t replaces = intern(store, each->replaces), stack = intern(store, each->stack);
         if (each->replaces) {
             ls_store_refine_samples(store, stall, replaces, stack);
@@ -125,6 +140,8 @@ void ls_batch_store(struct ls_batch *batch, struct ls_store *store, struct ls_or
     }
     for (size_t i = 0; i < batch->victims.count; i++)
         ls_store_set_victims(store, origin.loop, &batch->victims.items[i]);
+    for (size_t i = 0; i < batch->traffic.count; i++)
+        ls_store_set_traffic(store, origin.loop, &batch->traffic.items[i]);
     for (size_t i = 0; i < batch->spans.count; i++)
         batch->spans.items[i].start_ns += to_wall_ns;
     if (batch->spans.count)
@@ -144,6 +161,10 @@ void ls_batch_free(struct ls_batch *batch) {
         next = batch->stacks->next;
         free(batch->stacks);
     }
+    for (size_t i = 0; i < batch->copies.count; i++)
+        free(batch->copies.items[i]);
+    free(batch->copies.items);
+    free(batch->traffic.items);
     free(batch->stalls.items);
     free(batch->jobs.items);
     free(batch->victims.items);

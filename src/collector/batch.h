@@ -15,11 +15,12 @@ struct ls_kept_stack {
 };
 
 /* A sample; or a correction, which says that the samples of a stall so far whose outer frames are
- * `replaces` should have had `stack`. */
+ * `replaces` should have had `stack`; or news of one of a stall's requests. */
 struct ls_sampling {
-    uint64_t stall_id;                      /* The probe's; 0 for a sample taken at `sample_hz`. */
+    uint64_t stall_id;                      /* The probe's; 0 for a sample of busy time. */
     struct ls_kept_stack *stack, *replaces; /* The batch's own, or NULL. */
     struct ls_stored_sample sample;         /* Without the store's ids. */
+    bool is_news;
 };
 
 /* Zero-initialised is empty. */
@@ -27,17 +28,22 @@ struct ls_batch {
     LS_ARRAY(struct ls_stall) stalls;
     LS_ARRAY(struct ls_long_job) jobs;
     LS_ARRAY(struct ls_victims) victims;
+    LS_ARRAY(struct ls_traffic) traffic;
     LS_ARRAY(struct ls_death) deaths;
     LS_ARRAY(struct ls_span) spans;
     LS_ARRAY(struct ls_sampling) samplings; /* In the order that they were written. */
     struct ls_kept_stack *stacks;
-    size_t stack_bytes;
+    LS_ARRAY(void *) copies; /* The requests and targets of samplings. */
+    size_t kept_bytes;
     uint64_t drops[LS_DROP_COUNT];
     bool scripted; /* The loop is Node's. */
 };
 
 /* Copies a stack into the batch. Returns NULL when out of memory. */
 struct ls_kept_stack *ls_batch_keep_stack(struct ls_batch *batch, const struct ls_stack *stack);
+
+/* The same for any bytes. */
+const void *ls_batch_keep(struct ls_batch *batch, const void *bytes, size_t size);
 
 size_t ls_batch_bytes(const struct ls_batch *batch);
 

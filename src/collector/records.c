@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/context.h"
 #include "symbols/symbols.h"
 
 /* The watchdog samples work before it knows that it will be a stall, and writes the stall at its
@@ -97,6 +98,12 @@ static enum verdict take_victims(struct drain *drain, const struct ls_record *re
     return victims->io_events < LS_PLAUSIBLE_MOST ? KEEP(drain, victims, *victims) : MALFORMED;
 }
 
+static enum verdict take_traffic(struct drain *drain, const struct ls_record *record) {
+    const struct ls_traffic *traffic = (const void *)(record + 1);
+    bool sound = (or_zero(traffic->in_flight) | or_zero(traffic->waited)) < LS_PLAUSIBLE_MOST;
+    return sound ? KEEP(drain, traffic, *traffic) : MALFORMED;
+}
+
 static enum verdict take_death(struct drain *drain, const struct ls_record *record) {
     struct ls_death death = *(const struct ls_death *)(record + 1);
     if (!death.pid || death.pid > INT32_MAX || !death.signal || death.signal >= NSIG ||
@@ -167,6 +174,30 @@ static bool stall_may_follow(const struct ls_reading *reading, const struct ls_s
            reading->now_ns < sample->time_ns + patience_ns;
 }
 
+/* Both give NULL if the record is gone, as if the probe had not known. */
+static const struct ls_request_facts *keep_request(struct drain *drain,
+                                                   const struct ls_record *record) {
+    struct ls_request_facts request;
+    return ls_request_read(record, &request)
+               ? ls_batch_keep(drain->batch, &request, sizeof(request))
+               : NULL;
+}
+
+static const char *keep_target(struct drain *drain, const struct ls_record *record) {
+    char target[LS_TARGET_BYTES];
+    return ls_call_target_read(record, target)
+               ? ls_batch_keep(drain->batch, target, strlen(target) + 1)
+               : NULL;
+}
+
+static enum verdict take_request(struct drain *drain, const struct ls_record *record) {
+    struct ls_sampling news = {
+        .stall_id = ((const struct ls_request_record *)(record + 1))->stall_id, .is_news = true};
+    if (news.stall_id && stall_exists(drain, news.stall_id))
+        news.sample.request = keep_request(drain, record);
+    return news.sample.request ? KEEP(drain, samplings, news) : TAKEN;
+}
+
 static enum verdict keep_sample(struct drain *drain, const struct ls_sample *sample,
                                 uint64_t unseen) {
     struct ls_stack_key key = {sample->frames, sample->snapshot, sample->maps, sample->later,
@@ -181,14 +212,21 @@ static enum verdict keep_sample(struct drain *drain, const struct ls_sample *sam
                    .phase = sample->phase,
                    .queue = sample->queue,
                    .state = sample->state,
-                   .syscall = syscall ? syscall : ""},
+                   .syscall = syscall ? syscall : "",
+                   .stalled = sample->stalled != 0},
     };
+    struct ls_stack_cache *stacks = drain->reading->stacks;
+    sampling.sample.request =
+        keep_request(drain, ls_stacks_fetch(stacks, sample->request, LS_RECORD_REQUEST));
+    sampling.sample.target =
+        keep_target(drain, ls_stacks_fetch(stacks, sample->target, LS_RECORD_TARGET));
     drain->batch->drops[LS_DROP_STACKS] += !sampling.stack && !ls_stack_key_is_empty(key);
     return KEEP(drain, samplings, sampling);
 }
 
 static enum verdict take_sample(struct drain *drain, const struct ls_record *record) {
-    struct ls_sample sample = {.later = LS_NO_RECORD};
+    struct ls_sample sample = {
+        .later = LS_NO_RECORD, .request = LS_NO_RECORD, .target = LS_NO_RECORD};
     memcpy(&sample, record + 1, LS_MIN(ls_record_body_size(record), sizeof(sample)));
     if (sample.phase > LS_PHASE_WAIT || sample.queue >= LS_QUEUE_COUNT ||
         sample.state > LS_STATE_PAUSED || !is_plausible_time(drain, sample.time_ns) ||
@@ -228,6 +266,8 @@ static const struct {
     [LS_RECORD_STALL] = {LS_STALL_LEAST_BYTES, false, take_stall},
     [LS_RECORD_JOB] = {sizeof(struct ls_long_job), false, take_job},
     [LS_RECORD_VICTIMS] = {sizeof(struct ls_victims), false, take_victims},
+    [LS_RECORD_TRAFFIC] = {sizeof(struct ls_traffic), false, take_traffic},
+    [LS_RECORD_REQUEST] = {sizeof(struct ls_request_record), true, take_request},
     [LS_RECORD_SPANS] = {sizeof(struct ls_span), false, take_spans},
     [LS_RECORD_DEATH] = {sizeof(struct ls_death), false, take_death},
     [LS_RECORD_SAMPLE] = {LS_SAMPLE_LEAST_BYTES, true, take_sample},

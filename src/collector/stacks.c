@@ -66,6 +66,11 @@ static struct ls_bytes fetch(const struct ls_ring_copy *ring, uint64_t position,
                   : (struct ls_bytes){0};
 }
 
+const struct ls_record *ls_stacks_fetch(struct ls_stack_cache *cache, uint64_t position,
+                                        enum ls_record_type type) {
+    return ls_ring_fetch(cache->source.ring, position, type, &cache->frames);
+}
+
 static struct ls_bytes fetch_script(void *data, uint64_t position) {
     struct ls_stack_cache *cache = data;
     return fetch(cache->source.ring, position, LS_RECORD_SCRIPT, &cache->script);

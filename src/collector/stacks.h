@@ -44,4 +44,8 @@ static inline bool ls_stack_key_is_empty(struct ls_stack_key key) {
  * overwritten, or the loop has used up its share of the pass. */
 struct ls_kept_stack *ls_stacks_resolve(struct ls_stack_cache *cache, struct ls_stack_key key);
 
+/* A record of the ring, which lasts until the next call here; or NULL. */
+const struct ls_record *ls_stacks_fetch(struct ls_stack_cache *cache, uint64_t position,
+                                        enum ls_record_type type);
+
 #endif

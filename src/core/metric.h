@@ -34,6 +34,8 @@ enum ls_measure {
     LS_MEASURES_TIMERS_EXACTLY = 1 << 6, /* Without this, timer lateness is a lower bound. */
     LS_MEASURES_THREADPOOL = 1 << 7,
     LS_MEASURES_STACKS = 1 << 8,
+    LS_MEASURES_REQUESTS = 1 << 9,
+    LS_MEASURES_HOT = 1 << 10, /* Busy time is sampled, and its samples say which were in stalls. */
 };
 
 /* The metrics of the phases come first, and have the numbers of `enum ls_phase`. */

@@ -27,9 +27,13 @@ bool ls_script_is_runtime(const char *file) {
            ends_with(file, "/loopscope/register.cjs") || is_bundlers(file);
 }
 
+bool ls_script_is_wasm(const char *file) {
+    return starts_with(file, "wasm:");
+}
+
 bool ls_script_is_dependency(const char *file) {
     return strstr(file, "/node_modules/") || starts_with(file, "node_modules/") ||
-           strstr(file, "/.yarn/") || starts_with(file, "wasm:") ||
+           strstr(file, "/.yarn/") || ls_script_is_wasm(file) ||
            starts_with(file, "turbopack:///[next]/");
 }
 

@@ -16,4 +16,6 @@ bool ls_script_is_dependency(const char *file);
 /* Whether it is one of the runtime's that load modules. */
 bool ls_script_is_loader(const char *file);
 
+bool ls_script_is_wasm(const char *file);
+
 #endif

@@ -20,6 +20,7 @@
 #include "core/hash.h"
 #include "core/histogram.h"
 #include "core/metric.h"
+#include "core/request.h"
 #include "core/stack.h"
 
 #define LS_SEGMENT_MAGIC UINT64_C(0x65706f63736c736c)
@@ -40,12 +41,12 @@ struct ls_identity {
     uint64_t start_ns;
     uint64_t start_wall_ns; /* The same instant since the Unix epoch. */
     uint64_t threshold_ns;
-    uint32_t sample_hz;
-    uint32_t traced;   /* 1 if every span goes to the ring. */
-    char runtime[48];  /* "node 20.20.2", "libuv 1.44.2" or "libloopscope 0.1.0". */
-    char service[128]; /* From the environment; empty if it names none. */
-    char program[256]; /* The executable's path. */
-    char script[512];  /* The entry script's path, or empty. */
+    uint32_t sample_hz; /* As asked for; 0 for the default rate, or for none. */
+    uint32_t traced;    /* 1 if every span goes to the ring. */
+    char runtime[48];   /* "node 20.20.2", "libuv 1.44.2" or "libloopscope 0.1.0". */
+    char service[128];  /* From the environment; empty if it names none. */
+    char program[256];  /* The executable's path. */
+    char script[512];   /* The entry script's path, or empty. */
 };
 
 struct ls_counts {
@@ -89,7 +90,7 @@ struct ls_metric_buckets {
 };
 
 enum ls_ring_id {
-    LS_RING_STALLS,  /* From the loop's thread: finished STALL, JOB, VICTIMS and DEATH records. */
+    LS_RING_STALLS,  /* From the loop's thread: finished stalls, and what follows them. */
     LS_RING_SPANS,   /* From the loop's thread: SPANS records. */
     LS_RING_SAMPLES, /* From the watchdog: all other records, open stalls among them. */
     LS_RING_COUNT,
@@ -133,6 +134,9 @@ enum ls_record_type {
     LS_RECORD_DEATH,     /* struct ls_death */
     LS_RECORD_RETURN,    /* struct ls_return */
     LS_RECORD_JOB,       /* struct ls_long_job */
+    LS_RECORD_REQUEST,   /* struct ls_request_record */
+    LS_RECORD_TRAFFIC,   /* struct ls_traffic */
+    LS_RECORD_TARGET,    /* struct ls_call_target, then its path. */
 };
 
 enum { LS_RECORD_MOST_BYTES = 256 * 1024 };
@@ -310,6 +314,29 @@ struct ls_victims {
     uint64_t io_events;
 };
 
+/* Follows a stall's final record, in a loop that serves HTTP. Either count may be LS_UNKNOWN. */
+struct ls_traffic {
+    uint64_t stall_id;
+    uint64_t in_flight; /* Requests that had begun and were not yet answered. */
+    uint64_t waited;    /* A lower bound on those that could not begin until it was over. */
+};
+
+/* Its labels have the rest of a `struct ls_request_facts`. */
+struct ls_request_record {
+    uint64_t id;
+    /* 0 in a record that samples refer to. Otherwise more is now known about a request of this
+     * stall, such as its template. */
+    uint64_t stall_id;
+};
+
+#define LS_LABEL_ROUTE "route"
+#define LS_LABEL_TRACEPARENT "traceparent"
+
+/* What a blocked system call was given: a descriptor, with the kernel's name for it, or a path. */
+struct ls_call_target {
+    int64_t descriptor; /* -1 for a path. */
+};
+
 /* The loop has reaped a child process that died of a signal. */
 struct ls_death {
     uint64_t time_ns;
@@ -335,7 +362,7 @@ enum ls_thread_state {
  * there is one) followed by `frames`. All three are positions of earlier records in the same ring,
  * which samples share; any may be LS_NO_RECORD, or overwritten by now. */
 struct ls_sample {
-    uint64_t stall_id; /* 0 for a sample taken at `sample_hz`. Those also cover stalls. */
+    uint64_t stall_id; /* 0 for a sample of busy time. Those also cover stalls. */
     uint64_t time_ns;
     uint64_t weight_ns; /* How much time it stands for. */
     uint64_t frames, snapshot, maps;
@@ -348,12 +375,14 @@ struct ls_sample {
     /* From V8 12 the optimizer drops the check for interrupts from a loop with a constant count, so
      * the loop's time lands on whichever function is called next. These show when that happens.
      * Each is a number for a function, or 0. */
-    uint64_t served_by;    /* Whose code served the interrupt that gave `frames`. */
-    uint64_t running;      /* Whose machine code a signal found running since the last sample. */
-    uint64_t running_name; /* Its ls_function_hash. */
-    uint32_t answered;     /* 1 if `frames` came by an interrupt, and `served_by` counts. */
-    uint32_t witnessed;    /* 1 if that signal came, and `running` counts. */
-    uint64_t job;          /* The same for all samples of one macrotask and its drains. */
+    uint64_t served_by;       /* Whose code served the interrupt that gave `frames`. */
+    uint64_t running;         /* Whose machine code a signal found running since the last sample. */
+    uint64_t running_name;    /* Its ls_function_hash. */
+    uint32_t answered;        /* 1 if `frames` came by an interrupt, and `served_by` counts. */
+    uint32_t witnessed;       /* 1 if that signal came, and `running` counts. */
+    uint64_t job;             /* The same for all samples of one macrotask and its drains. */
+    uint64_t request, target; /* Positions too. */
+    uint64_t stalled;         /* 1 for a sample of busy time that fell in a stall. */
 };
 
 #define LS_SAMPLE_LEAST_BYTES offsetof(struct ls_sample, later)
@@ -393,7 +422,8 @@ struct ls_raw_frame {
 /* The extra bytes of a script frame, followed by the name of the function that it has called. */
 struct ls_raw_script {
     uint32_t length; /* Of the script. This and the next are in UTF-16 units. */
-    /* For a frame with no line: its function's extent, and where the script begins in its file. */
+    /* For a frame with no line: its function's extent, and where the script begins in its file. An
+     * awaiter's `end` is where it waits instead, or 0. */
     uint32_t start, end;
     int32_t line_offset, column_offset;
     uint16_t callee_size;

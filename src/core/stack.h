@@ -12,8 +12,20 @@ enum ls_frame_kind {
     LS_FRAME_QUEUED_BY, /* The task that queued it. Follows the task. */
     LS_FRAME_POOL_JOB,  /* A kind of job that filled the thread pool. The stack's only frame. */
     LS_FRAME_OMITTED,   /* Stands for frames cut from the middle of a deep stack. */
+    /* A script's function that is not on the stack, but waits for the job that is. These come last.
+     */
+    LS_FRAME_AWAITER,
+    LS_FRAME_LIKELY_AWAITER, /* Found through a variable, not through V8's own links. */
     LS_FRAME_KIND_COUNT,
 };
+
+static inline bool ls_frame_is_awaiter(unsigned kind) {
+    return kind == LS_FRAME_AWAITER || kind == LS_FRAME_LIKELY_AWAITER;
+}
+
+static inline bool ls_frame_is_script(unsigned kind) {
+    return kind == LS_FRAME_JS || ls_frame_is_awaiter(kind);
+}
 
 enum {
     LS_STACK_MOST_FRAMES = 256,

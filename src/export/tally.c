@@ -49,7 +49,7 @@ static void add_stall(struct ls_scope *scope, int64_t id, struct tallier *tallie
     struct ls_judged judged = {0};
     if (ls_judge_one(scope, id, &judged)) {
         ls_judge_read_samples(scope, &judged);
-        ls_each_stall_sample(&judged, add, tallier);
+        ls_each_stall_sample(scope, &judged, add, tallier);
     }
     ls_judged_done(&judged);
 }

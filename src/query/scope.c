@@ -208,6 +208,7 @@ int ls_scope_open(struct ls_store *store, const struct ls_selector *selector,
                   struct ls_scope *scope, struct ls_error *err) {
     ls_scope_begin(store, scope);
     scope->ignores = selector->ignores;
+    scope->route = *selector->route ? ls_scope_copy(scope, selector->route) : NULL;
     int rc = selector->stall ? select_stall(scope, selector->stall, err)
                              : select_window(scope, selector, err);
     return rc == 0 ? 0 : ls_scope_finish(scope, rc, err);

@@ -31,6 +31,7 @@ struct ls_scope {
     LS_ARRAY(struct ls_loop_row) loops; /* In order of id. */
     unsigned measures;                  /* What any of them measures. */
 
+    const char *route;                /* The selector's, in the scope's memory; or NULL. */
     const struct ls_ignores *ignores; /* The selector's. */
     uint64_t ignored;                 /* How many causes they have left out. */
 

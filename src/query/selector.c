@@ -1,5 +1,6 @@
 #include "query/selector.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -85,6 +86,26 @@ static int set_service(struct ls_selector *selector, const char *value, struct l
     return 0;
 }
 
+static int set_route(struct ls_selector *selector, const char *value, struct ls_error *err) {
+    static const char blanks[] = " \t\r\n";
+    const char *method = value + strspn(value, blanks);
+    size_t method_size = strcspn(method, "/ \t\r\n");
+    const char *path = method + method_size + strspn(method + method_size, blanks);
+    size_t size = strlen(path);
+    while (size > 0 && strchr(blanks, path[size - 1]))
+        size--;
+    if (*path != '/')
+        return ls_fail(err, -EINVAL,
+                       "a route is like /orders/:id or 'GET /orders/:id', not '%.80s'", value);
+    if (method_size + 1 + size >= sizeof(selector->route))
+        return ls_fail(err, -EINVAL, "a route has under %zu bytes", sizeof(selector->route));
+    snprintf(selector->route, sizeof(selector->route), "%.*s%s%.*s", (int)method_size, method,
+             method_size ? " " : "", (int)size, path);
+    for (size_t i = 0; i < method_size; i++)
+        selector->route[i] = (char)toupper((unsigned char)method[i]);
+    return 0;
+}
+
 static int set_since(struct ls_selector *selector, const char *value, struct ls_error *err) {
     return ls_instant_parse(value, &selector->since, err);
 }
@@ -142,7 +163,7 @@ static const struct {
     {"run", set_run},     {"loop", set_loop},     {"service", set_service}, {"since", set_since},
     {"until", set_until}, {"metric", set_metric}, {"phase", set_phase},     {"kind", set_kind},
     {"stall", set_stall}, {"step", set_step},     {"limit", set_limit},     {"offset", set_offset},
-    {"order", set_order},
+    {"order", set_order}, {"route", set_route},
 };
 
 int ls_selector_set(struct ls_selector *selector, const char *name, const char *value,

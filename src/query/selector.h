@@ -3,6 +3,7 @@
 #define LS_SELECTOR_H
 
 #include "core/error.h"
+#include "core/request.h"
 #include "query/ignores.h"
 
 enum ls_anchor {
@@ -31,9 +32,10 @@ struct ls_selector {
 
     /* Only the queries that name them use these. */
     bool has_metric, has_phase, has_kind;
-    unsigned metric; /* enum ls_metric */
-    unsigned phase;  /* enum ls_phase */
-    unsigned kind;   /* enum ls_kind */
+    unsigned metric;            /* enum ls_metric */
+    unsigned phase;             /* enum ls_phase */
+    unsigned kind;              /* enum ls_kind */
+    char route[LS_ROUTE_BYTES]; /* "GET /orders/:id" or "/orders/:id"; empty for any. */
     int64_t stall;
     uint64_t step_ns, limit, offset;
     enum ls_order order;
@@ -48,6 +50,7 @@ struct ls_selector {
  *   since, until   `15m` (ago), `+2s` (into the run), `now`, `10:00`, `2027-01-02T10:00[:00][Z]`,
  *                  or seconds or milliseconds since the Unix epoch
  *   metric, phase, kind   a name
+ *   route          `/orders/:id`, with or without a method before it
  *   step           a duration
  *   limit, offset  a number
  *   order          `worst`, `newest` or `oldest` */

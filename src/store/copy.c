@@ -104,6 +104,8 @@ static void copy_references(struct copier *copier) {
     } references[] = {
         {"stall_samples", "SELECT id FROM stalls",
          "SELECT * FROM stall_samples WHERE stall_id = ?"},
+        {"requests", "SELECT DISTINCT stall_id FROM stall_samples WHERE request",
+         "SELECT * FROM requests WHERE stall_id = ?"},
         {"jobs", "SELECT id FROM stalls WHERE long_jobs",
          "SELECT j.* FROM stalls s CROSS JOIN jobs j ON (j.loop_id, stall_number) = (s.loop_id, "
          "s.number) WHERE s.id = ?"},

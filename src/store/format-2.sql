@@ -16,6 +16,9 @@ ALTER TABLE stalls ADD COLUMN loading_ns INT NOT NULL DEFAULT 0;
 ALTER TABLE stalls ADD COLUMN running_ns INT NOT NULL DEFAULT 0;
 ALTER TABLE stalls ADD COLUMN long_jobs INT NOT NULL DEFAULT 0;
 ALTER TABLE stalls ADD COLUMN other_job_ns INT NOT NULL DEFAULT 0;
+-- Those of `struct ls_traffic`; NULL if unknown.
+ALTER TABLE stalls ADD COLUMN in_flight INT;
+ALTER TABLE stalls ADD COLUMN waited INT;
 -- The condition is LS_UNEVEN_STALLS in read-stalls.c, word for word.
 CREATE INDEX stalls_uneven ON stalls (run_id, start_ns)
     WHERE (suspended_ns * 1000 > duration_ns OR resumed OR loading_ns) = 1;
@@ -31,6 +34,14 @@ CREATE TABLE jobs (
     PRIMARY KEY (loop_id, stall_number, number)
 ) WITHOUT ROWID;
 
+-- The requests that a stall's samples ran for: the fields of `struct ls_request_facts`.
+CREATE TABLE requests (
+    stall_id INT, number INT,
+    route TEXT NOT NULL,                           -- With its method: 'GET /orders/:id'
+    trace_id TEXT NOT NULL, span_id TEXT NOT NULL, -- Or ''.
+    PRIMARY KEY (stall_id, number)
+) WITHOUT ROWID;
+
 -- What a live loop's next intervals are not to add to its service's lag: iterations in a bucket of
 -- `busy`, or with a `bucket` of -1, nanoseconds of wait.
 CREATE TABLE withheld (
@@ -38,7 +49,7 @@ CREATE TABLE withheld (
     PRIMARY KEY (loop_id, bucket)
 ) WITHOUT ROWID;
 
--- SQLite cannot widen a key in place, so the next two tables are made again.
+-- SQLite cannot widen a key in place, so the next three tables are made again.
 CREATE TABLE old_samples AS SELECT * FROM stall_samples;
 DROP TABLE stall_samples;
 CREATE TABLE stall_samples (
@@ -47,9 +58,24 @@ CREATE TABLE stall_samples (
     first_ns INT NOT NULL,       -- When the first of them was taken.
     job INT NOT NULL DEFAULT 0,  -- The `number` of their job, which may have no row; or 0.
     sign INT NOT NULL DEFAULT 0, -- enum ls_sample_sign
-    PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall, job)
+    request INT NOT NULL DEFAULT 0,  -- The `number` of their request, or 0.
+    target TEXT NOT NULL DEFAULT '', -- What the first one's system call waited on.
+    PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall, job, request)
 ) WITHOUT ROWID;
-INSERT INTO stall_samples SELECT *, 0, 0 FROM old_samples;
+INSERT INTO stall_samples SELECT *, 0, 0, 0, '' FROM old_samples;
+DROP TABLE old_samples;
+
+CREATE TABLE old_samples AS SELECT * FROM profile_samples;
+DROP TABLE profile_samples;
+CREATE TABLE profile_samples (
+    run_id INT, time_ns INT, loop_id INT,
+    stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
+    count INT NOT NULL, weight_ns INT NOT NULL,
+    route TEXT NOT NULL DEFAULT '',
+    stalled INT NOT NULL DEFAULT 0, -- 1 if they fell in a stall. Only a loop that measures `hot` says.
+    PRIMARY KEY (run_id, time_ns, loop_id, stack_id, phase, queue, state, syscall, route, stalled)
+) WITHOUT ROWID;
+INSERT INTO profile_samples SELECT *, '', 0 FROM old_samples;
 DROP TABLE old_samples;
 
 -- The table's counter is set aside meanwhile, so that no id is ever given twice.

@@ -51,13 +51,21 @@ struct ls_rows ls_read_stalls(struct ls_store *store, const struct ls_filter *fi
                             LS_INT(least_ns));
 }
 
+static uint64_t count_at(sqlite3_stmt *row, int column) {
+    bool known =
+        column < sqlite3_column_count(row) && sqlite3_column_type(row, column) != SQLITE_NULL;
+    return known ? ls_sql_u64(row, column) : LS_UNKNOWN;
+}
+
 static bool take_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stall_row *stall) {
     ls_row_stall(store, row, &stall->stall);
     stall->run = sqlite3_column_int64(row, LS_STALL_ROW_RUN);
     stall->number = ls_sql_u64(row, LS_STALL_ROW_NUMBER);
     stall->loop = sqlite3_column_int64(row, LS_STALL_ROW_LOOP);
-    bool known = sqlite3_column_type(row, LS_STALL_ROW_IO_EVENTS) != SQLITE_NULL;
-    stall->io_events = known ? ls_sql_u64(row, LS_STALL_ROW_IO_EVENTS) : LS_UNKNOWN;
+    stall->io_events = count_at(row, LS_STALL_ROW_IO_EVENTS);
+    stall->in_flight = count_at(row, LS_STALL_ROW_IN_FLIGHT);
+    stall->waited =
+        stall->in_flight == LS_UNKNOWN ? LS_UNKNOWN : count_at(row, LS_STALL_ROW_WAITED);
     return true;
 }
 
@@ -97,19 +105,27 @@ uint64_t ls_read_sign_ns(struct ls_store *store, int64_t stall, uint64_t job,
 
 #define SAMPLE_COLUMNS "SELECT stack_id, phase, queue, state, syscall, count, weight_ns"
 
+/* What follows those, in a stall's samples and in those of busy time. */
+enum { STALL_JOB = 7, STALL_REQUEST, STALL_ROUTE, STALL_TARGET };
+enum { BUSY_LOOP = 7, BUSY_ROUTE, BUSY_STALLED, BUSY_COLUMNS };
+
 struct ls_rows ls_read_stall_samples(struct ls_store *store, int64_t stall) {
-    const char *sql = ls_sql_has_format(store, 2)
-                          ? SAMPLE_COLUMNS ", job FROM stall_samples WHERE stall_id = ?"
-                          : SAMPLE_COLUMNS ", 0 FROM stall_samples WHERE stall_id = ?";
+    const char *sql = ls_sql_has_format(store, 2) ? SAMPLE_COLUMNS
+                          ", job, request, iif(request, (SELECT route FROM requests r"
+                          " WHERE r.stall_id = ?1 AND number = request), ''), target"
+                          " FROM stall_samples WHERE stall_id = ?1"
+                                                  : SAMPLE_COLUMNS
+                          ", 0, 0, '', '' FROM stall_samples WHERE stall_id = ?";
     return (struct ls_rows){store, LS_SQL(store, sql, LS_INT(stall))};
 }
 
 struct ls_rows ls_read_profile_samples(struct ls_store *store, const struct ls_filter *filter) {
-    return ls_read_filtered(store,
-                            SAMPLE_COLUMNS ", loop_id FROM profile_samples WHERE run_id = ?1"
-                                           " AND time_ns > ?3 - ?5 AND time_ns < ?4"
-                                           " AND (?2 = 0 OR loop_id = ?2)",
-                            filter, LS_INT(LS_SECOND));
+#define PROFILE_WITH(added)                                                                        \
+    SAMPLE_COLUMNS ", loop_id, " added " FROM profile_samples WHERE run_id = ?1"                   \
+                   " AND time_ns > ?3 - ?5 AND time_ns < ?4 AND (?2 = 0 OR loop_id = ?2)"
+    const char *sql =
+        ls_sql_has_format(store, 2) ? PROFILE_WITH("route, stalled") : PROFILE_WITH("'', 0");
+    return ls_read_filtered(store, sql, filter, LS_INT(LS_SECOND));
 }
 
 bool ls_next_sample(struct ls_rows *rows, struct ls_sample_row *sample) {
@@ -123,12 +139,32 @@ bool ls_next_sample(struct ls_rows *rows, struct ls_sample_row *sample) {
         .state = (unsigned)ls_sql_u64(row, 3),
         .count = ls_sql_u64(row, 5),
         .weight_ns = ls_sql_u64(row, 6),
-        .loop = sqlite3_column_int64(row, 7),
     };
-    sample->syscall = sample->state == LS_STATE_BLOCKED ? ls_sql_text(row, 4) : "";
+    bool blocked = sample->state == LS_STATE_BLOCKED;
+    sample->syscall = blocked ? ls_sql_text(row, 4) : "";
+    if (sqlite3_column_count(row) == BUSY_COLUMNS) {
+        sample->loop = sqlite3_column_int64(row, BUSY_LOOP);
+        sample->route = ls_sql_text(row, BUSY_ROUTE);
+        sample->stalled = ls_sql_u64(row, BUSY_STALLED);
+        sample->target = "";
+    } else {
+        sample->job = ls_sql_u64(row, STALL_JOB);
+        sample->request = ls_sql_u64(row, STALL_REQUEST);
+        sample->route = sample->request ? ls_sql_text(row, STALL_ROUTE) : "";
+        sample->target = blocked ? ls_sql_text(row, STALL_TARGET) : "";
+    }
     if (sample->phase > LS_PHASE_WAIT || sample->queue >= LS_QUEUE_COUNT)
         ls_sql_fail(rows->store, SQLITE_CORRUPT);
     return !ls_store_failed(rows->store);
+}
+
+struct ls_trace_context ls_read_trace_context(struct ls_store *store, int64_t stall,
+                                              uint64_t request) {
+    sqlite3_stmt *row = LS_SQL(store,
+                               "SELECT '00-' || trace_id || '-' || span_id || '-00' FROM requests"
+                               " WHERE stall_id = ? AND number = ?",
+                               LS_INT(stall), LS_INT(request));
+    return ls_trace_context_parse(ls_sql_row(store, row) ? ls_sql_text(row, 0) : "");
 }
 
 size_t ls_read_stack(struct ls_store *store, int64_t id, int64_t frames[LS_STACK_MOST_FRAMES]) {

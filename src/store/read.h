@@ -105,8 +105,8 @@ bool ls_next_load(struct ls_rows *rows, struct ls_load_row *load);
 struct ls_stall_row {
     struct ls_stall stall; /* With the database's id. */
     int64_t run, loop;
-    uint64_t number;    /* The probe's id. */
-    uint64_t io_events; /* Or LS_UNKNOWN. */
+    uint64_t number;                       /* The probe's id. */
+    uint64_t io_events, in_flight, waited; /* Each may be LS_UNKNOWN. */
 };
 
 enum ls_stall_set {
@@ -140,16 +140,25 @@ struct ls_sample_row {
     unsigned phase, queue, state;
     const char *syscall;
     uint64_t count, weight_ns;
-    union {
-        uint64_t job; /* In a stall's samples; 0 if unknown. */
-        int64_t loop; /* In those taken at `sample_hz`. */
-    };
+    const char *route; /* With its method, or empty. */
+
+    /* In a stall's samples; 0 or empty if unknown. */
+    uint64_t job, request;
+    const char *target;
+
+    /* In samples of busy time. */
+    int64_t loop;
+    bool stalled;
 };
 
 struct ls_rows ls_read_stall_samples(struct ls_store *store, int64_t stall);
-/* Those taken at `sample_hz`, for each second. */
+/* Those of busy time, for each second. */
 struct ls_rows ls_read_profile_samples(struct ls_store *store, const struct ls_filter *filter);
 bool ls_next_sample(struct ls_rows *rows, struct ls_sample_row *sample);
+
+/* Of a request that one of the stall's samples has. */
+struct ls_trace_context ls_read_trace_context(struct ls_store *store, int64_t stall,
+                                              uint64_t request);
 
 /* Returns how many frames the stack has. They are innermost first. */
 size_t ls_read_stack(struct ls_store *store, int64_t id, int64_t frames[LS_STACK_MOST_FRAMES]);

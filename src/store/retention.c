@@ -119,6 +119,7 @@ static const struct {
     {PROFILES, "DELETE FROM profile_samples WHERE run_id = ?1 AND time_ns < ?2"},
     {STALLS,
      "DELETE FROM stall_samples WHERE stall_id IN (SELECT id FROM stalls WHERE " OLD_STALLS ")"},
+    {STALLS, "DELETE FROM requests WHERE stall_id IN (SELECT id FROM stalls WHERE " OLD_STALLS ")"},
     {STALLS, "DELETE FROM jobs WHERE (loop_id, stall_number) IN (SELECT loop_id, number FROM "
              "stalls WHERE " OLD_STALLS ")"},
     {STALLS, "DELETE FROM stalls WHERE " OLD_STALLS},

@@ -59,6 +59,8 @@ enum ls_stall_column {
     LS_STALL_ROW_SPLIT = 10,
     LS_STALL_ROW_IO_EVENTS = 35,
     LS_STALL_ROW_SYSTEM = 37, /* The first that format 1 lacks. */
+    LS_STALL_ROW_IN_FLIGHT = 45,
+    LS_STALL_ROW_WAITED,
 };
 
 /* Reads a row of `SELECT * FROM stalls`. `stall->id` is the database's id, and all phases and

@@ -187,7 +187,7 @@ CREATE TABLE stall_samples (
     PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall)
 ) WITHOUT ROWID;
 
--- Samples taken at `sample_hz`, by the second. They cover stalls too.
+-- Samples of busy time, by the second. They cover stalls too.
 CREATE TABLE profile_samples (
     run_id INT, time_ns INT, loop_id INT,
     stack_id INT, phase INT, queue INT, state INT, syscall TEXT,

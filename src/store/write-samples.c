@@ -53,13 +53,24 @@ int64_t ls_store_intern_stack(struct ls_store *store, const struct ls_stack *sta
     " ON CONFLICT DO UPDATE SET count = count + excluded.count,"                                   \
     " weight_ns = weight_ns + excluded.weight_ns, first_ns = min(first_ns, excluded.first_ns)"
 
+void ls_store_put_request(struct ls_store *store, int64_t stall,
+                          const struct ls_request_facts *request) {
+    LS_RUN(store, "REPLACE INTO requests VALUES (?, ?, ?, ?, ?)", LS_INT(stall),
+           LS_INT(request->id), LS_TEXT(request->route), LS_TEXT(request->trace.trace_id),
+           LS_TEXT(request->trace.span_id));
+}
+
 static void add_stall_sample(struct ls_store *store, const struct ls_stored_sample *sample) {
-    LS_RUN(
-        store,
-        "INSERT INTO stall_samples VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?)" ADD_TO_STALL_SAMPLES,
-        LS_INT(sample->stall), LS_INT(sample->stack), LS_INT(sample->phase), LS_INT(sample->queue),
-        LS_INT(sample->state), LS_TEXT(sample->syscall), LS_INT(sample->weight_ns),
-        LS_INT(sample->time_ns), LS_INT(sample->job), LS_INT(sample->sign));
+    if (sample->request)
+        ls_store_put_request(store, sample->stall, sample->request);
+    LS_RUN(store,
+           "INSERT INTO stall_samples VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?, ?, "
+           "?)" ADD_TO_STALL_SAMPLES,
+           LS_INT(sample->stall), LS_INT(sample->stack), LS_INT(sample->phase),
+           LS_INT(sample->queue), LS_INT(sample->state), LS_TEXT(sample->syscall),
+           LS_INT(sample->weight_ns), LS_INT(sample->time_ns), LS_INT(sample->job),
+           LS_INT(sample->sign), LS_INT(sample->request ? sample->request->id : 0),
+           LS_TEXT(sample->target ? sample->target : ""));
     bool loading = sample->sign == LS_SIGN_LOADING;
     if (sample->sign != LS_SIGN_NONE)
         LS_RUN(store,
@@ -75,12 +86,13 @@ void ls_store_add_sample(struct ls_store *store, struct ls_origin origin,
         add_stall_sample(store, sample);
     else
         LS_RUN(store,
-               "INSERT INTO profile_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?) ON CONFLICT"
+               "INSERT INTO profile_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?) ON CONFLICT"
                " DO UPDATE SET count = count + 1, weight_ns = weight_ns + excluded.weight_ns",
                LS_INT(origin.run), LS_INT(ls_round_down(sample->time_ns, LS_SECOND)),
                LS_INT(origin.loop), LS_INT(sample->stack), LS_INT(sample->phase),
                LS_INT(sample->queue), LS_INT(sample->state), LS_TEXT(sample->syscall),
-               LS_INT(sample->weight_ns));
+               LS_INT(sample->weight_ns), LS_TEXT(sample->request ? sample->request->route : ""),
+               LS_INT(sample->stalled));
 }
 
 static void load_list(struct ls_store *store, int64_t stack, struct frame_list *list) {
@@ -122,7 +134,7 @@ void ls_store_refine_samples(struct ls_store *store, int64_t stall, int64_t from
             continue;
         LS_RUN(store,
                "INSERT INTO stall_samples SELECT stall_id, ?3, phase, queue, state, syscall, count,"
-               " weight_ns, first_ns, job, sign FROM stall_samples"
+               " weight_ns, first_ns, job, sign, request, target FROM stall_samples"
                " WHERE stall_id = ?1 AND stack_id = ?2" ADD_TO_STALL_SAMPLES,
                LS_INT(stall), LS_INT(stack), LS_INT(better));
         LS_RUN(store, "DELETE FROM stall_samples WHERE stall_id = ? AND stack_id = ?",

@@ -46,7 +46,8 @@ bool ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
     const struct ls_drain *drain = &stall->drain;
     LS_RUN(store,
            "REPLACE INTO stalls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-           " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, ?, ?, ?, ?, ?, ?, ?, ?)",
+           " ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, ?, ?, ?, ?, ?, ?, ?, ?,"
+           " NULL, NULL)",
            LS_INT_IF(known, id), LS_INT(origin.run), LS_INT(origin.loop), LS_INT(stall->id),
            LS_INT(stall->cause), LS_INT(stall->state), LS_INT(stall->start_ns),
            LS_INT(stall->duration_ns), LS_INT(most.phase), LS_INT(most.queue),
@@ -70,6 +71,12 @@ int64_t ls_store_find_stall(struct ls_store *store, int64_t loop, uint64_t numbe
 void ls_store_set_victims(struct ls_store *store, int64_t loop, const struct ls_victims *victims) {
     LS_RUN(store, "UPDATE stalls SET io_events = ? WHERE loop_id = ? AND number = ?",
            LS_INT(victims->io_events), LS_INT(loop), LS_INT(victims->stall_id));
+}
+
+void ls_store_set_traffic(struct ls_store *store, int64_t loop, const struct ls_traffic *traffic) {
+    LS_RUN(store, "UPDATE stalls SET in_flight = ?, waited = ? WHERE loop_id = ? AND number = ?",
+           IF_KNOWN(traffic->in_flight), IF_KNOWN(traffic->waited), LS_INT(loop),
+           LS_INT(traffic->stall_id));
 }
 
 void ls_store_add_job(struct ls_store *store, int64_t loop, const struct ls_long_job *job) {

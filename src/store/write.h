@@ -91,6 +91,7 @@ bool ls_store_put_stall(struct ls_store *store, struct ls_origin origin,
 /* The database's id for it, or 0. */
 int64_t ls_store_find_stall(struct ls_store *store, int64_t loop, uint64_t number);
 void ls_store_set_victims(struct ls_store *store, int64_t loop, const struct ls_victims *victims);
+void ls_store_set_traffic(struct ls_store *store, int64_t loop, const struct ls_traffic *traffic);
 
 /* Ends the open stalls that a later stall shows to be over, for when final records were lost. */
 void ls_store_end_overtaken_stalls(struct ls_store *store, struct ls_origin origin);
@@ -111,16 +112,23 @@ void ls_store_settle_stall(struct ls_store *store, int64_t stall);
 int64_t ls_store_intern_stack(struct ls_store *store, const struct ls_stack *stack);
 
 struct ls_stored_sample {
-    int64_t stall; /* 0 for a sample taken at `sample_hz`. */
+    int64_t stall; /* 0 for a sample of busy time. */
     int64_t stack;
     uint64_t time_ns, weight_ns, job;
     uint32_t phase, queue, state;
     enum ls_sample_sign sign;
     const char *syscall;
+    const char *target;                     /* What that call waited on, or NULL. */
+    const struct ls_request_facts *request; /* Or NULL. */
+    bool stalled;                           /* As in `struct ls_sample`. */
 };
 
 void ls_store_add_sample(struct ls_store *store, struct ls_origin origin,
                          const struct ls_stored_sample *sample);
+
+/* Adds or replaces what is known of one of a stall's requests. */
+void ls_store_put_request(struct ls_store *store, int64_t stall,
+                          const struct ls_request_facts *request);
 
 /* In a stall's samples whose outer frames are the stack `from`, puts `to` in their place. */
 void ls_store_refine_samples(struct ls_store *store, int64_t stall, int64_t from, int64_t to);

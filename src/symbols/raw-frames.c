@@ -3,7 +3,8 @@
 static void read_extra(struct ls_bytes rest, const struct ls_raw_frame *raw,
                        struct ls_captured_frame *frame) {
     size_t offset = ls_raw_frame_extra_offset(raw), size = sizeof(frame->script);
-    if (raw->kind != LS_FRAME_JS || raw->extra_size < size || rest.size < offset + raw->extra_size)
+    if (!ls_frame_is_script(raw->kind) || raw->extra_size < size ||
+        rest.size < offset + raw->extra_size)
         return;
     const char *extra = (const char *)rest.data + offset;
     frame->has_script = true;

@@ -46,7 +46,7 @@ static struct survey survey_frames(const struct ls_captured_frames *frames) {
     for (size_t i = 0; i < survey.count; i++) {
         const struct ls_captured_frame *frame = &frames->list.items[i];
         survey.has_scripts |= frame->draft.kind == LS_FRAME_JS;
-        survey.has_addresses |= frame->draft.kind != LS_FRAME_JS && frame->address != 0;
+        survey.has_addresses |= !ls_frame_is_script(frame->draft.kind) && frame->address != 0;
     }
     return survey;
 }
@@ -66,7 +66,7 @@ static void add_raw_frames(struct ls_symbols *symbols, const struct ls_capture *
             ls_builder_add(builder, &(struct ls_draft){.kind = LS_FRAME_OMITTED});
         if (i >= cut && i < resume)
             continue;
-        if (frame->draft.kind == LS_FRAME_JS)
+        if (ls_frame_is_script(frame->draft.kind))
             ls_scripts_add_frame(&scripts, builder, frame);
         else
             ls_native_add_job(&symbols->space, builder, frame->draft, frame->address);

@@ -15,7 +15,8 @@ static const char *caller_of(const struct ls_culprit *culprit) {
     for (size_t i = culprit->index + 1; culprit->site && i < culprit->trace->in_loop; i++) {
         const struct ls_site *site = culprit->trace->sites[i];
         if (site->role == culprit->site->role && *site->frame.function &&
-            site->function != culprit->site->function && site->frame.kind <= LS_FRAME_NATIVE)
+            site->function != culprit->site->function &&
+            (site->frame.kind == LS_FRAME_NATIVE || ls_frame_is_script(site->frame.kind)))
             return site->frame.function;
     }
     return NULL;
@@ -67,27 +68,30 @@ static enum ls_cpu_state cpu_state_of(const struct ls_judged *judged) {
                              : LS_CPU_UNKNOWN;
 }
 
-/* The call that it slept in for most of its sleep, or "". */
-static const char *syscall_of(const struct ls_judged *judged) {
-    /* Boyer and Moore's majority vote. */
-    const char *leader = "";
-    uint64_t lead_ns = 0;
+/* A sample of the call that it slept in for most of its sleep, or NULL. */
+static const struct ls_evidence *find_sleep(const struct ls_judged *judged) {
+    struct ls_vote vote = {0};
     LS_EACH_EVIDENCE(sample, judged) {
-        if (!*sample->syscall || sample->queue == LS_QUEUE_GC || !is_culprits(judged, sample))
-            continue;
-        if (strcmp(sample->syscall, leader) == 0) {
-            lead_ns += sample->weight_ns;
-        } else if (sample->weight_ns > lead_ns) {
-            leader = sample->syscall;
-            lead_ns = sample->weight_ns - lead_ns;
-        } else {
-            lead_ns -= sample->weight_ns;
-        }
+        if (*sample->syscall && sample->queue != LS_QUEUE_GC && is_culprits(judged, sample))
+            ls_vote_cast(&vote, sample,
+                         vote.leader && strcmp(sample->syscall, vote.leader->syscall) == 0);
     }
-    return leader;
+    return vote.leader;
 }
 
-struct ls_cause ls_cause_of(const struct ls_judged *judged) {
+/* A loop that reads many files has no one target. */
+static const char *target_of(const struct ls_judged *judged, const struct ls_evidence *sleep) {
+    uint64_t same_ns = 0, all_ns = 0;
+    LS_EACH_EVIDENCE(sample, judged) {
+        if (strcmp(sample->syscall, sleep->syscall) != 0 || !is_culprits(judged, sample))
+            continue;
+        all_ns += sample->weight_ns;
+        same_ns += strcmp(sample->target, sleep->target) == 0 ? sample->weight_ns : 0;
+    }
+    return same_ns > all_ns / 2 ? sleep->target : "";
+}
+
+struct ls_cause ls_cause_of(struct ls_scope *scope, const struct ls_judged *judged) {
     const struct ls_stall *stall = judged->work;
     struct ls_cause cause = {
         .stall = (int64_t)stall->id,
@@ -99,9 +103,16 @@ struct ls_cause ls_cause_of(const struct ls_judged *judged) {
         .cpu = cpu_state_of(judged),
         .culprit = judged->culprit,
         .caller = caller_of(&judged->culprit),
+        .target = "",
+        .route = judged->served.route,
     };
-    const char *syscall = cause.cpu == LS_CPU_ASLEEP ? syscall_of(judged) : "";
-    memcpy(cause.syscall, syscall, strlen(syscall) + 1);
+    const struct ls_evidence *sleep = cause.cpu == LS_CPU_ASLEEP ? find_sleep(judged) : NULL;
+    if (sleep) {
+        memcpy(cause.syscall, sleep->syscall, sizeof(cause.syscall));
+        cause.target = target_of(judged, sleep);
+    }
+    if (judged->served.request)
+        cause.trace = ls_read_trace_context(scope->store, cause.stall, judged->served.request);
     return cause;
 }
 
@@ -111,17 +122,19 @@ struct ls_incident ls_incident_of(struct ls_scope *scope, struct ls_judged *judg
     for (size_t i = 0; several && i < count; i++) {
         ls_judge_select(judged, i);
         ls_judge_blame(scope, judged);
-        several[i] = ls_cause_of(judged);
+        several[i] = ls_cause_of(scope, judged);
     }
     ls_judge_select(judged, lead);
     ls_judge_blame(scope, judged);
     const struct ls_stall *stall = &judged->row.stall;
-    return (struct ls_incident){ls_cause_of(judged),
+    return (struct ls_incident){ls_cause_of(scope, judged),
                                 stall->start_ns,
                                 stall->duration_ns,
                                 stall->suspended_ns,
                                 stall->state == LS_STALL_ENDED,
                                 stall->state == LS_STALL_OPEN,
+                                judged->row.in_flight,
+                                judged->row.waited,
                                 several ? count : 1,
                                 several};
 }

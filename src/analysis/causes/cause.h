@@ -15,18 +15,22 @@ struct ls_cause {
     uint64_t start_ns, duration_ns, suspended_ns; /* A saturated loop has only the first. */
     enum ls_cpu_state cpu;
     char syscall[LS_SYSCALL_NAME_BYTES]; /* The call that it slept in, or "". */
+    const char *target;                  /* What that call waited on, or "". */
+    const struct ls_route *route;        /* Of the request in whose context it ran, or NULL. */
+    struct ls_trace_context trace;
     struct ls_culprit culprit;
     const char *caller; /* The nearest named function that called the culprit, or NULL. */
 };
 
 /* The cause in hand, which must have been blamed. */
-struct ls_cause ls_cause_of(const struct ls_judged *judged);
+struct ls_cause ls_cause_of(struct ls_scope *scope, const struct ls_judged *judged);
 
 /* A stall with its causes. It too points only into its scope. */
 struct ls_incident {
     struct ls_cause lead;
     uint64_t start_ns, duration_ns, suspended_ns;
     bool ended, open;
+    uint64_t in_flight, waited; /* As in `struct ls_traffic`. */
     size_t count;
     const struct ls_cause *several; /* In order, the lead among them; NULL if there is only that. */
 };

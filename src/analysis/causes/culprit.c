@@ -236,7 +236,9 @@ static void prefer_named_line(struct ls_culprit *culprit) {
 static struct ls_culprit search(struct inquiry *inquiry, unsigned phase, unsigned queues,
                                 bool one_job) {
     struct weights weights = choose(inquiry, phase, queues);
-    struct ls_culprit culprit = {.trace = heaviest_trace(inquiry, NULL)};
+    struct ls_culprit culprit = {.trace = heaviest_trace(inquiry, NULL),
+                                 .is_runtimes =
+                                     weights.role_ns[LS_ROLE_RUNTIME] == weights.total_ns};
     bool application = has_evidence(&weights, LS_ROLE_APPLICATION, one_job);
     inquiry->role = application ? LS_ROLE_APPLICATION : LS_ROLE_DEPENDENCY;
     if (!has_evidence(&weights, inquiry->role, one_job))

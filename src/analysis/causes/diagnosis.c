@@ -15,8 +15,7 @@ static void read_source(struct ls_scope *scope, struct ls_diagnosis *diagnosis) 
     diagnosis->no_source = source.withheld;
 }
 
-/* A saturated loop has samples only if it was recorded with `sample_hz`, so it is expected to lack
- * a culprit. */
+/* A saturated loop usually has many things to do, so it is expected to lack a culprit. */
 static bool is_about_code(const struct ls_cause *cause) {
     enum ls_kind kind = cause->class.kind;
     return !ls_kinds[kind].note && (kind != LS_KIND_SATURATED || cause->culprit.site);
@@ -25,7 +24,9 @@ static bool is_about_code(const struct ls_cause *cause) {
 static const char *why_no_culprit(const struct ls_culprit *culprit) {
     if (culprit->site)
         return "";
-    return culprit->trace ? "no one function stands out" : "no stack could be read";
+    if (!culprit->trace)
+        return "no stack could be read";
+    return culprit->is_runtimes ? "only the runtime's own code ran" : "no one function stands out";
 }
 
 /* A line with this much of its function's samples is within the error of sampling of having all. */
@@ -44,6 +45,8 @@ static struct ls_phrase evidence_of(const struct ls_cause *cause) {
                       cause->cpu == LS_CPU_RUNNING ? "on CPU" : "blocked");
     if (*cause->syscall)
         ls_phrase_add(&evidence, " in %s", cause->syscall);
+    if (*cause->target)
+        ls_phrase_add(&evidence, " on %s", cause->target);
     return evidence;
 }
 
@@ -82,6 +85,8 @@ static struct ls_waiters victims_of(const struct ls_judged *judged) {
         .timer_late_ns = turning ? LS_UNKNOWN : judged->row.stall.timer_late_ns,
         .timer_late_exact = judged->loop->measures & LS_MEASURES_TIMERS_EXACTLY,
         .io_events = judged->row.io_events,
+        .in_flight = judged->row.in_flight,
+        .waited = judged->row.waited,
     };
 }
 
@@ -96,7 +101,7 @@ static bool line_names_the_callee(const struct ls_culprit *culprit) {
 }
 
 struct ls_diagnosis ls_diagnose(struct ls_scope *scope, const struct ls_judged *judged) {
-    struct ls_diagnosis diagnosis = {.cause = ls_cause_of(judged),
+    struct ls_diagnosis diagnosis = {.cause = ls_cause_of(scope, judged),
                                      .no_culprit = "",
                                      .evidence = "",
                                      .victims = victims_of(judged)};

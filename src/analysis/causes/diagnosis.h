@@ -11,8 +11,8 @@ struct ls_pool_share {
 };
 
 struct ls_waiters {
-    uint64_t timer_late_ns, io_events; /* Or LS_UNKNOWN. */
-    bool timer_late_exact;             /* Otherwise it is a lower bound. */
+    uint64_t timer_late_ns, io_events, in_flight, waited; /* Or LS_UNKNOWN. */
+    bool timer_late_exact;                                /* Otherwise it is a lower bound. */
 };
 
 struct ls_diagnosis {

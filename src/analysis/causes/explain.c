@@ -102,9 +102,17 @@ static void say_victims(struct ls_phrase *out, const struct ls_judged *judged) {
     bool exact = judged->loop->measures & LS_MEASURES_TIMERS_EXACTLY;
     if (late)
         ls_phrase_add(out, "; timers fired %s %s late", exact ? "up to" : "at least", NS(late_ns));
-    if (events != LS_UNKNOWN && events > 0)
+    uint64_t waited = judged->row.waited, in_flight = judged->row.in_flight;
+    if (waited != LS_UNKNOWN && waited > 0)
+        ls_phrase_add(out, "%s at least %s request%s waited to begin", late ? ", and" : ";",
+                      COUNT(waited), ls_plural(waited));
+    else if (events != LS_UNKNOWN && events > 0)
         ls_phrase_add(out, "%s at least %s I/O event%s had to wait", late ? ", and" : ";",
                       COUNT(events), ls_plural(events));
+    /* Its own request is no news. */
+    if (in_flight != LS_UNKNOWN && in_flight > (judged->served.route != NULL))
+        ls_phrase_add(out, ". %s request%s in flight", COUNT(in_flight),
+                      in_flight == 1 ? " was" : "s were");
 }
 
 static void say_company(struct ls_phrase *out, const struct ls_judged *judged) {

@@ -56,9 +56,20 @@ static bool classify(struct ls_scope *scope, struct ls_judged *judged) {
     return !scope->exhausted;
 }
 
+static bool has_selected_route(struct ls_scope *scope, struct ls_judged *judged) {
+    for (size_t i = 0; scope->route && i < ls_judged_causes(judged); i++) {
+        ls_judge_select(judged, (judged->lead + i) % ls_judged_causes(judged));
+        ls_judge_blame(scope, judged);
+        if (ls_route_is_selected(scope, judged->served.route))
+            return true;
+    }
+    return !scope->route;
+}
+
 bool ls_judge_next(struct ls_scope *scope, struct ls_rows *rows, struct ls_judged *judged) {
     while (ls_next_stall(rows, &judged->row)) {
-        if (classify(scope, judged) && judged->class.standing != LS_STANDING_NONE)
+        if (classify(scope, judged) && judged->class.standing != LS_STANDING_NONE &&
+            has_selected_route(scope, judged))
             return true;
     }
     return false;
@@ -76,6 +87,9 @@ static void read_samples(struct ls_scope *scope, struct ls_rows *samples,
         struct ls_evidence sample = {
             .trace = ls_catalogue_trace(scope, judged->loop, row.stack),
             .job = row.job,
+            .request = row.request,
+            .route = ls_catalogue_route(scope, row.route),
+            .target = *row.target ? ls_scope_copy(scope, row.target) : "",
             .phase = row.phase,
             .queue = row.queue,
             .state = row.state,
@@ -108,6 +122,7 @@ static void blame(struct ls_scope *scope, struct ls_judged *judged) {
     judged->own_samples = gather_own_samples(judged);
     judged->culprit =
         ls_find_culprit(scope, &judged->class, judged->samples.items, judged->own_samples);
+    judged->served = ls_find_served(judged->samples.items, judged->own_samples);
 }
 
 void ls_judge_read_samples(struct ls_scope *scope, struct ls_judged *judged) {

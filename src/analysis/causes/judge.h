@@ -3,7 +3,7 @@
 #ifndef LS_ANALYSIS_CAUSES_JUDGE_H
 #define LS_ANALYSIS_CAUSES_JUDGE_H
 
-#include "analysis/causes/culprit.h"
+#include "analysis/causes/request.h"
 #include "analysis/causes/split.h"
 
 /* Zero-initialised is empty. One can be reused for any number of stalls, but not copied. */
@@ -17,7 +17,8 @@ struct ls_judged {
     size_t cause;
     const struct ls_stall *work;
     struct ls_class class;
-    struct ls_culprit culprit; /* Set by ls_judge_blame. */
+    struct ls_culprit culprit; /* This and the next are set by ls_judge_blame. */
+    struct ls_served served;
 
     bool has_samples;
     LS_ARRAY(struct ls_evidence) samples; /* The stall's. */
@@ -34,7 +35,8 @@ void ls_judged_done(struct ls_judged *judged);
 /* Splits and classifies `judged->row`, of `judged->loop`. False if out of memory. */
 bool ls_judge_row(struct ls_store *store, struct ls_judged *judged);
 
-/* Reads and classifies the next stall that belongs to a selected loop and is worth showing. */
+/* Reads and classifies the next stall that belongs to a selected loop and is worth showing. If the
+ * scope has a route, one of its causes must have that, and is taken in hand. */
 bool ls_judge_next(struct ls_scope *scope, struct ls_rows *rows, struct ls_judged *judged);
 
 /* Reads and classifies any one stall of a selected loop. */
@@ -51,7 +53,7 @@ void ls_judge_select(struct ls_judged *judged, size_t cause);
 /* Reads the stall's samples, unless they have been. */
 void ls_judge_read_samples(struct ls_scope *scope, struct ls_judged *judged);
 
-/* Finds the culprit of the cause in hand. */
+/* Finds the culprit and the request of the cause in hand. */
 void ls_judge_blame(struct ls_scope *scope, struct ls_judged *judged);
 
 /* The same from other samples of `judged->loop`. */

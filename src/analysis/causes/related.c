@@ -3,8 +3,8 @@
 #include <string.h>
 
 const char *ls_link_name(enum ls_link link) {
-    static const char *const names[LS_LINK_COUNT] = {"calling", "inside", "called by", "in task",
-                                                     "queued by"};
+    static const char *const names[LS_LINK_COUNT] = {"calling",   "awaiting", "in",       "inside",
+                                                     "called by", "in task",  "queued by"};
     return names[link];
 }
 
@@ -59,6 +59,27 @@ int ls_trace_caller(const struct ls_trace *trace, size_t from, const char *culpr
     return LS_NO_FRAME;
 }
 
+/* The job's first function outside the runtime, or else its first of all. */
+static int find_awaited(const struct ls_trace *trace, size_t culprit) {
+    int awaited = LS_NO_FRAME;
+    for (size_t i = 0; i < culprit; i++) {
+        const struct ls_site *site = trace->sites[i];
+        if (site->frame.kind == LS_FRAME_JS && (*site->frame.function || *site->package) &&
+            (awaited == LS_NO_FRAME || site->role >= trace->sites[awaited]->role))
+            awaited = (int)i;
+    }
+    return awaited;
+}
+
+/* Where only Node's own code ran, its innermost script says more than the C++ under that. */
+static int find_innermost_script(const struct ls_trace *trace) {
+    for (size_t i = 0; i < trace->count; i++) {
+        if (trace->sites[i]->frame.kind == LS_FRAME_JS && *trace->sites[i]->frame.function)
+            return (int)i;
+    }
+    return LS_NO_FRAME;
+}
+
 struct ls_related ls_no_related(void) {
     struct ls_related related;
     for (size_t link = 0; link < LS_LINK_COUNT; link++)
@@ -75,15 +96,20 @@ struct ls_related ls_find_related(const struct ls_cause *cause) {
     struct ls_named_site culprit = ls_cause_culprit(cause);
     int callee = LS_NO_FRAME, native = LS_NO_FRAME;
     size_t at = find_callees(cause, &callee, &native);
+    bool awaits = culprit.site && ls_frame_is_awaiter(culprit.site->frame.kind);
+    if (awaits)
+        related.frames[LS_LINK_AWAITING] = find_awaited(trace, at);
     /* Between short jobs, what one sample was calling is chance. */
     if (cause->class.kind == LS_KIND_BLOCKED_CALLBACK) {
-        if (culprit.site)
+        if (culprit.site && !awaits)
             related.frames[LS_LINK_CALLING] = callee;
         /* A native callee or a system call already says where the time went. */
         if (!is_of_kind(trace, related.frames[LS_LINK_CALLING], LS_FRAME_NATIVE) &&
             !*cause->syscall)
             related.frames[LS_LINK_INSIDE] = native;
     }
+    if (cause->culprit.is_runtimes)
+        related.frames[LS_LINK_IN] = find_innermost_script(trace);
     related.frames[LS_LINK_CALLED_BY] = ls_trace_caller(trace, at, culprit.name);
 
     int task = ls_trace_find(trace, LS_FRAME_TASK);

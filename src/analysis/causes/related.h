@@ -7,6 +7,8 @@
 /* In the order in which they are shown. */
 enum ls_link {
     LS_LINK_CALLING,   /* What the culprit called. */
+    LS_LINK_AWAITING,  /* Or what it was waiting for. */
+    LS_LINK_IN,        /* With no culprit, the runtime's function that ran. */
     LS_LINK_INSIDE,    /* The native function where that led. */
     LS_LINK_CALLED_BY, /* The application's nearest other function. */
     LS_LINK_IN_TASK,

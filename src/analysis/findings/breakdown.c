@@ -96,8 +96,9 @@ static struct ls_portions portions_of(struct ls_scope *scope, const struct ls_st
     LS_ARRAY(struct ls_portion) found = {0};
     for (const struct ls_stack_time *time = times->first; time; time = time->next) {
         size_t culprit = ls_trace_index(time->trace, function);
-        int index =
-            culprit < time->trace->in_loop ? find_frame(aspect, time->trace, culprit) : LS_NO_FRAME;
+        int index = culprit < time->trace->in_loop || !function
+                        ? find_frame(aspect, time->trace, culprit)
+                        : LS_NO_FRAME;
         if (index != LS_NO_FRAME)
             LS_SCOPE_PUSH(
                 scope, found,
@@ -124,8 +125,10 @@ static struct ls_portions portions_of(struct ls_scope *scope, const struct ls_st
 
 struct ls_breakdown ls_break_down(struct ls_scope *scope, const struct ls_stack_times *times,
                                   const struct ls_function *function) {
-    struct ls_breakdown breakdown;
-    for (enum ls_aspect aspect = 0; aspect < LS_ASPECT_COUNT; aspect++)
-        breakdown.aspects[aspect] = portions_of(scope, times, function, aspect);
+    struct ls_breakdown breakdown = {0};
+    for (enum ls_aspect aspect = 0; aspect < LS_ASPECT_COUNT; aspect++) {
+        if (function || aspect == LS_ASPECT_INSIDE)
+            breakdown.aspects[aspect] = portions_of(scope, times, function, aspect);
+    }
     return breakdown;
 }

@@ -38,7 +38,8 @@ void ls_stack_times_add(struct ls_scope *scope, struct ls_stack_times *times,
 /* Call after the last is added. */
 void ls_stack_times_close(struct ls_stack_times *times);
 
-/* Of the times of causes whose culprit is `function`. */
+/* Of the times of causes whose culprit is `function`. For a package that is NULL, and there are
+ * only frames inside. */
 struct ls_breakdown ls_break_down(struct ls_scope *scope, const struct ls_stack_times *times,
                                   const struct ls_function *function);
 

@@ -9,28 +9,84 @@
 
 struct entry {
     struct ls_finding finding;
-    struct ls_finding_family family; /* Used in the first of each. */
-    UT_hash_handle hh, family_hh;
+    UT_hash_handle hh;
+};
+
+/* That a finding was seen in a loop. */
+struct sighting {
+    const void *key[2];
+    UT_hash_handle hh;
 };
 
 struct collection {
     struct ls_scope *scope;
+    enum ls_grouping grouping;
     struct entry *entries;
+    struct sighting *sightings;
 };
+
+/* One slow page of a framework has its samples in a different function of it each time, and the
+ * user can change none of them. What tells such causes apart is the route. */
+static void find_key(const struct collection *collection, const struct ls_judged *judged,
+                     struct ls_finding_key *key) {
+    const struct ls_class *class = &judged->class;
+    const struct ls_site *site = judged->culprit.site;
+    memset(key, 0, sizeof(*key));
+    key->loop = collection->grouping == LS_BY_LOOP ? judged->loop : NULL;
+    key->kind = class->kind;
+    key->standing = class->standing;
+    if (site && site->role == LS_ROLE_DEPENDENCY && *site->package) {
+        key->package = site->package;
+    } else if (site) {
+        key->function = site->function;
+        key->line = *site->frame.function ? 0 : site->frame.line;
+    }
+    if (!site || site->role != LS_ROLE_APPLICATION) {
+        key->route = judged->served.route;
+        key->service = ls_hash(0, judged->loop->service, strlen(judged->loop->service));
+    }
+    bool by_phase =
+        class->phase == LS_PHASE_STARTUP || (!site && !key->route && !ls_kinds[class->kind].note);
+    key->phase = by_phase ? class->phase : LS_NO_PHASE;
+}
+
+static void count_loop(struct collection *collection, struct ls_finding *finding,
+                       const struct ls_loop_row *loop) {
+    const void *key[] = {finding, loop};
+    struct sighting *sighting = NULL;
+    if (loop == finding->loop)
+        return;
+    HASH_FIND(hh, collection->sightings, key, sizeof(key), sighting);
+    if (sighting || !(sighting = ls_scope_alloc(collection->scope, sizeof(*sighting))))
+        return;
+    memcpy(sighting->key, key, sizeof(key));
+    HASH_ADD(hh, collection->sightings, key, sizeof(key), sighting);
+    finding->loops++;
+}
+
+/* A cause that was mostly for one route counts wholly for it. That of a flood is shared out. */
+static void add_routes(struct ls_scope *scope, struct ls_route_times *routes,
+                       const struct ls_judged *judged) {
+    double length_ns = (double)judged->class.length_ns, weight_ns = 0;
+    if (judged->served.route) {
+        ls_route_times_add(scope, routes, judged->served.route, 1, length_ns);
+        return;
+    }
+    LS_EACH_EVIDENCE(sample, judged) {
+        weight_ns += sample->chosen ? (double)sample->weight_ns : 0;
+    }
+    LS_EACH_EVIDENCE(sample, judged) {
+        if (sample->chosen && sample->weight_ns && judged->class.jobs > 1)
+            ls_route_times_add(scope, routes, sample->route, 0,
+                               length_ns * (double)sample->weight_ns / weight_ns);
+    }
+}
 
 /* NULL if the scope has failed. */
 static struct ls_finding *add(struct collection *collection, const struct ls_judged *judged) {
     const struct ls_class *class = &judged->class;
-    const struct ls_site *site = judged->culprit.site;
     struct ls_finding_key key;
-    memset(&key, 0, sizeof(key));
-    key.loop = judged->loop;
-    key.function = site ? site->function : NULL;
-    key.kind = class->kind;
-    key.standing = class->standing;
-    key.line = site && !*site->frame.function ? site->frame.line : 0;
-    bool by_phase = class->phase == LS_PHASE_STARTUP || (!site && !ls_kinds[class->kind].note);
-    key.phase = by_phase ? class->phase : LS_NO_PHASE;
+    find_key(collection, judged, &key);
     struct entry *entry;
     HASH_FIND(hh, collection->entries, &key, sizeof(key), entry);
     uint64_t start_ns = judged->work->start_ns;
@@ -42,6 +98,7 @@ static struct ls_finding *add(struct collection *collection, const struct ls_jud
         HASH_ADD(hh, collection->entries, finding.key, sizeof(key), entry);
     }
     struct ls_finding *finding = &entry->finding;
+    count_loop(collection, finding, judged->loop);
     finding->toll.count++;
     finding->toll.total_ns += class->length_ns;
     finding->toll.own_total_ns += class->own_ns;
@@ -51,17 +108,21 @@ static struct ls_finding *add(struct collection *collection, const struct ls_jud
     if (class->length_ns >= finding->toll.max_ns) {
         finding->toll.max_ns = class->length_ns;
         finding->toll.stall = (int64_t)judged->row.stall.id;
+        finding->loop = judged->loop;
         finding->worst_cause = judged->cause;
         finding->worst_ns = start_ns;
     }
     ls_stack_times_add(collection->scope, &finding->times, judged);
+    add_routes(collection->scope, &finding->routes, judged);
     if (class->standing == LS_STANDING_FAULT && class->ended && judged->row.stall.id)
-        ls_trend_add(&finding->trend, start_ns, class->own_ns);
+        ls_trend_add(&finding->trend, ls_minus(start_ns, judged->loop->start_ns), class->own_ns);
     return finding;
 }
 
 static bool is_ignored(struct ls_scope *scope, const struct ls_judged *judged) {
     const struct ls_site *site = judged->culprit.site;
+    if (!ls_route_is_selected(scope, judged->served.route))
+        return true;
     bool ignored = scope->ignores && ls_ignores_match(scope->ignores, judged->loop->service,
                                                       site ? site->frame.file : "");
     scope->ignored += ignored;
@@ -97,6 +158,8 @@ static void judge_saturation(const struct ls_loop_row *loop, uint64_t start_ns, 
     judged->row = (struct ls_stall_row){
         .stall = {.start_ns = start_ns, .cpu_ns = LS_UNKNOWN, .timer_late_ns = LS_UNKNOWN},
         .io_events = LS_UNKNOWN,
+        .in_flight = LS_UNKNOWN,
+        .waited = LS_UNKNOWN,
     };
     judged->work = &judged->row.stall;
     judged->class = (struct ls_class){.kind = LS_KIND_SATURATED,
@@ -136,25 +199,9 @@ void ls_toll_add(struct ls_toll *into, const struct ls_toll *from) {
     into->own_max_ns = LS_MAX(into->own_max_ns, from->own_max_ns);
 }
 
-static void find_families(struct entry *entries) {
-    enum { KEY_SIZE = sizeof(struct ls_finding_key) - offsetof(struct ls_finding_key, function) };
-    struct entry *leaders = NULL, *leader;
-    for (struct entry *entry = entries; entry; entry = entry->hh.next) {
-        HASH_FIND(family_hh, leaders, &entry->finding.key.function, KEY_SIZE, leader);
-        entry->finding.repeat = leader;
-        if (!leader) {
-            leader = entry;
-            HASH_ADD(family_hh, leaders, finding.key.function, KEY_SIZE, leader);
-        }
-        entry->finding.family = &leader->family;
-        leader->family.loops++;
-        ls_toll_add(&leader->family.toll, &entry->finding.toll);
-    }
-    HASH_CLEAR(family_hh, leaders);
-}
-
-struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview) {
-    struct collection collection = {scope, NULL};
+struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview,
+                               enum ls_grouping grouping) {
+    struct collection collection = {.scope = scope, .grouping = grouping};
     struct ls_judged judged = {0};
     struct ls_rows rows = ls_read_stalls(scope->store, &scope->filter, LS_STALLS_OLDEST_FIRST, 0);
     while (ls_judge_next(scope, &rows, &judged)) {
@@ -164,11 +211,12 @@ struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overv
     ls_judged_done(&judged);
     ls_find_saturation(scope, add_saturation, &collection);
     HASH_SORT(collection.entries, compare_entries);
-    find_families(collection.entries);
+    HASH_CLEAR(hh, collection.sightings);
 
     struct ls_finding *first = NULL, **end = &first;
     for (struct entry *entry = collection.entries; entry; entry = entry->hh.next) {
         ls_stack_times_close(&entry->finding.times);
+        ls_route_times_close(&entry->finding.routes);
         *end = &entry->finding;
         end = &entry->finding.next;
     }
@@ -187,12 +235,12 @@ bool ls_stalls_were_lost(struct ls_scope *scope, const struct ls_overview *overv
     return false;
 }
 
-/* Only samples taken at `sample_hz` cover it. */
+/* Only samples of busy time cover it. */
 static void blame_saturation(struct ls_scope *scope, const struct ls_finding *finding,
                              struct ls_judged *judged) {
     uint64_t start_ns = finding->worst_ns, length_ns = finding->toll.max_ns;
-    judge_saturation(finding->key.loop, start_ns, length_ns, judged);
-    struct ls_filter period = {scope->run.id, finding->key.loop->id, NULL, start_ns,
+    judge_saturation(finding->loop, start_ns, length_ns, judged);
+    struct ls_filter period = {scope->run.id, finding->loop->id, NULL, start_ns,
                                start_ns + LS_MIN(length_ns, MOST_SAMPLED_NS)};
     struct ls_rows samples = ls_read_profile_samples(scope->store, &period);
     ls_judge_blame_from(scope, &samples, judged);

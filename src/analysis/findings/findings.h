@@ -1,10 +1,11 @@
-/* A scope's causes, grouped by loop, kind and culprit. The scope owns the findings. */
+/* A scope's causes, grouped by kind and culprit. The scope owns the findings. */
 #ifndef LS_ANALYSIS_FINDINGS_FINDINGS_H
 #define LS_ANALYSIS_FINDINGS_FINDINGS_H
 
 #include "analysis/causes/diagnosis.h"
 #include "analysis/findings/breakdown.h"
 #include "analysis/findings/trend.h"
+#include "analysis/profile/routes.h"
 #include "query/intervals/overview.h"
 
 /* Some causes added up. */
@@ -17,29 +18,28 @@ struct ls_toll {
 /* Of two that are equally long, the first stays the longest. */
 void ls_toll_add(struct ls_toll *into, const struct ls_toll *from);
 
-/* Findings that differ only in their loop, as a cluster's do. */
-struct ls_finding_family {
-    uint64_t loops;
-    struct ls_toll toll;
-};
-
 struct ls_finding {
     /* What its causes have in common. Compared as bytes. */
     struct ls_finding_key {
-        const struct ls_loop_row *loop;
+        const struct ls_loop_row *loop; /* NULL unless findings are kept apart by loop. */
+        /* Either the culprit, or for a package's code with none of the application's: */
         const struct ls_function *function;
+        const char *package;
+        const struct ls_route *route;
+        uint64_t service; /* A hash; 0 where the application's function says enough. */
         uint32_t kind, standing;
         uint32_t line;  /* Only of an anonymous culprit. */
         uint32_t phase; /* Only for start-up, and where there is no culprit. */
     } key;
+    const struct ls_loop_row *loop; /* Of its longest cause. */
+    uint64_t loops;
     struct ls_toll toll;
     struct ls_toll stalls; /* Whole stalls, each of which counts for one finding. */
     size_t worst_cause;    /* Within `toll.stall`. */
     uint64_t unfinished;
     uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */
-    const struct ls_finding_family *family;
-    bool repeat; /* An earlier finding is of the same family. */
     struct ls_stack_times times;
+    struct ls_route_times routes;
     struct ls_trend trend;
 
     /* NULL until ls_finding_diagnose. */
@@ -48,10 +48,13 @@ struct ls_finding {
     struct ls_finding *next;
 };
 
+enum ls_grouping { LS_ACROSS_LOOPS, LS_BY_LOOP };
+
 /* Returns the first of a list: faults before notes, then the worst total first. Causes that the
- * scope ignores are left out. A stall that reaches over the window's edge counts whole, so the
- * overview's longest lags and phases are raised to it. */
-struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview);
+ * scope ignores, or that lack its route, are left out. A stall that reaches over the window's edge
+ * counts whole, so the overview's longest lags and phases are raised to it. */
+struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview,
+                               enum ls_grouping grouping);
 
 /* Sets `worst` and `breakdown`. False if the scope has failed. */
 bool ls_finding_diagnose(struct ls_scope *scope, struct ls_finding *finding);

@@ -108,7 +108,7 @@ struct ls_flame_node ls_flame_grow(struct ls_scope *scope, const struct ls_judge
                                    unsigned phase) {
     struct flame flame = {.scope = scope, .phase = phase, .root.shown.frame.name = "all"};
     if (judged)
-        ls_each_stall_sample(judged, add_sample, &flame);
+        ls_each_stall_sample(scope, judged, add_sample, &flame);
     else
         ls_each_sample(scope, add_sample, &flame);
     for (const struct leaf *leaf = flame.leaves; leaf; leaf = leaf->hh.next)
@@ -131,7 +131,8 @@ int ls_flame_read(struct ls_store *store, const struct ls_selector *selector,
     if (one)
         ls_judge_read_samples(scope, &judged);
     for (size_t i = 0; i < ls_scope_loop_count(scope) && !one; i++)
-        flame->profiled |= ls_scope_loops(scope)[i].sample_hz > 0;
+        flame->profiled |= ls_scope_loops(scope)[i].sample_hz > 0 ||
+                           ls_scope_loops(scope)[i].measures & LS_MEASURES_HOT;
     flame->root = ls_flame_grow(scope, one ? &judged : NULL,
                                 selector->has_phase ? selector->phase : LS_NO_PHASE);
     ls_judged_done(&judged);

@@ -5,10 +5,17 @@
 
 #include "core/script-role.h"
 
+struct package {
+    UT_hash_handle hh;
+    char name[];
+};
+
 struct ls_catalogue {
     struct ls_trace *traces;
     struct ls_site *sites;
     struct ls_function *functions;
+    struct ls_route *routes;
+    struct package *packages;
     uint64_t stamp;
 };
 
@@ -24,8 +31,10 @@ static int64_t key_of(int64_t id, const struct ls_loop_row *loop) {
 static struct ls_function *find_function(struct ls_scope *scope, const struct ls_site *site) {
     const struct ls_frame *frame = &site->frame;
     char key[LS_FRAME_MOST_NAME + LS_FRAME_MOST_PATH + 16];
-    snprintf(key, sizeof(key), "%d %d %s\n%s", frame->kind, site->role, frame->function,
-             frame->kind == LS_FRAME_JS ? frame->file : frame->module);
+    /* A function is the same whether it runs or waits. */
+    bool script = ls_frame_is_script(frame->kind);
+    snprintf(key, sizeof(key), "%d %d %s\n%s", script ? LS_FRAME_JS : frame->kind, site->role,
+             frame->function, script ? frame->file : frame->module);
     size_t length = strlen(key);
     struct ls_function *function;
     HASH_FIND(hh, scope->catalogue->functions, key, length, function);
@@ -34,6 +43,17 @@ static struct ls_function *find_function(struct ls_scope *scope, const struct ls
         HASH_ADD_KEYPTR(hh, scope->catalogue->functions, kept, length, function);
     }
     return function;
+}
+
+static const char *find_package(struct ls_scope *scope, const char *name) {
+    size_t length = strlen(name);
+    struct package *package;
+    HASH_FIND(hh, scope->catalogue->packages, name, length, package);
+    if (!package && (package = ls_scope_alloc(scope, sizeof(*package) + length + 1))) {
+        memcpy(package->name, name, length);
+        HASH_ADD(hh, scope->catalogue->packages, name, length, package);
+    }
+    return package ? package->name : "";
 }
 
 static struct ls_site *find_site(struct ls_scope *scope, const struct ls_loop_row *loop,
@@ -52,7 +72,7 @@ static struct ls_site *find_site(struct ls_scope *scope, const struct ls_loop_ro
     frame.module = ls_scope_copy(scope, frame.module);
     site->frame = frame;
     site->role = ls_frame_role(&frame, is_scripted(loop));
-    site->package = ls_scope_copy(scope, ls_frame_package(&frame).name);
+    site->package = find_package(scope, ls_frame_package(&frame).name);
     site->key = key;
     if (!(site->function = find_function(scope, site)))
         return NULL;
@@ -86,6 +106,8 @@ static void close_catalogue(struct ls_catalogue *catalogue) {
     HASH_CLEAR(hh, catalogue->traces);
     HASH_CLEAR(hh, catalogue->sites);
     HASH_CLEAR(hh, catalogue->functions);
+    HASH_CLEAR(hh, catalogue->routes);
+    HASH_CLEAR(hh, catalogue->packages);
 }
 
 static bool have_catalogue(struct ls_scope *scope) {
@@ -108,13 +130,29 @@ const struct ls_trace *ls_catalogue_trace(struct ls_scope *scope, const struct l
     return trace ? trace : &unknown;
 }
 
+const struct ls_route *ls_catalogue_route(struct ls_scope *scope, const char *name) {
+    if (!*name || !have_catalogue(scope))
+        return NULL;
+    size_t length = strlen(name), method_length = strcspn(name, " ");
+    struct ls_route *route;
+    HASH_FIND(hh, scope->catalogue->routes, name, length, route);
+    if (!route && (route = ls_scope_alloc(scope, sizeof(*route) + length + method_length + 2))) {
+        char *text = (char *)(route + 1);
+        route->name = memcpy(text, name, length);
+        route->method = memcpy(text + length + 1, name, method_length);
+        route->path = text + LS_MIN(method_length + 1, length);
+        HASH_ADD_KEYPTR(hh, scope->catalogue->routes, route->name, length, route);
+    }
+    return route;
+}
+
 const char *ls_trace_name(const struct ls_trace *trace, size_t index) {
     const struct ls_frame *frame = &trace->sites[index]->frame;
     if (*frame->function)
         return frame->function;
     if (frame->kind == LS_FRAME_OMITTED)
         return "(frames omitted)";
-    if (frame->kind != LS_FRAME_JS)
+    if (!ls_frame_is_script(frame->kind))
         return "(unknown)";
     const char *caller = index + 1 < trace->count ? trace->sites[index + 1]->frame.file : "";
     return ls_script_is_loader(caller) && trace->sites[index]->role != LS_ROLE_RUNTIME

@@ -20,7 +20,8 @@ struct ls_function {
 struct ls_site {
     struct ls_frame frame;
     enum ls_role role;
-    const char *package; /* The npm package that it is in, or "". */
+    const char
+        *package; /* The npm package that it is in, or "". Equal ones are the same pointer. */
     struct ls_function *function;
 
     /* Working space for culprit.c. */
@@ -50,6 +51,23 @@ static inline size_t ls_trace_index(const struct ls_trace *trace,
     while (index < trace->in_loop && trace->sites[index]->function != function)
         index++;
     return index;
+}
+
+/* There is one for each route of a scope, so they can be compared as pointers. */
+struct ls_route {
+    const char *name; /* "GET /orders/:id". */
+    const char *method, *path;
+    UT_hash_handle hh;
+};
+
+/* NULL for an empty name. */
+const struct ls_route *ls_catalogue_route(struct ls_scope *scope, const char *name);
+
+/* Whether the scope selects every route, or this one. `route` may be NULL. */
+static inline bool ls_route_is_selected(const struct ls_scope *scope,
+                                        const struct ls_route *route) {
+    return !scope->route ||
+           (route && strcmp(scope->route, *scope->route == '/' ? route->path : route->name) == 0);
 }
 
 #define LS_ANONYMOUS "(anonymous)"

@@ -43,7 +43,11 @@ static enum ls_role native_role(const struct ls_frame *frame, bool scripted) {
 enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
     switch (frame->kind) {
     case LS_FRAME_JS:
-        if (ls_script_is_runtime(frame->file))
+    case LS_FRAME_AWAITER:
+    case LS_FRAME_LIKELY_AWAITER:
+        /* A WebAssembly module has a hash for a name. The script that called it says whose it is.
+         */
+        if (ls_script_is_runtime(frame->file) || ls_script_is_wasm(frame->file))
             return LS_ROLE_RUNTIME;
         return frame->ignored || ls_script_is_dependency(frame->file) ? LS_ROLE_DEPENDENCY
                                                                       : LS_ROLE_APPLICATION;
@@ -59,7 +63,7 @@ enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
 
 struct ls_package ls_frame_package(const struct ls_frame *frame) {
     static const char folder[] = "node_modules/";
-    const char *path = frame->kind == LS_FRAME_JS ? frame->file : frame->module, *name = NULL;
+    const char *path = ls_frame_is_script(frame->kind) ? frame->file : frame->module, *name = NULL;
     for (const char *at = path; (at = strstr(at, folder)); at += strlen(folder))
         name = at == path || at[-1] == '/' ? at + strlen(folder) : name;
     const char *end = name ? strchr(name, '/') : NULL;

@@ -76,6 +76,8 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
         fields[i] = strtoull(at, &at, 0);
     status->state = LS_STATE_BLOCKED;
     status->syscall = (int)fields[0];
+    status->arguments[0] = fields[1];
+    status->arguments[1] = fields[2];
     status->sp = fields[7];
     status->pc = fields[8];
 }

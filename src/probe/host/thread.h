@@ -26,9 +26,10 @@ struct ls_thread_times {
 
 struct ls_thread_status {
     enum ls_thread_state state;
-    int syscall;      /* Or -1. */
-    uintptr_t sp, pc; /* 0 unless known to be blocked. */
-    bool is_on_cpu;   /* A thread that is running may also be waiting for one. */
+    int syscall;           /* Or -1. */
+    uint64_t arguments[2]; /* Its first. */
+    uintptr_t sp, pc;      /* 0 unless known to be blocked. */
+    bool is_on_cpu;        /* A thread that is running may also be waiting for one. */
     struct ls_thread_times times;
 };
 

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "probe/host/process.h"
 #include "probe/ledger/stall.h"
+#include "probe/sampler/call-target.h"
 
 /* Fractions of the threshold. A stretch that ends within the first is never sampled, so ordinary
  * iterations cost nothing; and the second gives a stall that just reaches it about eight samples.
@@ -130,6 +131,8 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
         .answered = observation->answered,
         .witnessed = observation->witnessed,
         .job = moment->job,
+        .request = LS_NO_RECORD,
+        .target = observation->syscall < 0 ? LS_NO_RECORD : sampler->target,
     };
     for (size_t i = 0; i < LS_COUNTOF(sampler->owed); i++) {
         if (moment->time_ns >= sampler->owed[i].since_ns) {
@@ -295,6 +298,7 @@ static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profil
     } else if (!examine(sampler, now, &status)) {
         return now;
     } else if (due) {
+        sampler->target = ls_call_target_write(&sampler->ring, sampler->thread, &status);
         sampler->revisit =
             ls_process_wants(LS_PART_STACKS) && sampler->engine->sample(sampler->data, &status);
         sampler->period_ns = stall_period_ns(sampler, now);

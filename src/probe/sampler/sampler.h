@@ -49,6 +49,7 @@ struct ls_sampler {
     uint64_t queued_covered_ns; /* The same for its waits for a CPU. */
     uint64_t due_ns, period_ns; /* Of the next sample. */
     uint64_t spans_seen;
+    uint64_t target; /* What the thread was last seen blocked on. */
     bool revisit;
 
     /* For `sample_hz`: busy time that no sample stands for yet, oldest first, and the last and next

@@ -103,6 +103,8 @@ static void write_filler(struct ls_pool_waits *waits, const struct ls_stall *sta
         .time_ns = stall->start_ns,
         .weight_ns = weight_ns,
         .frames = ls_sample_ring_frames(ring, &frames),
+        .request = LS_NO_RECORD,
+        .target = LS_NO_RECORD,
         .snapshot = LS_NO_RECORD,
         .maps = job->name ? LS_NO_RECORD : ls_sample_ring_maps(ring),
         .later = LS_NO_RECORD,

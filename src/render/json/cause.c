@@ -1,8 +1,8 @@
 #include "render/json/cause.h"
 
 json_t *ls_json_frame(struct ls_named_site named) {
-    static const char *const kinds[LS_FRAME_KIND_COUNT] = {"js",        "native",   "task",
-                                                           "queued-by", "pool-job", "omitted"};
+    static const char *const kinds[LS_FRAME_KIND_COUNT] = {
+        "js", "native", "task", "queued-by", "pool-job", "omitted", "awaiter", "awaiter"};
     const struct ls_frame *frame = &named.site->frame;
     json_t *object = json_object();
     ls_put(object, "function", ls_json_text(named.name));
@@ -13,11 +13,18 @@ json_t *ls_json_frame(struct ls_named_site named) {
     ls_put(object, "kind", json_string(kinds[frame->kind]));
     ls_put(object, "role", json_string(ls_role_name(named.site->role)));
     ls_put(object, "approximate", json_boolean(frame->approximate));
+    if (frame->kind == LS_FRAME_LIKELY_AWAITER)
+        ls_put(object, "probably", json_true());
     if (*named.site->package)
         ls_put(object, "package", ls_json_text(named.site->package));
     if (!*frame->function)
         ls_put(object, "anonymous", json_true());
     return object;
+}
+
+json_t *ls_json_route(const struct ls_route *route) {
+    return json_pack("{so so}", "method", ls_json_text(route->method), "route",
+                     ls_json_text(route->path));
 }
 
 /* With a NULL `diagnosis`, the keys about the source are left out. */
@@ -59,6 +66,15 @@ static void put_times(json_t *object, uint64_t start_ns, uint64_t duration_ns,
     ls_put(object, "suspended_ms", ls_json_ms((double)suspended_ns));
 }
 
+static json_t *request_json(const struct ls_cause *cause) {
+    if (!cause->route)
+        return json_null();
+    json_t *object = ls_json_route(cause->route);
+    ls_put(object, "trace_id", ls_json_text(cause->trace.trace_id));
+    ls_put(object, "span_id", ls_json_text(cause->trace.span_id));
+    return object;
+}
+
 static void put_work(json_t *object, const struct ls_cause *cause,
                      const struct ls_diagnosis *diagnosis) {
     const struct ls_class *class = &cause->class;
@@ -70,7 +86,9 @@ static void put_work(json_t *object, const struct ls_cause *cause,
     ls_put(object, "on_cpu",
            cause->cpu == LS_CPU_UNKNOWN ? json_null() : json_boolean(cause->cpu == LS_CPU_RUNNING));
     ls_put(object, "syscall", ls_json_text(cause->syscall));
+    ls_put(object, "waited_on", ls_json_text(cause->target));
     ls_put(object, "culprit", culprit_json(cause, diagnosis));
+    ls_put(object, "request", request_json(cause));
 }
 
 static void put_blame(json_t *object, const struct ls_diagnosis *diagnosis) {
@@ -102,6 +120,11 @@ static json_t *causes_json(const struct ls_incident *stall, const struct ls_diag
     return array;
 }
 
+static void put_traffic(json_t *object, uint64_t in_flight, uint64_t waited) {
+    ls_put(object, "requests_in_flight", ls_json_count(in_flight));
+    ls_put(object, "requests_waited", ls_json_count(waited));
+}
+
 static void put_summary(json_t *object, const struct ls_incident *stall,
                         const struct ls_diagnosis *lead) {
     ls_put(object, "id", ls_json_id(stall->lead.stall));
@@ -111,6 +134,7 @@ static void put_summary(json_t *object, const struct ls_incident *stall,
     put_work(object, &stall->lead, lead);
     ls_put(object, "ended", json_boolean(stall->ended));
     ls_put(object, "open", json_boolean(stall->open));
+    put_traffic(object, stall->in_flight, stall->waited);
 }
 
 void ls_put_stall(json_t *object, const struct ls_incident *stall) {
@@ -184,6 +208,7 @@ void ls_put_diagnosis(json_t *object, const struct ls_diagnosis *diagnosis) {
     ls_put(object, "start_ms", ls_json_instant(cause->start_ns));
     ls_put(object, "suspended_ms", ls_json_ms((double)cause->suspended_ns));
     put_work(object, cause, diagnosis);
+    put_traffic(object, diagnosis->victims.in_flight, diagnosis->victims.waited);
     put_details(object, diagnosis);
 }
 

@@ -6,6 +6,7 @@
 #include "render/json/values.h"
 
 json_t *ls_json_frame(struct ls_named_site named);
+json_t *ls_json_route(const struct ls_route *route);
 
 /* A stall summary. */
 json_t *ls_json_stall(const struct ls_incident *stall);

@@ -12,16 +12,51 @@ static json_t *put_toll(json_t *object, const struct ls_toll *toll) {
     return object;
 }
 
+static json_t *put_part(json_t *object, double ns, double whole_ns) {
+    ls_put(object, "total_ms", ls_json_ms(ns));
+    ls_put(object, "share", ls_json_share(ns / whole_ns));
+    return object;
+}
+
 static json_t *portions_json(const struct ls_portions *portions, uint64_t whole_ns) {
     json_t *array = json_array();
     for (const struct ls_portion *each = portions->all; each < portions->all + portions->count;
          each++) {
-        json_t *object = ls_json_frame(each->frame);
-        ls_put(object, "total_ms", ls_json_ms((double)each->total_ns));
-        ls_put(object, "share", ls_json_share((double)each->total_ns / (double)whole_ns));
+        ls_append(array,
+                  put_part(ls_json_frame(each->frame), (double)each->total_ns, (double)whole_ns));
+    }
+    return array;
+}
+
+static json_t *routes_json(const struct ls_route_times *routes, double whole_ns, bool counted) {
+    json_t *array = json_array();
+    for (const struct ls_route_time *time = routes->first; time; time = time->next) {
+        json_t *object = put_part(ls_json_route(time->route), time->ns, whole_ns);
+        if (counted)
+            ls_put(object, "count", ls_json_count(time->count));
         ls_append(array, object);
     }
     return array;
+}
+
+static void put_hot(json_t *document, const struct ls_report *report) {
+    const struct ls_hot *hot = &report->hot;
+    json_t *spots = hot->is_measured ? json_array() : json_null();
+    for (const struct ls_hot_spot *spot = hot->spots; spot; spot = spot->next) {
+        json_t *object = spot->frame.site
+                             ? ls_json_frame(spot->frame)
+                             : json_pack("{ss ss}", "function", spot->frame.name, "kind", "gc");
+        if (spot->is_package)
+            ls_put(object, "whole_package", json_true());
+        ls_append(spots, put_part(object, spot->ns, hot->total_ns));
+    }
+    ls_put(document, "hot", spots);
+    ls_put(document, "hot_total",
+           hot->is_measured
+               ? json_pack("{so so sb so}", "total_ms", ls_json_ms(hot->total_ns), "samples",
+                           ls_json_count(hot->samples), "notable", report->hot_matters, "requests",
+                           routes_json(&hot->routes, hot->total_ns, false))
+               : json_null());
 }
 
 static json_t *growth_json(struct ls_growth growth) {
@@ -31,7 +66,6 @@ static json_t *growth_json(struct ls_growth growth) {
 }
 
 static json_t *finding_json(const struct ls_finding *finding) {
-    const struct ls_finding_family *family = finding->family;
     json_t *object = json_object();
     ls_put(object, "kind", json_string(ls_kinds[finding->key.kind].name));
     ls_put(object, "count", ls_json_count(finding->toll.count));
@@ -40,15 +74,16 @@ static json_t *finding_json(const struct ls_finding *finding) {
     ls_put(object, "max_ms", ls_json_ms((double)finding->toll.max_ns));
     ls_put(object, "first_ms", ls_json_instant(finding->first_ns));
     ls_put(object, "last_ms", ls_json_instant(finding->last_ns));
-    ls_put(object, "repeat", json_boolean(finding->repeat));
+    ls_put(object, "repeat", json_false());
     ls_put(object, "all_loops",
-           put_toll(json_pack("{so}", "loops", ls_json_count(family->loops)), &family->toll));
+           put_toll(json_pack("{so}", "loops", ls_json_count(finding->loops)), &finding->toll));
     ls_put(object, "stall", ls_json_id(finding->toll.stall));
     ls_put_diagnosis(object, finding->worst);
     static const char *const keys[LS_ASPECT_COUNT] = {"callers", "lines", "inside"};
     for (enum ls_aspect aspect = 0; aspect < LS_ASPECT_COUNT; aspect++)
         ls_put(object, keys[aspect],
                portions_json(&finding->breakdown->aspects[aspect], finding->toll.total_ns));
+    ls_put(object, "requests", routes_json(&finding->routes, (double)finding->toll.total_ns, true));
     ls_put(object, "growth", growth_json(ls_trend_growth(&finding->trend)));
     return object;
 }
@@ -99,7 +134,7 @@ static json_t *total_json(const struct ls_total *total) {
     ls_put(object, "loops", ls_json_count(total->loops));
     ls_put(object, "stalls", ls_json_count(total->stalls));
     put_standings(object, total->findings);
-    ls_put(object, "distinct", put_standings(json_object(), total->distinct));
+    ls_put(object, "distinct", put_standings(json_object(), total->findings));
     ls_put(object, "ran", json_boolean(total->ran));
     ls_put_usage(object, &total->usage, &total->lag, total->passes);
     return object;
@@ -147,6 +182,7 @@ json_t *ls_json_report(const struct ls_report *report) {
     ls_put(document, "deaths", deaths_json(&report->deaths));
     ls_put(document, "verdict", verdict_json(&report->verdict));
     ls_put(document, "findings", ls_json_findings(report));
+    put_hot(document, report);
     ls_put(document, "total", total_json(&report->total));
     ls_put(document, "lead", ls_json_id(report->lead ? report->lead->loop->id : 0));
     ls_put(document, "loops", loops_json(report));

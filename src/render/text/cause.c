@@ -5,14 +5,17 @@
 #include <unistd.h>
 
 #include "analysis/amount.h"
+#include "core/script-role.h"
 
 enum {
     /* No person writes a line this long. It is minified, and its number alone says little. */
     MINIFIED_COLUMN = 200,
     NAME_COLUMNS = 48,
+    ROUTE_COLUMNS = 64,
     ALERT_COLUMNS = 200,
     SHOWN_POOL_JOBS = 4,
     SHOWN_PORTIONS = 3,
+    SHOWN_ROUTES = 4,
 };
 
 static const char *shorten(const char *path) {
@@ -37,7 +40,21 @@ static struct ls_phrase place_in(const char *file, const struct ls_frame *frame)
 struct ls_phrase ls_text_place(const struct ls_site *site) {
     /* Where libc or Node was compiled from helps nobody. */
     bool foreign = site->role == LS_ROLE_RUNTIME && *site->frame.module;
-    return place_in(foreign ? "" : shorten(site->frame.file), &site->frame);
+    struct ls_phrase place = {""};
+    if (*site->package)
+        ls_phrase_add(&place, "%s (%s)", site->package,
+                      place_in(basename(site->frame.file), &site->frame).text);
+    else if (ls_script_is_wasm(site->frame.file))
+        ls_phrase_add(&place, "WebAssembly");
+    else
+        place = place_in(foreign ? "" : shorten(site->frame.file), &site->frame);
+    return place;
+}
+
+struct ls_phrase ls_text_route(const struct ls_route *route) {
+    struct ls_phrase name = {""};
+    ls_phrase_add(&name, "%s", ls_clip(route->name, ROUTE_COLUMNS, LS_KEEP_START).text);
+    return name;
 }
 
 struct ls_phrase ls_text_brief_culprit(const struct ls_cause *cause) {
@@ -48,7 +65,9 @@ struct ls_phrase ls_text_brief_culprit(const struct ls_cause *cause) {
     if (cause->caller && strcmp(culprit.name, LS_ANONYMOUS) == 0)
         ls_phrase_add(&brief, "%s > ", cause->caller);
     const struct ls_frame *frame = &culprit.site->frame;
-    ls_phrase_add(&brief, "%s %s", culprit.name, place_in(basename(frame->file), frame).text);
+    const char *package = culprit.site->package;
+    ls_phrase_add(&brief, "%s %s", culprit.name,
+                  *package ? package : place_in(basename(frame->file), frame).text);
     return brief;
 }
 
@@ -104,7 +123,10 @@ static void print_related(struct ls_terminal *out, const struct ls_diagnosis *di
             culprit->site && *frame->file && strcmp(culprit->site->frame.file, frame->file) == 0;
         struct ls_phrase place =
             beside ? place_in(basename(frame->file), frame) : ls_text_place(related.site);
-        ls_print(out, LS_DIM, "%*s%s ", (int)indent, "", ls_link_name(link));
+        bool guessed = link == LS_LINK_AWAITING && culprit->site &&
+                       culprit->site->frame.kind == LS_FRAME_LIKELY_AWAITER;
+        ls_print(out, LS_DIM, "%*s%s%s ", (int)indent, "", guessed ? "probably " : "",
+                 ls_link_name(link));
         print_frame(out, related.name, place.text, false);
         ls_print(out, LS_PLAIN, "\n");
     }
@@ -156,18 +178,25 @@ static struct ls_phrase list_of(const struct ls_finding *finding, enum ls_aspect
 static bool has_deeper_frame(const struct ls_finding *finding) {
     const struct ls_portions *inside = &finding->breakdown->aspects[LS_ASPECT_INSIDE];
     const struct ls_diagnosis *worst = finding->worst;
-    int calling = worst->related.frames[LS_LINK_CALLING];
-    return inside->count && inside->all[0].frame.site->frame.kind == LS_FRAME_JS &&
-           calling != LS_NO_FRAME &&
-           worst->cause.culprit.trace->sites[calling]->function !=
-               inside->all[0].frame.site->function;
+    const int *frames = worst->related.frames;
+    int called = LS_MAX(frames[LS_LINK_CALLING], frames[LS_LINK_AWAITING]);
+    if (!inside->count || inside->all[0].frame.site->frame.kind != LS_FRAME_JS)
+        return false;
+    const struct ls_function *hottest = inside->all[0].frame.site->function;
+    if (finding->key.package)
+        return hottest != worst->cause.culprit.site->function || inside->count > 1;
+    return called != LS_NO_FRAME && worst->cause.culprit.trace->sites[called]->function != hottest;
 }
 
 /* One stack's caller or callee would mislead where the finding has several, so their lists take its
  * place. */
 static void print_surroundings(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
                                const struct ls_finding *finding, unsigned indent) {
-    enum { INWARD = 1 << LS_LINK_CALLING | 1 << LS_LINK_INSIDE, CALLER = 1 << LS_LINK_CALLED_BY };
+    enum {
+        CALLED = 1 << LS_LINK_CALLING | 1 << LS_LINK_AWAITING,
+        INWARD = CALLED | 1 << LS_LINK_IN | 1 << LS_LINK_INSIDE,
+        CALLER = 1 << LS_LINK_CALLED_BY,
+    };
     struct ls_phrase lines = {""}, inside = {""}, callers = {""};
     if (finding && diagnosis->cause.culprit.site) {
         lines = list_of(finding, LS_ASPECT_LINES, 2);
@@ -177,12 +206,35 @@ static void print_surroundings(struct ls_terminal *out, const struct ls_diagnosi
     bool deeper = *inside.text && has_deeper_frame(finding);
     if (*lines.text)
         ls_paragraph(out, LS_DIM, indent, "at lines %s", lines.text);
-    print_related(out, diagnosis, deeper ? 1 << LS_LINK_CALLING : INWARD, indent);
+    print_related(out, diagnosis, deeper ? CALLED : INWARD, indent);
     if (deeper)
         ls_paragraph(out, LS_DIM, indent, "inside %s", inside.text);
     if (*callers.text)
         ls_paragraph(out, LS_DIM, indent, "called by %s", callers.text);
     print_related(out, diagnosis, ~(unsigned)(*callers.text ? INWARD | CALLER : INWARD), indent);
+}
+
+/* A worker that one request has started may run jobs for others, so nothing here says "for". */
+static void print_requests(struct ls_terminal *out, const struct ls_cause *cause,
+                           const struct ls_finding *finding, unsigned indent) {
+    struct ls_phrase list = {""};
+    const struct ls_route_time *time = finding ? finding->routes.first : NULL;
+    bool is_one = !finding || (time && !time->next && time->count == finding->toll.count);
+    for (int i = 0; !is_one && time && i < SHOWN_ROUTES; i++, time = time->next) {
+        ls_phrase_add(&list, "%s%s (", i ? ", " : "", ls_text_route(time->route).text);
+        if (time->count > 1)
+            ls_phrase_add(&list, "%s times, ", ls_show_count(time->count).text);
+        ls_phrase_add(&list, "%s%s)", time->count == 1 ? "once, " : "", ls_show_ns(time->ns).text);
+    }
+    if (is_one && cause->route)
+        list = ls_text_route(cause->route);
+    if (*list.text)
+        ls_paragraph(out, LS_PLAIN, indent, "in the context of %s%s", list.text,
+                     !is_one && time ? " and others" : "");
+    if (*cause->trace.trace_id)
+        ls_paragraph(out, LS_DIM, indent, "%s %s",
+                     finding && finding->toll.count > 1 ? "the longest is in trace" : "in trace",
+                     cause->trace.trace_id);
 }
 
 /* `finding` may be NULL. */
@@ -194,6 +246,7 @@ static void print_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *
         if (!said && *diagnosis->evidence)
             ls_paragraph(out, LS_DIM, indent + 2, "%s", diagnosis->evidence);
     }
+    print_requests(out, &diagnosis->cause, finding, indent + 2);
     print_pool_jobs(out, diagnosis, indent);
     ls_paragraph(out, LS_PLAIN, indent, "%s", diagnosis->explanation);
     struct ls_growth growth = finding ? ls_trend_growth(&finding->trend) : (struct ls_growth){0};
@@ -218,6 +271,8 @@ void ls_text_alert(FILE *stream, const struct ls_cause *cause) {
     struct ls_phrase line = ls_cause_headline(cause);
     if (cause->culprit.site)
         ls_phrase_add(&line, ", in %s", ls_text_brief_culprit(cause).text);
+    if (cause->route)
+        ls_phrase_add(&line, " (%s)", ls_text_route(cause->route).text);
     /* One write, so that the line stays whole beside the program's own output. */
     fprintf(stream, "loopscope: %s [pid %u]\n",
             ls_clip(line.text, ALERT_COLUMNS, LS_KEEP_START).text, cause->loop->pid);

@@ -25,4 +25,6 @@ void ls_text_alert(FILE *stream, const struct ls_cause *cause);
 /* The same for a finding's longest cause, with what the others add to the picture. */
 void ls_text_finding(struct ls_terminal *out, const struct ls_finding *finding, unsigned indent);
 
+struct ls_phrase ls_text_route(const struct ls_route *route);
+
 #endif

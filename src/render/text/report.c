@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "render/text/cause.h"
+#include "render/text/hot.h"
 #include "render/text/parts.h"
 
 enum { SHOWN_FAULTS = 8, SHOWN_NOTES = 4, SHOWN_LOOPS = 8, SHOWN_GAPS = 5, INDENT = 3 };
@@ -56,18 +57,21 @@ static void print_heading(struct ls_terminal *out, const struct ls_report *repor
     if (report->lead && !one_line)
         print_lead(out, report->lead, !alone);
     ls_text_widening(out, &report->scope);
+    if (report->scope.route)
+        ls_paragraph(out, LS_DIM, 0,
+                     "Findings are of %s alone; lag and the tables are of all work.",
+                     report->scope.route);
 }
 
-/* The workers of a cluster share their faults, which are printed once. */
 static void print_loops_of(struct ls_terminal *out, const struct ls_finding *finding) {
-    const struct ls_finding_family *family = finding->family;
-    const struct ls_loop_row *loop = finding->key.loop;
-    ls_paragraph(out, LS_PLAIN, INDENT, "Loop %s: %s", ls_show_id(loop->id).text,
-                 ls_text_process(loop).text);
-    if (family->loops > 1)
-        ls_paragraph(out, LS_PLAIN, INDENT, "Seen in %s loops, %s times (%s in all)",
-                     ls_format_count(family->loops).text, ls_format_count(family->toll.count).text,
-                     ls_show_ns((double)family->toll.total_ns).text);
+    const struct ls_loop_row *loop = finding->loop;
+    if (finding->loops > 1)
+        ls_paragraph(out, LS_PLAIN, INDENT, "Seen in %s loops; the longest in loop %s: %s",
+                     ls_format_count(finding->loops).text, ls_show_id(loop->id).text,
+                     ls_text_process(loop).text);
+    else
+        ls_paragraph(out, LS_PLAIN, INDENT, "Loop %s: %s", ls_show_id(loop->id).text,
+                     ls_text_process(loop).text);
 }
 
 static void print_finding(struct ls_terminal *out, const struct ls_report *report,
@@ -90,10 +94,10 @@ static void print_findings(struct ls_terminal *out, const struct ls_report *repo
     bool notes = standing == LS_STANDING_NOTE;
     unsigned shown = 0, most = report->lists_all ? UINT_MAX : notes ? SHOWN_NOTES : SHOWN_FAULTS;
     for (const struct ls_finding *finding = report->findings; finding; finding = finding->next) {
-        if (finding->key.standing == standing && !finding->repeat && shown < most)
+        if (finding->key.standing == standing && shown < most)
             print_finding(out, report, finding, ++shown);
     }
-    uint64_t left = report->total.distinct[standing] - shown;
+    uint64_t left = report->total.findings[standing] - shown;
     if (left)
         ls_print(out, LS_PLAIN, "\nAnd %s more %s%s: see `loopscope report --all`.\n",
                  ls_format_count(left).text, notes ? "note" : "finding", ls_plural(left));
@@ -194,6 +198,8 @@ void ls_text_report(struct ls_terminal *out, const struct ls_report *report, con
         ls_paragraph(out, good ? LS_GOOD : LS_WARNING, 0, "%s", report->verdict.text);
     }
     print_findings(out, report, LS_STANDING_FAULT);
+    if (report->hot_matters)
+        ls_text_hot(out, &report->hot, total->stalls > 0);
     print_findings(out, report, LS_STANDING_NOTE);
     print_gaps(out, report);
     if (ls_usage_wall_ns(&total->usage) > total->usage.wait_ns) {

@@ -3,7 +3,7 @@
 #include "render/text/cause.h"
 #include "render/text/parts.h"
 
-enum { SHOWN_FRAMES = 40, SHOWN_OWN = 5, SHOWN_AROUND = 3, SHOWN_CAUSES = 8 };
+enum { SHOWN_FRAMES = 40, SHOWN_OWN = 5, SHOWN_AROUND = 3, SHOWN_CAUSES = 8, NAME_COLUMNS = 44 };
 
 static struct ls_phrase more_causes(const struct ls_incident *stall) {
     struct ls_phrase more = {""};
@@ -37,9 +37,14 @@ void ls_text_stall_page(struct ls_terminal *out, const struct ls_stall_page *pag
 
 static void print_frame(struct ls_terminal *out, struct ls_named_site frame) {
     bool own = frame.site->role == LS_ROLE_APPLICATION;
-    bool queuer = frame.site->frame.kind == LS_FRAME_QUEUED_BY;
-    ls_print(out, own ? LS_BOLD : LS_PLAIN, "%s %s%s", own ? "*" : " ", queuer ? "queued by " : "",
-             ls_clip(frame.name, queuer ? 34 : 44, LS_KEEP_START).text);
+    static const char *const links[LS_FRAME_KIND_COUNT] = {
+        [LS_FRAME_QUEUED_BY] = "queued by ",
+        [LS_FRAME_AWAITER] = "awaited by ",
+        [LS_FRAME_LIKELY_AWAITER] = "probably awaited by ",
+    };
+    const char *link = links[frame.site->frame.kind] ? links[frame.site->frame.kind] : "";
+    ls_print(out, own ? LS_BOLD : LS_PLAIN, "%s %s%s", own ? "*" : " ", link,
+             ls_clip(frame.name, NAME_COLUMNS - (unsigned)strlen(link), LS_KEEP_START).text);
     ls_pad(out, LS_MAX(out->column + 2, 30));
     ls_print(out, own ? LS_ACCENT : LS_DIM, "%s\n",
              ls_clip(ls_text_place(frame.site).text, LS_COLUMNS - out->column, LS_KEEP_END).text);

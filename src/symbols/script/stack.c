@@ -89,6 +89,26 @@ static bool callers_agree(const struct ls_captured_frames *frames, size_t from,
     return match < later->list.count;
 }
 
+/* The awaiters stay, unless the new callers bring their own. */
+static void replace_callers(struct ls_captured_frames *frames, size_t callee,
+                            const struct ls_captured_frames *later, size_t match) {
+    size_t kept = callee + 1;
+    bool has_awaiters = ls_frame_is_awaiter(later->list.items[later->list.count - 1].draft.kind);
+    for (size_t i = kept; i < frames->list.count && !has_awaiters; i++) {
+        if (ls_frame_is_awaiter(frames->list.items[i].draft.kind))
+            frames->list.items[kept++] = frames->list.items[i];
+    }
+    size_t awaiters = kept - callee - 1, callers = later->list.count - match - 1;
+    frames->list.count = kept;
+    for (size_t i = 0; i < callers; i++) {
+        if (!LS_ARRAY_PUSH(frames->list, later->list.items[match]))
+            callers = i;
+    }
+    struct ls_captured_frame *after = frames->list.items + callee + 1;
+    memmove(after + callers, after, awaiters * sizeof(*after));
+    memcpy(after, later->list.items + match + 1, callers * sizeof(*after));
+}
+
 /* Frames that were read during a native call have no lines, and `later`, taken when it returned,
  * has. By then the function that made the call may have moved on or returned, so the innermost one
  * that is in both keeps its own frame. Its callers cannot have moved, and are taken from `later`.
@@ -102,9 +122,7 @@ static void take_later_callers(struct ls_captured_frames *frames,
         size_t match = find(later, 0, &frames->list.items[i]);
         if (!callers_agree(frames, i, later, match))
             continue;
-        frames->list.count = i + 1;
-        while (++match < later->list.count && LS_ARRAY_PUSH(frames->list, later->list.items[match]))
-            continue;
+        replace_callers(frames, i, later, match);
         return;
     }
 }
@@ -113,7 +131,9 @@ static void find_lines(struct completion *self, struct ls_captured_frames *frame
     for (size_t i = 0; i < frames->list.count; i++) {
         struct ls_captured_frame *frame = &frames->list.items[i];
         const struct ls_outline *outline = frame->draft.line ? NULL : outline_of(self, frame);
-        if (outline)
+        if (outline && ls_frame_is_awaiter(frame->draft.kind))
+            ls_outline_place_awaiter(outline, &frame->script, &frame->draft);
+        else if (outline)
             ls_outline_place(outline, &frame->script, frame->callee, &frame->draft);
     }
 }
@@ -152,7 +172,8 @@ static void doubt_resumption(struct completion *self, struct ls_captured_frames 
     struct ls_captured_frame *top = frames->list.items;
     size_t count = frames->list.count;
     if (!count || !top->draft.line || (top->draft.approximate && !top->script.is_job) ||
-        (count > 1 && !is_nodes(top + 1)))
+        top->draft.kind != LS_FRAME_JS ||
+        (count > 1 && !is_nodes(top + 1) && !ls_frame_is_awaiter(top[1].draft.kind)))
         return;
     const struct ls_outline *outline = outline_of(self, top);
     if (outline)

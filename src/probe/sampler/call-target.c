@@ -1,0 +1,62 @@
+#include "probe/sampler/call-target.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "probe/host/peek.h"
+
+enum operand { NONE, DESCRIPTOR, FIRST_PATH, SECOND_PATH };
+
+static enum operand operand_of(int call) {
+    static const int on_descriptors[] = {
+        SYS_read,     SYS_readv,   SYS_pread64,   SYS_preadv,     SYS_write,    SYS_writev,
+        SYS_pwrite64, SYS_pwritev, SYS_recvfrom,  SYS_recvmsg,    SYS_sendto,   SYS_sendmsg,
+        SYS_connect,  SYS_accept4, SYS_fsync,     SYS_fdatasync,  SYS_flock,    SYS_fcntl,
+        SYS_ioctl,    SYS_fstat,   SYS_ftruncate, SYS_getdents64, SYS_sendfile, SYS_copy_file_range,
+    };
+    static const int on_paths[] = {SYS_openat,   SYS_newfstatat, SYS_statx,     SYS_faccessat,
+                                   SYS_unlinkat, SYS_mkdirat,    SYS_readlinkat};
+    for (size_t i = 0; i < LS_COUNTOF(on_descriptors); i++) {
+        if (call == on_descriptors[i])
+            return DESCRIPTOR;
+    }
+    for (size_t i = 0; i < LS_COUNTOF(on_paths); i++) {
+        if (call == on_paths[i])
+            return SECOND_PATH;
+    }
+#ifdef SYS_open
+    if (call == SYS_open || call == SYS_access || call == SYS_unlink || call == SYS_rename)
+        return FIRST_PATH;
+#endif
+    return NONE;
+}
+
+uint64_t ls_call_target_write(struct ls_sample_ring *ring, const struct ls_thread_handle *thread,
+                              const struct ls_thread_status *status) {
+    struct {
+        struct ls_call_target call;
+        char name[256];
+    } record = {{-1}, ""};
+    enum operand operand = status->state == LS_STATE_BLOCKED ? operand_of(status->syscall) : NONE;
+    ssize_t size = 0;
+    if (operand == DESCRIPTOR) {
+        /* The watchdog has a table of descriptors of its own. */
+        char link[64];
+        record.call.descriptor = (int)status->arguments[0];
+        snprintf(link, sizeof(link), "/proc/self/task/%d/fd/%d", thread->tid,
+                 (int)record.call.descriptor);
+        size = syscall(SYS_readlinkat, AT_FDCWD, link, record.name, sizeof(record.name));
+    } else if (operand != NONE) {
+        size_t read =
+            ls_peek(status->arguments[operand == SECOND_PATH], record.name, sizeof(record.name));
+        size = (ssize_t)strnlen(record.name, read);
+    }
+    /* Once the call has returned, its descriptor or its memory may be something else's. */
+    if (size <= 0 || ls_clock_ns(thread->cpu_clock) != status->times.cpu_ns)
+        return LS_NO_RECORD;
+    return ls_sample_ring_share(ring, LS_RECORD_TARGET, &record,
+                                sizeof(record.call) + (size_t)size);
+}
