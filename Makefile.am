@@ -18,9 +18,11 @@ recorder_sources = \
 	src/probe/host/process.c src/probe/host/signal.c src/probe/host/thread.c \
 	src/probe/ledger/alarm.c src/probe/ledger/cpu.c src/probe/ledger/holds.c \
 	src/probe/ledger/ledger.c src/probe/ledger/stall.c src/probe/ledger/stopwatch.c \
-	src/probe/ledger/timeline.c src/probe/recorder/hosted.c src/probe/recorder/identity.c \
+	src/probe/ledger/timeline.c src/probe/ledger/traffic.c \
+	src/probe/recorder/hosted.c src/probe/recorder/identity.c \
 	src/probe/recorder/recorder.c src/probe/sampler/call-target.c \
-	src/probe/sampler/native.c src/probe/sampler/sampler.c \
+	src/probe/sampler/native.c src/probe/sampler/rhythm.c src/probe/sampler/sampler.c \
+	src/probe/sampler/served.c \
 	src/probe/sampler/watchdog.c src/probe/spool/frames.c src/probe/spool/prune.c \
 	src/probe/spool/ring.c src/probe/spool/room.c src/probe/spool/sample-ring.c \
 	src/probe/spool/segment-file.c src/probe/uv/bind.c src/probe/uv/chain.c \
@@ -32,12 +34,13 @@ preload_sources = \
 node_sources = \
 	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
 	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
+	src/probe/node/request-reader.c src/probe/node/requests.c src/probe/node/surroundings.c \
 	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
 	src/probe/node/trace.c
 target_sources = \
 	src/target/cache.c
 v8_sources = \
-	src/v8/heap.c src/v8/inlining.c src/v8/walk.c
+	src/v8/awaiters.c src/v8/heap.c src/v8/inlining.c src/v8/jobs.c src/v8/values.c src/v8/walk.c
 loop_sources = \
 	src/loop/drain.c src/loop/fifo.c src/loop/ids.c src/loop/io.c src/loop/lanes.c \
 	src/loop/loop.c src/loop/phases.c src/loop/post.c src/loop/slab.c src/loop/timers.c
@@ -179,8 +182,13 @@ src/store/schema.inc src/store/format-2.inc:
 src/http/openapi.inc: src/http/openapi.json
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
 
-src/probe/node/install.inc: src/probe/node/install.cjs
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && <$< $(as_bytes) >$@
+# Each file sets `module.exports`, and the first is called with the others.
+src/probe/node/install.inc: src/probe/node/install.cjs src/probe/node/requests.cjs \
+		src/probe/node/frameworks.cjs
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && (echo '((module, modules) => {' && for file in $^; do \
+		cat "$$file" && echo "modules.$$(basename "$$file" .cjs) = module.exports;"; done && \
+		echo 'return modules.install(modules); })({ exports: null }, { __proto__: null });' && \
+		echo '//# sourceURL=node:loopscope') | $(as_bytes) >$@
 
 # System calls differ by architecture, so their names come from the target's own headers.
 src/symbols/syscall-list.inc:

@@ -39,7 +39,7 @@ static int run(const struct ls_args *args) {
         .service = values[LS_PROBE_SERVICE].text,
         .without = values[LS_PROBE_WITHOUT].text,
         .threshold_ns = values[LS_PROBE_THRESHOLD].number,
-        .sample_hz = (uint32_t)values[LS_PROBE_SAMPLE_HZ].number,
+        .sample_hz = values[LS_PROBE_SAMPLE_HZ].text,
         .trace = values[LS_PROBE_TRACE].given,
     };
     char **environment = NULL;

@@ -22,7 +22,7 @@ static int run(const struct ls_args *args) {
         .listen = ls_listen_of(&values[LISTEN]),
         .threshold_ns = values[LS_PROBE_THRESHOLD].number,
         .duration_ns = values[DURATION].number,
-        .sample_hz = (uint32_t)values[LS_PROBE_SAMPLE_HZ].number,
+        .sample_hz = values[LS_PROBE_SAMPLE_HZ].text,
         .trace = values[LS_PROBE_TRACE].given,
         .quiet = values[QUIET].given,
     };

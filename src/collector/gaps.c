@@ -36,6 +36,9 @@ static const char *const reasons[LS_GAP_COUNT] = {
     [LS_GAP_QUEUES_FAILED] = "V8's microtask queue failed the probe's self-test" NO_QUEUES,
     [LS_GAP_HEAP_FAILED] =
         "this build of V8 failed the probe's self-test, so the callers of native calls are unknown",
+    [LS_GAP_REQUESTS_OLD_NODE] = "requests are unknown before Node 20.16 and 22.3",
+    [LS_GAP_REQUESTS_FAILED] =
+        "this build of Node failed the probe's self-test, so requests are unknown",
     [LS_GAP_NODE_UNTESTED] = "this version of V8 is not tested" NO_JAVASCRIPT,
     [LS_GAP_NODE_SNAPSHOT] = "Node is building a snapshot" NO_JAVASCRIPT,
     [LS_GAP_NODE_NOT_BUILT] = "loopscope was built without its Node probe" NO_JAVASCRIPT,

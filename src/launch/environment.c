@@ -86,7 +86,7 @@ static void add_settings(struct builder *builder, const struct ls_probe_settings
     if (settings->threshold_ns)
         set(builder, LS_ENV_THRESHOLD "=%" PRIu64 "ns", settings->threshold_ns);
     if (settings->sample_hz)
-        set(builder, LS_ENV_SAMPLE_HZ "=%" PRIu32, settings->sample_hz);
+        set(builder, LS_ENV_SAMPLE_HZ "=%s", settings->sample_hz);
     if (settings->without)
         set(builder, LS_ENV_WITHOUT "=%s", settings->without);
     if (settings->trace)

@@ -10,7 +10,7 @@ struct ls_probe_settings {
     const char *service;
     const char *without; /* A list of parts. */
     uint64_t threshold_ns;
-    uint32_t sample_hz;
+    const char *sample_hz; /* A number, which may be 0. */
     bool trace;
     char *const *extra; /* NAME=VALUE, ending with NULL. */
 };

@@ -15,7 +15,7 @@ struct ls_recording {
     struct ls_listen listen; /* Where to serve meanwhile. */
     uint64_t threshold_ns;   /* 0 leaves it to LOOPSCOPE_THRESHOLD or the default. */
     uint64_t duration_ns;    /* Ends the process tree after this long; 0 for no limit. */
-    uint32_t sample_hz;
+    const char *sample_hz;
     bool trace;
     bool quiet; /* Says nothing about long stalls, and prints no report. */
 };

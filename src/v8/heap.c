@@ -4,28 +4,18 @@
 #include <string.h>
 
 #include "core/utf8.h"
+#include "v8/object.h"
 
 /* What has been the same in every 64-bit V8 without pointer compression. */
-enum {
-    MAP_TYPE = 12,
-    STRING_LENGTH = 12,
-    STRING_FIRST = 16,
-    STRING_SECOND = 24,
-    FIRST_NONSTRING = 128
-};
+enum { STRING_LENGTH = 12, STRING_FIRST = 16, STRING_SECOND = 24, FIRST_NONSTRING = 128 };
 enum { STRING_FORM = 7, SEQUENTIAL = 0, CONS = 1, EXTERNAL = 2, SLICED = 3, THIN = 5 };
 enum { STRING_ONE_BYTE = 8, STRING_UNCACHED = 16 };
 enum { SCRIPT_SOURCE = 8, SCRIPT_NAME = 16, SCRIPT_LINE_OFFSET = 24, SCRIPT_COLUMN_OFFSET = 32 };
-enum { SCRIPT_MOST_BYTES = 192 };
-/* Classes and typed array constructors are functions with the type numbers that follow. */
-enum { FUNCTION_TYPES = 17 };
+enum { SCRIPT_MOST_BYTES = 192, DEBUG_INFO_WORDS = 8 };
 /* From this many variables on, a scope keeps their names in one table instead of a slot each. */
 enum { SCOPE_MOST_INLINE_NAMES = 75, SCOPE_VARIABLE_COUNT = 2, SCOPE_POSITION = 3 };
 /* A function's feedback cell follows its shared part and its context, and holds its vector. */
 enum { SHARED_TO_CELL = 16, CELL_VALUE = 8, FEEDBACK_HEADER_WORDS = 7, WEAK = 2 };
-/* The handler of an await is a built-in, whose context holds the suspended call of a function. */
-enum { SHARED_TO_CONTEXT = 8, CONTEXT_EXTENSION = 32, SUSPENDED_FUNCTION = 24 };
-enum { ROOTS_WITHIN_BYTES = 16384 };
 enum { DEEPEST_ROPE = 32, MOST_FEEDBACK_WORDS = 512 };
 
 #define AT(field) offsetof(struct ls_heap, field)
@@ -45,6 +35,20 @@ static const struct {
     {AT(feedback_type), {"type_FeedbackVector__FEEDBACK_VECTOR_TYPE"}},
     {AT(fulfil_job_type),
      {"type_PromiseFulfillReactionJobTask__PROMISE_FULFILL_REACTION_JOB_TASK_TYPE"}},
+    {AT(reject_job_type),
+     {"type_PromiseRejectReactionJobTask__PROMISE_REJECT_REACTION_JOB_TASK_TYPE"}},
+    {AT(thenable_job_type),
+     {"type_PromiseResolveThenableJobTask__PROMISE_RESOLVE_THENABLE_JOB_TASK_TYPE"}},
+    {AT(promise_type), {"type_JSPromise__JS_PROMISE_TYPE"}},
+    {AT(reaction_type), {"type_PromiseReaction__PROMISE_REACTION_TYPE"}},
+    {AT(capability_type), {"type_PromiseCapability__PROMISE_CAPABILITY_TYPE"}},
+    {AT(generator_request_type), {"type_AsyncGeneratorRequest__ASYNC_GENERATOR_REQUEST_TYPE"}},
+    {AT(object_type), {"type_JSObject__JS_OBJECT_TYPE"}},
+    {AT(array_type), {"type_JSArray__JS_ARRAY_TYPE"}},
+    {AT(map_type), {"type_JSMap__JS_MAP_TYPE"}},
+    {AT(bytecode_type), {"type_BytecodeArray__BYTECODE_ARRAY_TYPE"}},
+    {AT(code_type), {"type_Code__CODE_TYPE"}},
+    {AT(bytecode_data), {"class_BytecodeArray__data__uintptr_t"}},
     {AT(callable_job_type), {"type_CallableTask__CALLABLE_TASK_TYPE"}},
     {AT(async_function_type), {"type_JSAsyncFunctionObject__JS_ASYNC_FUNCTION_OBJECT_TYPE"}},
     {AT(async_generator_type), {"type_JSAsyncGeneratorObject__JS_ASYNC_GENERATOR_OBJECT_TYPE"}},
@@ -77,45 +81,22 @@ bool ls_heap_open(struct ls_heap *heap, struct ls_target target) {
             *value < 0 || *value > UINT16_MAX)
             return false;
     }
+    uint64_t major = target.symbol(target.context, "_ZN2v88internal7Version6major_E");
+    ls_target_read(&target, major, &heap->major, sizeof(heap->major));
     return heap->tagged_size == sizeof(ls_tagged);
 }
 
-/* An object's type and first few words. */
-struct object {
-    int type; /* -1 if it is no object. */
-    uint64_t words[8];
-};
-
-static struct object read_object(const struct ls_heap *heap, ls_tagged value) {
-    struct object object = {.type = -1};
-    uint16_t type;
-    if (ls_tagged_is_object(value) &&
-        ls_target_read(&heap->target, value - 1, object.words, sizeof(object.words)) &&
-        ls_tagged_is_object(object.words[0]) &&
-        ls_target_read(&heap->target, object.words[0] - 1 + MAP_TYPE, &type, sizeof(type)))
-        object.type = type;
-    return object;
-}
-
-static ls_tagged field(const struct object *object, int offset) {
-    return object->words[(unsigned)offset / sizeof(ls_tagged) % LS_COUNTOF(object->words)];
-}
-
-static int32_t small_integer(ls_tagged value) {
-    return (int32_t)(value >> 32);
-}
-
-static bool is_string(const struct object *object) {
+static bool is_string(const struct ls_v8_object *object) {
     return object->type >= 0 && object->type < FIRST_NONSTRING;
 }
 
-static uint32_t length_of(const struct object *string) {
+static uint32_t length_of(const struct ls_v8_object *string) {
     _Static_assert(STRING_LENGTH == 12, "the upper half of the second word");
     return is_string(string) ? (uint32_t)(string->words[1] >> 32) : 0;
 }
 
 uint32_t ls_heap_string_length(const struct ls_heap *heap, ls_tagged value) {
-    struct object string = read_object(heap, value);
+    struct ls_v8_object string = ls_v8_read(heap, value);
     return length_of(&string);
 }
 
@@ -134,10 +115,11 @@ static bool read_string(const struct ls_heap *heap, ls_tagged value, uint32_t fr
                         uint16_t *units, int depth) {
     if (count == 0)
         return true;
-    struct object string = read_object(heap, value);
+    struct ls_v8_object string = ls_v8_read(heap, value);
     if ((uint64_t)from + count > length_of(&string) || depth > DEEPEST_ROPE)
         return false;
-    ls_tagged first = field(&string, STRING_FIRST), second = field(&string, STRING_SECOND);
+    ls_tagged first = ls_v8_field(&string, STRING_FIRST),
+              second = ls_v8_field(&string, STRING_SECOND);
     bool one_byte = string.type & STRING_ONE_BYTE;
     switch (string.type & STRING_FORM) {
     case SEQUENTIAL:
@@ -148,7 +130,7 @@ static bool read_string(const struct ls_heap *heap, ls_tagged value, uint32_t fr
     case THIN:
         return read_string(heap, first, from, count, units, depth + 1);
     case SLICED:
-        return read_string(heap, first, from + (uint32_t)small_integer(second), count, units,
+        return read_string(heap, first, from + (uint32_t)ls_tagged_integer(second), count, units,
                            depth + 1);
     case CONS: {
         uint32_t split = ls_heap_string_length(heap, first),
@@ -186,10 +168,10 @@ size_t ls_heap_read_text(const struct ls_heap *heap, ls_tagged value, char *text
 
 /* After a scope's variables come the function's name, a number, and the name that V8 inferred for
  * an anonymous one. Its extent follows those, or from V8 13 precedes the variables. */
-static void read_scope(const struct ls_heap *heap, ls_tagged value, const struct object *scope,
-                       struct ls_heap_function *function) {
+static void read_scope(const struct ls_heap *heap, ls_tagged value,
+                       const struct ls_v8_object *scope, struct ls_heap_function *function) {
     const uint64_t *slots = scope->words + 1;
-    uint64_t variables = (uint32_t)small_integer(slots[SCOPE_VARIABLE_COUNT]);
+    uint64_t variables = (uint32_t)ls_tagged_integer(slots[SCOPE_VARIABLE_COUNT]);
     uint64_t skipped = (uint64_t)heap->scope_first_variable + variables +
                        (variables < SCOPE_MOST_INLINE_NAMES ? variables : 1);
     ls_tagged tail[5] = {0};
@@ -202,30 +184,46 @@ static void read_scope(const struct ls_heap *heap, ls_tagged value, const struct
         ls_heap_read_text(heap, tail[2], function->name, sizeof(function->name));
     const ls_tagged *extent = heap->scope_first_variable > SCOPE_POSITION ? &slots[SCOPE_POSITION]
                                                                           : &tail[2 + has_inferred];
-    function->start = (uint32_t)small_integer(extent[0]);
-    function->end = (uint32_t)small_integer(extent[1]);
+    function->start = (uint32_t)ls_tagged_integer(extent[0]);
+    function->end = (uint32_t)ls_tagged_integer(extent[1]);
+}
+
+/* A function that has never run has only a name there, and its extent in place of its bytecode. */
+static void read_uncompiled(const struct ls_heap *heap, const struct ls_v8_object *shared,
+                            struct ls_heap_function *function) {
+    enum { DATA = 1, INFERRED_NAME = 1, EXTENT = 2 };
+    ls_heap_read_text(heap, ls_v8_field(shared, heap->shared_scope), function->name,
+                      sizeof(function->name));
+    struct ls_v8_object data = ls_v8_read(heap, shared->words[DATA]);
+    struct ls_v8_object inferred = ls_v8_read(heap, data.words[INFERRED_NAME]);
+    if (!is_string(&inferred))
+        return;
+    if (!*function->name)
+        ls_heap_read_text(heap, data.words[INFERRED_NAME], function->name, sizeof(function->name));
+    function->start = (uint32_t)data.words[EXTENT];
+    function->end = (uint32_t)(data.words[EXTENT] >> 32);
 }
 
 static void read_script(const struct ls_heap *heap, ls_tagged value,
                         struct ls_heap_function *function) {
-    struct object script = read_object(heap, value);
+    struct ls_v8_object script = ls_v8_read(heap, value);
     /* Under a debugger or coverage, older versions keep the script one step further on. */
     if (script.type == heap->debug_info_type) {
-        struct object info = script;
-        for (size_t i = 1; i < LS_COUNTOF(info.words) && script.type != heap->script_type; i++)
-            script = read_object(heap, value = info.words[i]);
+        struct ls_v8_object info = script;
+        for (size_t i = 1; i < DEBUG_INFO_WORDS && script.type != heap->script_type; i++)
+            script = ls_v8_read(heap, value = info.words[i]);
     }
     if (script.type != heap->script_type)
         return;
     ls_tagged url =
         heap->script_url ? ls_target_word(&heap->target, value - 1 + heap->script_url) : 0;
     if (!ls_heap_read_text(heap, url, function->file, sizeof(function->file)))
-        ls_heap_read_text(heap, field(&script, SCRIPT_NAME), function->file,
+        ls_heap_read_text(heap, ls_v8_field(&script, SCRIPT_NAME), function->file,
                           sizeof(function->file));
     function->script = value;
-    function->source = field(&script, SCRIPT_SOURCE);
-    function->line_offset = small_integer(field(&script, SCRIPT_LINE_OFFSET));
-    function->column_offset = small_integer(field(&script, SCRIPT_COLUMN_OFFSET));
+    function->source = ls_v8_field(&script, SCRIPT_SOURCE);
+    function->line_offset = ls_tagged_integer(ls_v8_field(&script, SCRIPT_LINE_OFFSET));
+    function->column_offset = ls_tagged_integer(ls_v8_field(&script, SCRIPT_COLUMN_OFFSET));
 }
 
 bool ls_heap_find_source_url(struct ls_heap *heap, ls_tagged script, const char *url) {
@@ -241,72 +239,37 @@ bool ls_heap_find_source_url(struct ls_heap *heap, ls_tagged script, const char 
     return false;
 }
 
-static bool is_function(const struct ls_heap *heap, const struct object *object) {
-    return object->type >= heap->function_type &&
-           object->type < heap->function_type + FUNCTION_TYPES;
-}
-
-static ls_tagged feedback_in(const struct ls_heap *heap, const struct object *cell) {
-    ls_tagged value = field(cell, CELL_VALUE);
-    return cell->type == heap->cell_type && read_object(heap, value).type == heap->feedback_type
+static ls_tagged feedback_in(const struct ls_heap *heap, const struct ls_v8_object *cell) {
+    ls_tagged value = ls_v8_field(cell, CELL_VALUE);
+    return cell->type == heap->cell_type && ls_v8_read(heap, value).type == heap->feedback_type
                ? value
                : 0;
 }
 
 static struct ls_heap_callee function_callee(const struct ls_heap *heap,
-                                             const struct object *function) {
-    struct object cell = read_object(heap, field(function, heap->function_shared + SHARED_TO_CELL));
-    return (struct ls_heap_callee){field(function, heap->function_shared),
+                                             const struct ls_v8_object *function) {
+    struct ls_v8_object cell =
+        ls_v8_read(heap, ls_v8_field(function, heap->function_shared + SHARED_TO_CELL));
+    return (struct ls_heap_callee){ls_v8_field(function, heap->function_shared),
                                    feedback_in(heap, &cell)};
 }
 
 struct ls_heap_callee ls_heap_callee_of(const struct ls_heap *heap, ls_tagged value) {
-    struct object object = read_object(heap, value);
-    return is_function(heap, &object) ? function_callee(heap, &object) : (struct ls_heap_callee){0};
-}
-
-/* From V8 12 a job's fields are one word further on, so they are found from its context. */
-static ls_tagged handler_of(const struct ls_heap *heap, const struct object *job) {
-    bool reaction = job->type == heap->fulfil_job_type;
-    for (size_t i = 2; i < 4 && (reaction || job->type == heap->callable_job_type); i++) {
-        int type = read_object(heap, job->words[i]).type;
-        if (type >= heap->first_context_type && type <= heap->last_context_type)
-            return job->words[reaction ? i + 1 : i - 1];
-    }
-    return 0;
-}
-
-ls_tagged ls_heap_job_function(const struct ls_heap *heap, ls_tagged value) {
-    struct object job = read_object(heap, value),
-                  handler = read_object(heap, handler_of(heap, &job));
-    if (!is_function(heap, &handler))
-        return 0;
-    struct object context =
-        read_object(heap, field(&handler, heap->function_shared + SHARED_TO_CONTEXT));
-    struct object call = read_object(heap, field(&context, CONTEXT_EXTENSION));
-    if (call.type == heap->async_function_type || call.type == heap->async_generator_type)
-        handler = read_object(heap, field(&call, SUSPENDED_FUNCTION));
-    return is_function(heap, &handler) ? field(&handler, heap->function_shared) : 0;
-}
-
-size_t ls_heap_find_job_field(const struct ls_heap *heap, uint64_t isolate) {
-    for (size_t at = sizeof(ls_tagged); at < ROOTS_WITHIN_BYTES; at += sizeof(ls_tagged)) {
-        if (ls_heap_job_function(heap, ls_target_word(&heap->target, isolate + at)))
-            return at;
-    }
-    return 0;
+    struct ls_v8_object object = ls_v8_read(heap, value);
+    return ls_v8_is_function(heap, &object) ? function_callee(heap, &object)
+                                            : (struct ls_heap_callee){0};
 }
 
 /* A call that has reached several closures of one function records the cell that they share. */
 static struct ls_heap_callee recorded_callee(const struct ls_heap *heap, ls_tagged value) {
-    struct object object = read_object(heap, value);
-    if (is_function(heap, &object))
+    struct ls_v8_object object = ls_v8_read(heap, value);
+    if (ls_v8_is_function(heap, &object))
         return function_callee(heap, &object);
     struct ls_heap_callee callee = {.feedback = feedback_in(heap, &object)};
-    struct object feedback = read_object(heap, callee.feedback);
+    struct ls_v8_object feedback = ls_v8_read(heap, callee.feedback);
     for (size_t i = 1; callee.feedback && i < FEEDBACK_HEADER_WORDS && !callee.shared; i++)
         callee.shared =
-            read_object(heap, feedback.words[i]).type == heap->shared_type ? feedback.words[i] : 0;
+            ls_v8_read(heap, feedback.words[i]).type == heap->shared_type ? feedback.words[i] : 0;
     return callee;
 }
 
@@ -337,18 +300,18 @@ size_t ls_heap_callees(const struct ls_heap *heap, ls_tagged feedback, size_t mo
 
 bool ls_heap_read_function(const struct ls_heap *heap, ls_tagged value,
                            struct ls_heap_function *function) {
-    struct object shared = read_object(heap, value);
+    struct ls_v8_object shared = ls_v8_read(heap, value);
     if (shared.type != heap->shared_type)
         return false;
 
     *function->name = *function->file = '\0';
     function->script = function->source = function->start = function->end = 0;
-    ls_tagged name_or_scope = field(&shared, heap->shared_scope);
-    struct object scope = read_object(heap, name_or_scope);
+    ls_tagged name_or_scope = ls_v8_field(&shared, heap->shared_scope);
+    struct ls_v8_object scope = ls_v8_read(heap, name_or_scope);
     if (scope.type == heap->scope_type)
         read_scope(heap, name_or_scope, &scope, function);
     else
-        ls_heap_read_text(heap, name_or_scope, function->name, sizeof(function->name));
-    read_script(heap, field(&shared, heap->shared_script), function);
+        read_uncompiled(heap, &shared, function);
+    read_script(heap, ls_v8_field(&shared, heap->shared_script), function);
     return true;
 }

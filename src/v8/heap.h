@@ -17,9 +17,14 @@ struct ls_heap {
     struct ls_target target;
     int tagged_size, function_type, shared_type, scope_type, script_type, debug_info_type;
     int cell_type, feedback_type;
-    int fulfil_job_type, callable_job_type, async_function_type, async_generator_type;
+    int object_type, array_type, map_type, bytecode_type, code_type;
+    int fulfil_job_type, reject_job_type, thenable_job_type, callable_job_type;
+    int promise_type, reaction_type, capability_type;
+    int async_function_type, async_generator_type, generator_request_type;
     int first_context_type, last_context_type;
     int function_shared, shared_scope, shared_script, scope_first_variable, script_url;
+    int bytecode_data;
+    int major; /* Of V8's version; 0 if unknown. */
 };
 
 struct ls_heap_function {
@@ -54,14 +59,6 @@ bool ls_heap_read_function(const struct ls_heap *heap, ls_tagged shared,
 size_t ls_heap_callees(const struct ls_heap *heap, ls_tagged feedback, size_t most_slots,
                        struct ls_heap_callee *callees, size_t most);
 
-/* The shared part of the function that a microtask calls or resumes; 0 if `value` is none, or runs
- * only V8's own code. */
-ls_tagged ls_heap_job_function(const struct ls_heap *heap, ls_tagged value);
-
-/* An isolate keeps the microtask that it is running among its roots. Returns that word's offset, or
- * 0 if just now it has none that ls_heap_job_function knows. This takes a millisecond. */
-size_t ls_heap_find_job_field(const struct ls_heap *heap, uint64_t isolate);
-
 /* The length of a string in UTF-16 units; 0 for anything else. */
 uint32_t ls_heap_string_length(const struct ls_heap *heap, ls_tagged value);
 
@@ -70,6 +67,15 @@ size_t ls_heap_read_text(const struct ls_heap *heap, ls_tagged value, char *text
 
 static inline bool ls_tagged_is_object(ls_tagged value) {
     return (value & 7) == 1;
+}
+
+/* The value of a word that is no object. */
+static inline int32_t ls_tagged_integer(ls_tagged value) {
+    return (int32_t)(value >> 32);
+}
+
+static inline ls_tagged ls_tagged_of_integer(int32_t value) {
+    return (uint64_t)(uint32_t)value << 32;
 }
 
 #endif

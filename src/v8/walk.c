@@ -30,6 +30,8 @@ enum {
 enum { CALLEE_REACH = 8 };
 /* Inlined functions are looked for only among this many of the innermost frames. */
 enum { INLINING_DEPTH = 8 };
+/* A module's functions mostly share one scope, and built-ins lie between them. */
+enum { FRAMES_A_SCOPE = 4 };
 /* V8's whole stack is under a megabyte by default, which holds about 12,000 small frames. */
 enum { MOST_FRAMES = 40000, LARGEST_FRAME_BYTES = 1 << 20 };
 /* The exit frame's field is among the isolate's first few dozen words in recent versions, and past
@@ -134,6 +136,18 @@ ls_tagged ls_walk_running(struct ls_walk *walk) {
 
 ls_tagged ls_walk_innermost(struct ls_walk *walk) {
     return shared_of(walk, innermost_frame(walk));
+}
+
+size_t ls_walk_scopes(struct ls_walk *walk, ls_tagged *scopes, size_t most) {
+    size_t count = 0;
+    uint64_t frame = walk->frame;
+    for (size_t depth = 0; frame && count < most && depth < most * FRAMES_A_SCOPE; depth++) {
+        ls_tagged scope = slot(walk, frame, CONTEXT_OR_TYPE_SLOT);
+        if (ls_tagged_is_object(scope) && (count == 0 || scopes[count - 1] != scope))
+            scopes[count++] = scope;
+        frame = caller_of(walk, frame);
+    }
+    return count;
 }
 
 bool ls_walk_refresh(struct ls_walk *walk) {

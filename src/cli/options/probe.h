@@ -21,8 +21,8 @@ enum {
     {"threshold", "Keep iterations this long as stalls (default 50ms)", LS_OPTION_DURATION, \
      .value_name = "D", .least = LS_THRESHOLD_LEAST_NS, .most = 3600 * LS_SECOND}, \
     {"trace", "Also keep every iteration", .type = LS_OPTION_FLAG}, \
-    {"sample-hz", "Also sample stacks outside stalls, N times a second", LS_OPTION_NUMBER, \
-     .value_name = "N", .most = LS_SAMPLE_HZ_MOST}, \
+    {"sample-hz", "Sample busy time N times a second (default 19, later 5); 0 for never", \
+     LS_OPTION_NUMBER, .value_name = "N", .most = LS_SAMPLE_HZ_MOST}, \
     {"service", "Name the program (default: LOOPSCOPE_SERVICE, OTEL_SERVICE_NAME, its script)", \
      LS_OPTION_TEXT, .value_name = "NAME"}, \
     {"without", "Switch parts of the probes off: pool, signals, phases, queues, stacks, requests, " \

@@ -11,6 +11,7 @@
 static char spool[PATH_MAX];
 static int spool_error;
 static unsigned without;
+static bool profiles;
 
 static bool unmarked = true;
 bool *ls_process_is_marked = &unmarked;
@@ -20,6 +21,11 @@ static void configure(void) {
     ls_parts_parse(parts ? parts : "", &without, NULL);
     if (without >> LS_PART_THREAD & 1)
         without |= 1 << LS_PART_STACKS;
+    /* The checkpoints of V8's queue are where a request's context ends. */
+    if (without & (1 << LS_PART_STACKS | 1 << LS_PART_QUEUES))
+        without |= 1 << LS_PART_REQUESTS;
+    const char *hz = getenv(LS_ENV_SAMPLE_HZ);
+    profiles = !(without >> LS_PART_STACKS & 1) && (!hz || !*hz || strtoul(hz, NULL, 10) > 0);
     spool_error = -ls_spool_find(spool, sizeof(spool));
 }
 
@@ -38,6 +44,11 @@ const char *ls_process_spool(void) {
 unsigned ls_process_without(void) {
     ls_process_configure();
     return without;
+}
+
+bool ls_process_profiles(void) {
+    ls_process_configure();
+    return profiles;
 }
 
 extern void __tsan_init(void) __attribute__((weak));

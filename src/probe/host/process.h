@@ -6,7 +6,7 @@
 
 /* Reads from the environment where the probe may write and what it may do. Only the first call
  * does anything: a program can change its environment later, and one under Node's permission model
- * must have no say in either. The next two call it themselves. */
+ * must have no say in either. The next three call it themselves. */
 void ls_process_configure(void);
 
 /* The spool's path; or NULL, with errno set. */
@@ -18,6 +18,9 @@ unsigned ls_process_without(void);
 static inline bool ls_process_wants(enum ls_part part) {
     return !(ls_process_without() >> part & 1);
 }
+
+/* Whether busy time outside stalls is to be sampled. */
+bool ls_process_profiles(void);
 
 /* A process can hold two copies of the probe, one preloaded and one required, and a thread's Node
  * loop must be recorded once. Being exported, this is the preloaded copy's function in both. Sets

@@ -137,6 +137,8 @@ void ls_timeline_end_stall(struct ls_timeline *timeline, enum ls_stall_state sta
     /* Pairs with the sampler, which holds samples back until their stretch proves a stall. */
     LS_RELEASE(timeline->last_stall_id, stall.id);
     timeline->victims_of = ledger->phase < LS_PHASE_OUTSIDE ? stall.id : 0;
+    timeline->after_stall = true;
+    ls_traffic_begin(&timeline->traffic, &timeline->stall_ring, &stall);
     ls_ledger_keep_spans(ledger);
     if (ledger->phase < LS_PHASE_OUTSIDE)
         ls_ledger_measure(ledger, LS_METRIC_BUSY, stall.duration_ns - stall.suspended_ns);
@@ -200,6 +202,7 @@ uint64_t ls_timeline_finish(struct ls_timeline *timeline) {
         ls_timeline_end_stretch(timeline, now, LS_STALL_CUT);
         ls_ledger_begin_wait(ledger);
     }
+    ls_traffic_end(&timeline->traffic, &timeline->stall_ring);
     if (ledger->flush_at != UINT64_MAX)
         ls_ledger_flush_spans(ledger);
     return ledger->since_ns;
@@ -237,11 +240,21 @@ void ls_timeline_yield_to_host(struct ls_timeline *timeline, bool has_work) {
     LS_STORE(timeline->runtime.watch_outside, has_work);
 }
 
+void ls_timeline_before_poll(struct ls_timeline *timeline) {
+    if (ls_traffic_is_counting(&timeline->traffic))
+        ls_traffic_before_poll(&timeline->traffic, &timeline->stall_ring);
+}
+
 void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events) {
     struct ls_victims victims = {.stall_id = timeline->victims_of, .io_events = events};
     timeline->victims_of = 0;
-    if (events)
+    if (events && victims.stall_id)
         ls_ring_write(&timeline->stall_ring, LS_RECORD_VICTIMS, &victims, sizeof(victims));
+    if (events)
+        ls_traffic_found_io(&timeline->traffic);
+    else
+        ls_traffic_end(&timeline->traffic, &timeline->stall_ring);
+    timeline->after_stall = ls_traffic_is_counting(&timeline->traffic);
 }
 
 void ls_timeline_child_died(struct ls_timeline *timeline, uint32_t pid, uint32_t signal) {
@@ -270,7 +283,7 @@ unsigned ls_timeline_begin_sleep(struct ls_timeline *timeline) {
     unsigned queue = timeline->ledger.queue;
     if (timeline->ledger.phase != LS_PHASE_WAIT) {
         ls_timeline_wait(timeline, end_callback(timeline));
-        timeline->victims_of = 0;
+        ls_timeline_victims(timeline, 0);
     }
     return queue;
 }

@@ -12,6 +12,7 @@
 #include "probe/ledger/holds.h"
 #include "probe/ledger/ledger.h"
 #include "probe/ledger/stopwatch.h"
+#include "probe/ledger/traffic.h"
 
 /* What a timeline asks of the runtime that feeds it. Both functions may be NULL. */
 struct ls_runtime {
@@ -47,6 +48,7 @@ struct ls_timeline {
     uint32_t loop_phase; /* Where the loop is, startup or not. */
     uint64_t last_stall_id;
     uint64_t victims_of; /* A stall that ended at the latest poll, or 0. */
+    bool after_stall;    /* Polls are of interest, for that or for `traffic`. */
     struct ls_ledger ledger;
 
     struct ls_runtime runtime;
@@ -56,6 +58,7 @@ struct ls_timeline {
     struct ls_ring_writer stall_ring;
     struct ls_seen seen;
     struct ls_long_wait long_wait;
+    struct ls_traffic_count traffic;
 };
 
 /* The process has had a connection or a datagram. */
@@ -90,7 +93,8 @@ void ls_timeline_woke(struct ls_timeline *timeline, uint64_t now, int timeout_ms
 /* uv_run has returned to a host that calls it itself, with or without work to come. */
 void ls_timeline_yield_to_host(struct ls_timeline *timeline, bool has_work);
 
-/* The poll after a stall found `events` waiting. */
+/* Around each poll while `after_stall`. It found `events` without sleeping. */
+void ls_timeline_before_poll(struct ls_timeline *timeline);
 void ls_timeline_victims(struct ls_timeline *timeline, uint64_t events);
 
 void ls_timeline_child_died(struct ls_timeline *timeline, uint32_t pid, uint32_t signal);

@@ -22,6 +22,7 @@ struct node {
     struct ls_environment environment;
     struct ls_recorder *recorder;
     struct ls_queues queues;
+    struct ls_requests requests;
     struct ls_stacks stacks;
 };
 
@@ -48,6 +49,7 @@ static void stop(void *data) {
     ls_phases_detach(ls_recorder_phases(node->recorder));
     ls_queues_unhook(&node->queues);
     ls_stacks_stop(&node->stacks);
+    ls_requests_stop(&node->requests);
     /* An embedder may end it on another thread, and then the first still points here. */
     if (current != node)
         return;
@@ -116,7 +118,8 @@ static napi_value start(napi_env env, napi_callback_info info) {
     ls_hook_first_poll(NULL);
     struct ls_phases *phases = ls_recorder_phases(node->recorder);
     ls_phases_adopt(phases);
-    ls_queues_hook(&node->queues, phases, node->environment.isolate, ticks);
+    ls_requests_init(&node->requests, node->environment, ls_recorder_sampler(node->recorder));
+    ls_queues_hook(&node->queues, phases, &node->requests, ticks);
     ls_calls_mute();
     ls_stacks_init(&node->stacks, node->environment, ls_recorder_sampler(node->recorder),
                    &node->queues, CALLER);
@@ -128,6 +131,25 @@ static napi_value start(napi_env env, napi_callback_info info) {
 static napi_value plain_function(void (*callback)(const void *info)) {
     return ls_v8.new_function(ls_v8.current_context(ls_v8.current_isolate()), callback, NULL, 0, 0,
                               0);
+}
+
+/* Undefined if they are switched off. */
+static napi_value request_functions(napi_env env) {
+    napi_value object = NULL;
+    ls_napi.get_undefined(env, &object);
+    if (!ls_process_wants(LS_PART_REQUESTS) || ls_v8.major > LS_NEWEST_V8 || !ls_v8.extras)
+        return object;
+    const napi_property_descriptor properties[] = {
+        {.utf8name = "follow", .method = ls_requests_follow},
+        {.utf8name = "begin", .method = ls_requests_begin},
+        {.utf8name = "describe", .method = ls_requests_describe},
+        {.utf8name = "enter", .value = plain_function(ls_requests_enter)},
+        {.utf8name = "extras",
+         .value = ls_v8.extras(ls_v8.current_context(ls_v8.current_isolate()))},
+    };
+    if (ls_napi.create_object(env, &object) == napi_ok)
+        ls_napi.define_properties(env, object, LS_COUNTOF(properties), properties);
+    return object;
 }
 
 /* An N-API function that is collected has its finalizer run from an immediate. That revives a loop
@@ -142,6 +164,7 @@ struct ls_installer ls_addon_prepare(napi_env env) {
         {.utf8name = "waitBegins", .value = plain_function(ls_queues_wait_begins)},
         {.utf8name = "waitEnds", .value = plain_function(ls_queues_wait_ends)},
         {.utf8name = "wraps", .value = wraps},
+        {.utf8name = "requests", .value = request_functions(env)},
     };
     if (ls_napi.create_object(env, &probe) != napi_ok ||
         ls_napi.create_reference(env, probe, 1, &installer.probe) != napi_ok ||

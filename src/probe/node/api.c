@@ -17,10 +17,24 @@
     "EEEPFP12napi_value__P10napi_env__S8_E"
 #define GC_CALLBACK "CallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_"
 
-static const struct {
+#define GLOBALIZE "_ZN2v812api_internal18GlobalizeReferenceEPNS_8internal7IsolateE"
+#define SET_DATA "36SetContinuationPreservedEmbedderDataENS_5LocalINS_5ValueEEE"
+
+struct row {
     size_t offset;
     const char *names[2];
-} functions[] = {
+};
+
+static const struct row optional[] = {
+    ROW(globalize, GLOBALIZE "Pm"),
+    ROW(globalize_word, GLOBALIZE "m"),
+    ROW(dispose_global, "_ZN2v812api_internal13DisposeGlobalEPm"),
+    ROW(extras, "_ZN2v87Context22GetExtrasBindingObjectEv"),
+    ROW(set_context_data, "_ZN2v87Context" SET_DATA),
+    ROW(set_isolate_data, "_ZN2v87Isolate" SET_DATA),
+};
+
+static const struct row functions[] = {
     ROW(current_isolate, "_ZN2v87Isolate13TryGetCurrentEv"),
     ROW(current_context, "_ZN2v87Isolate17GetCurrentContextEv"),
     ROW(microtask_queue, "_ZN2v87Context17GetMicrotaskQueueEv"),
@@ -53,16 +67,21 @@ static const struct {
 struct ls_v8 ls_v8;
 struct ls_napi ls_napi;
 
+static bool load(const struct ls_object *node, const struct row *row) {
+    void *function = ls_object_symbol(node, row->names[0]);
+    if (!function && row->names[1])
+        function = ls_object_symbol(node, row->names[1]);
+    memcpy((char *)&ls_v8 + row->offset, &function, sizeof(function));
+    return function;
+}
+
 const char *ls_v8_load(const struct ls_object *node) {
     for (size_t i = 0; i < LS_COUNTOF(functions); i++) {
-        const char *const *names = functions[i].names;
-        void *function = ls_object_symbol(node, names[0]);
-        if (!function && names[1])
-            function = ls_object_symbol(node, names[1]);
-        if (!function)
-            return names[0];
-        memcpy((char *)&ls_v8 + functions[i].offset, &function, sizeof(function));
+        if (!load(node, &functions[i]))
+            return functions[i].names[0];
     }
+    for (size_t i = 0; i < LS_COUNTOF(optional); i++)
+        load(node, &optional[i]);
 #define LOAD(name)                                                                                 \
     if (!(ls_napi.name = ls_object_symbol(node, "napi_" #name)))                                   \
         return "napi_" #name;

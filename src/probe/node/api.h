@@ -15,8 +15,8 @@
     X(create_string_utf8) X(create_uint32) X(define_properties) \
     X(get_and_clear_last_exception) X(get_boolean) X(get_cb_info) \
     X(get_node_version) X(get_reference_value) X(get_uv_event_loop) \
-    X(get_value_bool) X(get_value_string_utf8) X(get_value_string_utf16) \
-    X(open_handle_scope) X(run_script) \
+    X(get_value_bool) X(get_value_uint32) X(get_value_string_utf8) \
+    X(get_value_string_utf16) X(get_undefined) X(open_handle_scope) X(run_script) \
     X(strict_equals)
 /* clang-format on */
 
@@ -73,6 +73,16 @@ struct ls_v8 {
     /* A function that costs a third of N-API's to call. `behaviour` 0 forbids `new`. */
     napi_value (*new_function)(void *context, void (*callback)(const void *info), void *data,
                                int length, int behaviour, int side_effects);
+
+    /* These may be NULL. A global handle is a word that always points at its object. */
+    uint64_t *(*globalize)(void *isolate, uint64_t *handle);
+    uint64_t *(*globalize_word)(void *isolate, uint64_t word); /* The same, from V8 12. */
+    void (*dispose_global)(uint64_t *global);
+    napi_value (*extras)(void *context);
+    /* Sets the value that promises carry to their reactions; NULL for none. It was a context's, and
+     * from V8 12 is the isolate's. */
+    void (*set_context_data)(void *context, const uint64_t *value);
+    void (*set_isolate_data)(void *isolate, const uint64_t *value);
 
     long major;            /* Of V8's version. */
     struct ls_object node; /* The executable, or libnode. */

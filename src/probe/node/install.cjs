@@ -1,5 +1,8 @@
 // Built into the probe, and evaluated once on each of Node's threads. It has no `require`, and may
-// be called before Node has finished setting `process` up.
+// be called before Node has finished setting `process` up. The build joins it with the scripts that
+// it is given as `modules`.
+
+/** @typedef {{ requests: typeof import('./requests.cjs'), frameworks: typeof import('./frameworks.cjs') }} Modules */
 
 /**
  * @typedef {object} Probe
@@ -8,9 +11,10 @@
  * @property {() => void} waitBegins
  * @property {() => void} waitEnds
  * @property {boolean} wraps Whether nextTick and Atomics.wait may be wrapped.
+ * @property {import('./requests.cjs').RequestProbe} [requests] Unless they are switched off.
  */
 
-(() => {
+module.exports = (/** @type {Modules} */ modules) => {
   'use strict';
   const process = /** @type {NodeJS.Process & { _preload_modules?: string[], moduleLoadList: string[] }} */ (
     globalThis.process
@@ -85,6 +89,8 @@
   /** @type {(() => void) | undefined} */
   let stopWatching;
   let isDecided = false;
+  /** @type {unknown[]} What must not be collected. */
+  const held = [];
 
   /**
    * The probe's self-test looks for this function's name on the stack.
@@ -100,6 +106,7 @@
       const ticks = probe.start(entryScript());
       if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks));
       if (ticks && probe.wraps && isWorker) wrapAtomicsWait(probe);
+      if (ticks && probe.requests) held.push(modules.requests(probe.requests, modules.frameworks()));
       if (!isWorker && process.env.LOOPSCOPE_STRESS_SCRIPT) loadStress(process.env.LOOPSCOPE_STRESS_SCRIPT);
     } catch {
       // Node's own start-up is below us.
@@ -122,5 +129,4 @@
     else stopWatching ??= onRead(isWorker ? 'argv' : 'env', () => '_preload_modules' in process && install(probe));
     return isDecided;
   };
-})();
-//# sourceURL=node:loopscope
+};

@@ -40,7 +40,7 @@ bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file) {
 
 void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
                      const struct ls_js_place *place) {
-    struct ls_raw_frame frame = {.kind = LS_FRAME_JS,
+    struct ls_raw_frame frame = {.kind = place->kind,
                                  .name_size = (uint16_t)strlen(name),
                                  .file_size = (uint16_t)strlen(file)};
     if (place->source) {

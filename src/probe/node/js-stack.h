@@ -26,6 +26,7 @@ bool ls_js_stack_wants(struct ls_js_stack *stack, const char *file);
 
 /* Where in a script a frame is: its line, or else what lets a collector find that. */
 struct ls_js_place {
+    enum ls_frame_kind kind;
     uint64_t source; /* The script's text in V8's heap, or 0 if the place is of no interest. */
     uint32_t line, column;
     struct ls_raw_script script;

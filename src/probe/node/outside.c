@@ -7,7 +7,7 @@
 #include "probe/host/peek.h"
 #include "probe/node/api.h"
 #include "target/arch.h"
-#include "target/cache.h"
+#include "v8/jobs.h"
 
 struct ls_outside ls_outside;
 
@@ -66,33 +66,44 @@ static bool add_frame(void *context, const struct ls_walk_frame *frame) {
     return !stack->full;
 }
 
+struct ls_heap ls_outside_cached_heap(struct ls_target_cache *cache) {
+    struct ls_heap heap = ls_outside.heap;
+    heap.target = ls_target_cache_reset(cache, ls_outside.heap.target);
+    return heap;
+}
+
 void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack) {
     static struct ls_inlining_cache inlining;
     static struct ls_target_cache cache;
     static struct ls_heap cached_heap;
-    cached_heap = ls_outside.heap;
-    cached_heap.target = ls_target_cache_reset(&cache, ls_outside.heap.target);
+    cached_heap = ls_outside_cached_heap(&cache);
     walk->heap = &cached_heap;
     inlining.epoch = ls_monotonic_ns() / LS_SECOND;
     ls_js_stack_clear(stack);
     ls_walk_frames(walk, &inlining, add_frame, stack);
 }
 
+/* Between two jobs there is none, so a search for the field can miss. In a build that keeps the job
+ * elsewhere every one would, so they are counted. */
+enum { MOST_JOB_SEARCHES = 500 };
+
+ls_tagged ls_outside_job(const struct ls_heap *heap, const void *isolate) {
+    static size_t job_field, searches;
+    size_t field = LS_LOAD(job_field);
+    if (!field && ls_outside.exit_field &&
+        __atomic_fetch_add(&searches, 1, __ATOMIC_RELAXED) < MOST_JOB_SEARCHES &&
+        (field = ls_job_find_field(heap, (uintptr_t)isolate)))
+        LS_STORE(job_field, field);
+    return field ? ls_peek_word((uintptr_t)isolate + field) : 0;
+}
+
 void ls_outside_read_job(const void *isolate, struct ls_js_stack *stack) {
-    /* Between two jobs there is none, so both a search and a read can miss. */
-    enum { SEARCHES_A_SECOND = 32, MOST_READS = 4 };
-    static size_t job_field;
-    static uint64_t second, searches;
+    enum { MOST_READS = 4 };
     static struct ls_heap_function function;
     const struct ls_heap *heap = &ls_outside.heap;
     ls_js_stack_clear(stack);
-    uint64_t now_s = ls_monotonic_ns() / LS_SECOND;
-    searches = now_s == second ? searches + 1 : 1;
-    second = now_s;
-    if (!job_field && ls_outside.exit_field && searches <= SEARCHES_A_SECOND)
-        job_field = ls_heap_find_job_field(heap, (uintptr_t)isolate);
-    for (int i = 0; job_field && i < MOST_READS && !stack->frames.count; i++) {
-        ls_tagged shared = ls_heap_job_function(heap, ls_peek_word((uintptr_t)isolate + job_field));
+    for (int i = 0; i < MOST_READS && !stack->frames.count; i++) {
+        ls_tagged shared = ls_job_function(heap, ls_outside_job(heap, isolate));
         if (ls_heap_read_function(heap, shared, &function) && function.source)
             add_frame(stack, &(struct ls_walk_frame){&function, "", .is_job = true});
     }

@@ -5,6 +5,7 @@
 
 #include "probe/host/thread.h"
 #include "probe/node/js-stack.h"
+#include "target/cache.h"
 #include "v8/walk.h"
 
 /* Constant once ls_outside_calibrate has returned. */
@@ -30,6 +31,13 @@ static inline bool ls_outside_may_be_in_call(const void *isolate) {
 /* The first returns false unless it is in one, and the second if the copy has no frame. */
 bool ls_outside_start_in_call(const void *isolate, struct ls_walk *walk);
 bool ls_outside_start_in_copy(const struct ls_stack_copy *copy, struct ls_walk *walk);
+
+/* The heap, read through an emptied cache. */
+struct ls_heap ls_outside_cached_heap(struct ls_target_cache *cache);
+
+/* The microtask that the isolate is running; between two, or if it cannot be found, some other
+ * value. Any thread. */
+ls_tagged ls_outside_job(const struct ls_heap *heap, const void *isolate);
 
 /* Under the watchdog's lock. Right only if no GC has run since the start. */
 void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack);

@@ -59,6 +59,7 @@ static __attribute__((noinline)) void drain(struct ls_queues *queues, void *queu
     }
     queues->in_checkpoint = true;
     queues->checkpoint(queue, isolate);
+    ls_requests_at_checkpoint(queues->requests);
     queues->in_checkpoint = false;
     /* Node runs the ticks that microtasks have queued at once, so the drain goes on. */
     if (queues->ticks->queued != queued)
@@ -74,12 +75,16 @@ static void on_checkpoint(void *queue, void *isolate) {
     struct ls_timeline *timeline = &queues->phases->timeline;
     if (LS_UNLIKELY(queues->in_checkpoint || queues != current)) {
         /* V8 will do nothing, or an embedder has lent the isolate to another thread. */
-    } else if (words[WORD_SIZE] || ls_timeline_phase(timeline) == LS_PHASE_STARTUP) {
+        queues->checkpoint(queue, isolate);
+        return;
+    }
+    ls_requests_at_checkpoint(queues->requests);
+    if (words[WORD_SIZE] || ls_timeline_phase(timeline) == LS_PHASE_STARTUP) {
         drain(queues, queue, isolate);
         return;
-    } else if (ls_timeline_phase(timeline) != LS_PHASE_CHECK ||
-               ls_timeline_queue(timeline) != LS_QUEUE_CALLBACK ||
-               ls_outside_may_be_in_call(isolate)) {
+    }
+    if (ls_timeline_phase(timeline) != LS_PHASE_CHECK ||
+        ls_timeline_queue(timeline) != LS_QUEUE_CALLBACK || ls_outside_may_be_in_call(isolate)) {
         end_callback(queues, words);
     } else if (ls_phases_has_idle_handles(queues->phases)) {
         /* Between immediates Node comes here from JavaScript. From C++ it comes after the last, and
@@ -94,8 +99,10 @@ void ls_queues_ticks_begin(const void *info LS_UNUSED) {
     struct ls_queues *queues = current;
     if (queues && LS_UNLIKELY(ls_timeline_is_starting(&queues->phases->timeline)))
         on_first_drain(queues);
-    if (queues && LS_LIKELY(queues->microtasks))
-        ls_timeline_switch_queue(&queues->phases->timeline, LS_QUEUE_TICK);
+    if (!queues || LS_UNLIKELY(!queues->microtasks))
+        return;
+    ls_requests_before_ticks(queues->requests);
+    ls_timeline_switch_queue(&queues->phases->timeline, LS_QUEUE_TICK);
 }
 
 static void on_gc_begins(void *isolate LS_UNUSED, int type LS_UNUSED, int flags LS_UNUSED,
@@ -148,7 +155,9 @@ static void restore_vtable(struct ls_queues *queues) {
 
 static void give_up(struct ls_queues *queues, enum ls_gap gap) {
     restore_vtable(queues);
-    ls_timeline_give_up(&queues->phases->timeline, LS_MEASURES_OF_QUEUES, gap);
+    LS_STORE(queues->requests->is_off, true);
+    ls_timeline_give_up(&queues->phases->timeline, LS_MEASURES_OF_QUEUES | LS_MEASURES_REQUESTS,
+                        gap);
 }
 
 /* Two microtasks of our own complete the self-test. Running a checkpoint to test it at once would
@@ -181,11 +190,12 @@ bool ls_queues_are_taken(void *isolate) {
     return !ls_object_find((void *)queue_of(isolate)[WORD_VTABLE], &holder);
 }
 
-void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases, void *isolate,
-                    struct ls_ticks *ticks) {
+void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases,
+                    struct ls_requests *requests, struct ls_ticks *ticks) {
     current = queues;
     queues->phases = phases;
-    queues->isolate = isolate;
+    queues->requests = requests;
+    queues->isolate = requests->node.isolate;
     queues->ticks = ticks;
     queues->hooked_late = ls_v8.running_microtasks(queues->isolate);
     ls_v8.add_gc_prologue(queues->isolate, on_gc_begins, queues, ALL_GC_TYPES);

@@ -4,6 +4,7 @@
 #ifndef LS_QUEUES_H
 #define LS_QUEUES_H
 
+#include "probe/node/requests.h"
 #include "probe/uv/phases.h"
 
 #define LS_MEASURES_OF_QUEUES (LS_MEASURES_CALLBACKS | LS_MEASURES_TICKS | LS_MEASURES_MICROTASKS)
@@ -20,6 +21,7 @@ struct ls_queues {
     struct ls_phases *phases;
     void *isolate;
     struct ls_ticks *ticks;
+    struct ls_requests *requests;
     uintptr_t *microtasks; /* V8's queue, as words; NULL unless hooked. The watchdog reads it. */
     void (*checkpoint)(void *queue, void *isolate);
     bool has_drained;
@@ -36,8 +38,8 @@ struct ls_queues {
 bool ls_queues_are_taken(void *isolate);
 
 /* For zeroed `queues`. They, and `ticks`, must stay valid until ls_queues_unhook. */
-void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases, void *isolate,
-                    struct ls_ticks *ticks);
+void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases,
+                    struct ls_requests *requests, struct ls_ticks *ticks);
 void ls_queues_unhook(struct ls_queues *queues);
 
 /* For JavaScript to call: from the marker at the head of the tick queue, and around a worker's

@@ -4,6 +4,8 @@
  * and the late answer serves only to sharpen the lines of the callers that are still there. */
 #include "probe/node/stacks.h"
 
+#include <errno.h>
+
 #include "core/clock.h"
 #include "probe/host/peek.h"
 #include "probe/host/process.h"
@@ -37,6 +39,7 @@ static LS_THREAD_LOCAL struct ls_stacks *current;
 /* Used under the watchdog's lock. */
 static struct ls_walk walk_start;
 static struct ls_stack_copy stack_copy;
+static struct ls_target_cache cache;
 
 static struct ls_moment moment_of(const struct ls_stacks *stacks) {
     struct ls_moment moment = ls_timeline_moment(stacks->sampler->timeline);
@@ -63,12 +66,6 @@ static bool came_late(const struct ls_stacks *stacks) {
            ls_minus(after->gc_count, before->gc_count) / 2 > MOST_PAUSES;
 }
 
-static ls_tagged serving_function(const void *isolate) {
-    struct ls_walk walk;
-    bool needed = ls_v8.major >= UNCHECKED_LOOPS_V8;
-    return needed && ls_outside_start_in_call(isolate, &walk) ? ls_walk_innermost(&walk) : 0;
-}
-
 static void answer(void *isolate, void *data LS_UNUSED) {
     struct ls_stacks *stacks = current;
     if (!stacks || isolate != stacks->node.isolate || LS_ACQUIRE(stacks->request) != ASKED)
@@ -78,8 +75,16 @@ static void answer(void *isolate, void *data LS_UNUSED) {
         LS_STORE(stacks->async_id, (uint64_t)(int64_t)ls_v8.execution_async_id(isolate));
     stacks->answered = moment_of(stacks);
     stacks->at_answer = effort_of(stacks);
-    stacks->served_in = serving_function(isolate);
+    int saved_errno = errno;
     ls_trace_take(&stacks->node, &stacks->answer);
+    /* Only now, since V8 may have collected garbage to make room for the trace. */
+    struct ls_walk walk;
+    bool has_walk = ls_outside_start_in_call(isolate, &walk);
+    stacks->served_in =
+        has_walk && ls_v8.major >= UNCHECKED_LOOPS_V8 ? ls_walk_innermost(&walk) : 0;
+    ls_surroundings_read(stacks->queues, has_walk ? &walk : NULL, &stacks->answer_cache,
+                         &stacks->answer, &stacks->answer_request);
+    errno = saved_errno;
     stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
     /* Pairs with the watchdog's load in collect_answer. */
     LS_RELEASE(stacks->request, ANSWERED);
@@ -90,6 +95,7 @@ static void ask(struct ls_stacks *stacks) {
 
     stacks->was_native = stacks->has_pause = stacks->in_doubt = false;
     stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
+    stacks->rough_request = 0;
     /* Pairs with the first load in answer. */
     LS_RELEASE(stacks->request, ASKED);
     ls_v8.request_interrupt(stacks->node.isolate, answer, NULL);
@@ -100,19 +106,31 @@ static void ask(struct ls_stacks *stacks) {
 static void submit(struct ls_stacks *stacks, struct ls_observation observation) {
     if (stacks->has_pause) {
         stacks->has_pause = false;
-        ls_sampler_submit(stacks->sampler, &(struct ls_observation){.moment = stacks->pause,
-                                                                    .syscall = -1,
-                                                                    .frames = observation.frames,
-                                                                    .snapshot = LS_NO_RECORD});
+        ls_sampler_submit(
+            stacks->sampler,
+            &(struct ls_observation){
+                .moment = stacks->pause,
+                .syscall = -1,
+                .frames = observation.frames,
+                .request = stacks->pause.job == observation.moment.job ? observation.request : 0,
+                .snapshot = LS_NO_RECORD});
     }
     ls_sighting_tell(&stacks->sighting, &observation);
     ls_sampler_submit(stacks->sampler, &observation);
 }
 
-static void submit_frames(struct ls_stacks *stacks, struct ls_moment moment, uint64_t frames) {
-    submit(stacks,
-           (struct ls_observation){
-               .moment = moment, .syscall = -1, .frames = frames, .snapshot = LS_NO_RECORD});
+static void submit_frames(struct ls_stacks *stacks, struct ls_moment moment, uint64_t frames,
+                          uint64_t request) {
+    submit(stacks, (struct ls_observation){.moment = moment,
+                                           .syscall = -1,
+                                           .frames = frames,
+                                           .snapshot = LS_NO_RECORD,
+                                           .request = request});
+}
+
+static uint64_t learn(struct ls_stacks *stacks, const struct ls_request_facts *request) {
+    ls_served_learn(&stacks->sampler->served, request);
+    return request->id;
 }
 
 static bool is_draining(const struct ls_moment *moment) {
@@ -145,7 +163,8 @@ static bool submit_job(struct ls_stacks *stacks) {
         return false;
     ls_scripts_publish(&stacks->scripts, &stacks->sampler->ring, &stack.frames);
     submit_frames(stacks, stacks->answered,
-                  ls_sample_ring_frames(&stacks->sampler->ring, &stack.frames));
+                  ls_sample_ring_frames(&stacks->sampler->ring, &stack.frames),
+                  learn(stacks, &stacks->answer_request));
     return true;
 }
 
@@ -158,7 +177,7 @@ static void submit_answer(struct ls_stacks *stacks) {
     bool same_job = (uint32_t)answered->step == (uint32_t)asked->step;
     if (answered->time_ns - asked->time_ns >= PROMPT_NS &&
         (answered->stretch_ns != asked->stretch_ns || !(same_job || is_draining(answered)))) {
-        submit_frames(stacks, *asked, LS_NO_RECORD);
+        submit_frames(stacks, *asked, LS_NO_RECORD, 0);
         return;
     }
     submit(stacks, (struct ls_observation){
@@ -168,6 +187,7 @@ static void submit_answer(struct ls_stacks *stacks) {
                        .snapshot = LS_NO_RECORD,
                        .answered = stacks->answer.frames.count > 0,
                        .served_by = stacks->served_in,
+                       .request = learn(stacks, &stacks->answer_request),
                    });
 }
 
@@ -184,7 +204,7 @@ static bool collect_answer(struct ls_stacks *stacks, bool may_retry) {
     if (stacks->in_doubt && !stacks->was_native &&
         stacks->at_answer.cpu_ns > stacks->at_ask.cpu_ns + SHORT_CALL_NS) {
         stacks->was_native = true;
-        submit_frames(stacks, stacks->asked, stacks->rough_position);
+        submit_frames(stacks, stacks->asked, stacks->rough_position, stacks->rough_request);
     }
     if (stacks->was_native || came_late(stacks)) {
         refine(stacks);
@@ -199,12 +219,28 @@ static bool collect_answer(struct ls_stacks *stacks, bool may_retry) {
     return false;
 }
 
-/* Decodes `walk_start`, which was copied while the GC count was `gc_before`. */
-static bool read_rough(struct ls_stacks *stacks, uint64_t gc_before) {
+static bool is_same_step(struct ls_moment a, struct ls_moment b) {
+    return a.stretch_ns == b.stretch_ns && a.step == b.step && a.queue == b.queue;
+}
+
+/* Decodes `walk_start`, which was copied after `moment`, while the GC count was `gc_before`. */
+static bool read_rough(struct ls_stacks *stacks, struct ls_moment moment, uint64_t gc_before) {
     static struct ls_js_stack stack;
+    static struct ls_walk walk;
+    struct ls_request_facts request;
+    walk = walk_start;
     ls_outside_read(&walk_start, &stack);
+    size_t size = stack.frames.size, count = stack.frames.count;
+    ls_surroundings_read(stacks->queues, &walk, &cache, &stack, &request);
     if (gc_before % 2 || ls_queues_gc_count(stacks->queues) != gc_before)
         return false;
+    /* The stack is a copy, but its surroundings are as they are now. */
+    if (!is_same_step(moment, moment_of(stacks))) {
+        stack.frames.size = size;
+        stack.frames.count = count;
+        request.id = 0;
+    }
+    stacks->rough_request = learn(stacks, &request);
     ls_scripts_publish(&stacks->scripts, &stacks->sampler->ring, &stack.frames);
     stacks->rough_position = ls_sample_ring_frames(&stacks->sampler->ring, &stack.frames);
     return true;
@@ -215,13 +251,15 @@ static void submit_rough(struct ls_stacks *stacks, struct ls_moment moment,
     bool has_snapshot =
         stacks->snapshot_frames == stacks->rough_position && moment.queue != LS_QUEUE_GC;
     stacks->was_native = true;
-    submit(stacks, (struct ls_observation){
-                       .moment = moment,
-                       .state = status->state,
-                       .syscall = status->syscall,
-                       .frames = stacks->rough_position,
-                       .snapshot = has_snapshot ? stacks->snapshot_position : LS_NO_RECORD,
-                   });
+    submit(stacks,
+           (struct ls_observation){
+               .moment = moment,
+               .state = status->state,
+               .syscall = status->syscall,
+               .frames = stacks->rough_position,
+               .request = stacks->rough_position == LS_NO_RECORD ? 0 : stacks->rough_request,
+               .snapshot = has_snapshot ? stacks->snapshot_position : LS_NO_RECORD,
+           });
 }
 
 /* The native frames end where the JavaScript ones begin, at `frame` if that is known. */
@@ -255,7 +293,7 @@ static void sample_call(struct ls_stacks *stacks, const struct ls_thread_status 
                         struct ls_moment moment, uint64_t gc_before) {
     uintptr_t exit_frame = walk_start.frame;
     stacks->was_native = true;
-    if (!read_rough(stacks, gc_before))
+    if (!read_rough(stacks, moment, gc_before))
         return;
     if (status->state != LS_STATE_RUNNING) {
         if (ls_thread_copy_blocked(stacks->sampler->thread, status, &stack_copy))
@@ -286,7 +324,7 @@ static void sample_elsewhere(struct ls_stacks *stacks, const struct ls_thread_st
         stacks->rough_position = LS_NO_RECORD;
         if (ls_outside_start_in_copy(&stack_copy, &walk_start) &&
             (gc_now == stacks->signalled.gc_count || ls_walk_refresh(&walk_start)))
-            read_rough(stacks, gc_now);
+            read_rough(stacks, stacks->signalled.moment, gc_now);
         keep_snapshot(stacks, stacks->rough_position == LS_NO_RECORD ? 0 : walk_start.frame);
         submit_rough(stacks, stacks->signalled.moment, status);
     }
@@ -321,6 +359,7 @@ static bool begin_sample(struct ls_stacks *stacks, const struct ls_thread_status
     if (status->state == LS_STATE_RUNNING && ls_v8.major >= UNCHECKED_LOOPS_V8)
         ls_sighting_step(&stacks->sighting, stacks->sampler, &stack_copy, &walk_start);
     uint64_t gc_before = ls_queues_gc_count(stacks->queues);
+    struct ls_moment before = moment_of(stacks);
     bool in_call =
         gc_before % 2 == 0 && ls_outside_start_in_call(stacks->node.isolate, &walk_start);
     stacks->retries = 0;
@@ -333,14 +372,14 @@ static bool begin_sample(struct ls_stacks *stacks, const struct ls_thread_status
         return false;
     }
     if (in_call && status->state != LS_STATE_RUNNING) {
-        sample_call(stacks, status, stacks->asked, gc_before);
+        sample_call(stacks, status, before, gc_before);
         return false;
     }
     /* No answer from a thread in a native call can mean a long call, or a short one on a thread
      * that has just lost its CPU. So the stack is read now, and the CPU time until the answer
      * decides. */
     if (in_call && !answer_comes_soon(stacks))
-        stacks->in_doubt = read_rough(stacks, gc_before);
+        stacks->in_doubt = read_rough(stacks, before, gc_before);
     return is_draining(&stacks->asked);
 }
 
@@ -353,6 +392,7 @@ static bool sample(void *data, const struct ls_thread_status *status) {
     uint32_t request = LS_ACQUIRE(stacks->request);
     if (!status)
         return request != IDLE && ls_monotonic_ns() - stacks->asked.time_ns < RETRY_WAIT_NS;
+    ls_requests_look(stacks->queues->requests, moment_of(stacks));
     if (request == IDLE)
         return begin_sample(stacks, status);
     if (request == ASKED)
@@ -364,11 +404,11 @@ static void settle(void *data) {
     struct ls_stacks *stacks = data;
     collect_answer(stacks, false);
     if (stacks->in_doubt && !stacks->was_native && LS_LOAD(stacks->request) != IDLE)
-        submit_frames(stacks, stacks->asked, stacks->rough_position);
+        submit_frames(stacks, stacks->asked, stacks->rough_position, stacks->rough_request);
     stacks->in_doubt = false;
     ls_sighting_reset(&stacks->sighting);
     if (stacks->has_pause)
-        submit_frames(stacks, stacks->pause, LS_NO_RECORD);
+        submit_frames(stacks, stacks->pause, LS_NO_RECORD, 0);
     stacks->rough_position = LS_NO_RECORD;
 }
 

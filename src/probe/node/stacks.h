@@ -7,6 +7,7 @@
 #include "probe/node/js-stack.h"
 #include "probe/node/scripts.h"
 #include "probe/node/sighting.h"
+#include "probe/node/surroundings.h"
 #include "probe/sampler/sampler.h"
 
 /* A thread's totals at one instant. */
@@ -36,6 +37,7 @@ struct ls_stacks {
     bool has_pause; /* `pause` is a moment in GC that no sample stands for yet. */
     struct ls_moment pause;
     uint64_t rough_position; /* Of the stack last read from outside, or LS_NO_RECORD. */
+    uint64_t rough_request;  /* The id of the request that it ran for, or 0. */
     uint64_t snapshot_position, snapshot_frames, snapshot_ns;
 
     struct {
@@ -48,6 +50,8 @@ struct ls_stacks {
     ls_tagged served_in; /* The function whose code served the last interrupt. */
     struct ls_sent_scripts scripts;
     struct ls_js_stack answer;
+    struct ls_request_facts answer_request;
+    struct ls_target_cache answer_cache;
 };
 
 /* Its data is a `struct ls_stacks`. */

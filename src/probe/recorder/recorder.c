@@ -113,6 +113,8 @@ static struct ls_status first_status(const struct ls_recorder_options *options) 
         status.measures &= ~LS_MEASURES_THREADPOOL;
     if (!ls_process_wants(LS_PART_STACKS))
         status.measures &= ~LS_MEASURES_STACKS;
+    if (ls_process_profiles())
+        status.measures |= LS_MEASURES_HOT;
     if (ls_libuv.limitation)
         snprintf(status.note, sizeof(status.note), "%s", ls_libuv.limitation);
     return status;
@@ -186,7 +188,8 @@ static void start_watching(struct ls_recorder *recorder) {
         return;
     ls_cpu_baseline(&timeline->seen.cpu, 0, (struct ls_thread_times){0});
     if (ls_process_wants(LS_PART_THREAD))
-        ls_timeline_give_up(timeline, LS_MEASURES_STACKS, LS_GAP_NO_THREAD);
+        ls_timeline_give_up(timeline, LS_MEASURES_STACKS | LS_MEASURES_HOT | LS_MEASURES_REQUESTS,
+                            LS_GAP_NO_THREAD);
 }
 
 void ls_recorder_watch(struct ls_recorder *recorder) {

@@ -30,6 +30,7 @@ void ls_sampler_init(struct ls_sampler *sampler, struct ls_timeline *timeline,
                      void *data) {
     *sampler =
         (struct ls_sampler){.timeline = timeline, .thread = thread, .engine = engine, .data = data};
+    sampler->rhythm.hz = timeline->ledger.segment->identity.sample_hz;
     ls_sample_ring_init(&sampler->ring, timeline->ledger.segment);
 }
 
@@ -45,18 +46,44 @@ static uint64_t stall_id(const struct ls_sampler *sampler) {
     return ls_stall_id(sampler->timeline->ledger.segment, LS_STALL_BUSY, sampler->stretch_ns);
 }
 
+static void write_sample(struct ls_sampler *sampler, struct ls_sample sample) {
+    struct ls_ring_writer *ring = &sampler->ring.writer;
+    ls_served_collect(&sampler->served, ring);
+    sample.request = ls_served_write(&sampler->served, ring, sample.request, sample.stall_id);
+    ls_ring_write(ring, LS_RECORD_SAMPLE, &sample, sizeof(sample));
+}
+
+/* At the default rate, a stall's own samples stand for its time. */
+static void write_held_busy(struct ls_sampler *sampler, bool stalled) {
+    struct ls_held *held = &sampler->held_busy;
+    for (size_t i = 0; i < held->count && (!stalled || sampler->rhythm.hz); i++) {
+        held->samples[i].stalled = stalled;
+        write_sample(sampler, held->samples[i]);
+    }
+    held->count = 0;
+}
+
+/* The stretch is a stall. */
 static void write_held(struct ls_sampler *sampler) {
-    for (size_t i = 0; i < sampler->held_count; i++)
-        ls_ring_write(&sampler->ring.writer, LS_RECORD_SAMPLE, &sampler->held[i],
-                      sizeof(*sampler->held));
-    sampler->held_count = 0;
+    for (size_t i = 0; i < sampler->held.count; i++)
+        write_sample(sampler, sampler->held.samples[i]);
+    sampler->held.count = 0;
+    write_held_busy(sampler, true);
 }
 
 static void hold(struct ls_sampler *sampler, const struct ls_sample *sample) {
-    if (sampler->held_count == LS_COUNTOF(sampler->held) && sampler->published_ns)
+    struct ls_held *held = &sampler->held;
+    if (held->count == LS_COUNTOF(held->samples) && sampler->published_ns)
         write_held(sampler);
-    if (sampler->held_count < LS_COUNTOF(sampler->held))
-        sampler->held[sampler->held_count++] = *sample;
+    if (held->count < LS_COUNTOF(held->samples))
+        held->samples[held->count++] = *sample;
+}
+
+static void hold_busy(struct ls_sampler *sampler, const struct ls_sample *sample) {
+    struct ls_held *held = &sampler->held_busy;
+    if (held->count == LS_COUNTOF(held->samples))
+        write_held_busy(sampler, sampler->published_ns);
+    held->samples[held->count++] = *sample;
 }
 
 static void restart(struct ls_sampled *sampled, uint64_t key) {
@@ -131,17 +158,14 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
         .answered = observation->answered,
         .witnessed = observation->witnessed,
         .job = moment->job,
-        .request = LS_NO_RECORD,
+        .request = observation->request,
         .target = observation->syscall < 0 ? LS_NO_RECORD : sampler->target,
     };
-    for (size_t i = 0; i < LS_COUNTOF(sampler->owed); i++) {
-        if (moment->time_ns >= sampler->owed[i].since_ns) {
-            sample.weight_ns += sampler->owed[i].ns;
-            sampler->owed[i].ns = 0;
-        }
-    }
-    if (sample.weight_ns)
-        ls_ring_write(&sampler->ring.writer, LS_RECORD_SAMPLE, &sample, sizeof(sample));
+    sample.weight_ns = ls_rhythm_take(&sampler->rhythm, moment->time_ns);
+    if (sample.weight_ns && moment->stretch_ns == sampler->stretch_ns)
+        hold_busy(sampler, &sample);
+    else if (sample.weight_ns)
+        write_sample(sampler, sample);
     if (moment->stretch_ns != sampler->stretch_ns || moment->time_ns <= sampler->covered_ns)
         return;
 
@@ -161,9 +185,10 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
 void ls_sampler_return(struct ls_sampler *sampler, uint64_t frames, uint64_t later) {
     if (frames == LS_NO_RECORD || later == LS_NO_RECORD)
         return;
-    for (size_t i = 0; i < sampler->held_count; i++) {
-        if (sampler->held[i].frames == frames && sampler->held[i].later == LS_NO_RECORD)
-            sampler->held[i].later = later;
+    for (struct ls_sample *sample = sampler->held.samples;
+         sample < sampler->held.samples + sampler->held.count; sample++) {
+        if (sample->frames == frames && sample->later == LS_NO_RECORD)
+            sample->later = later;
     }
     struct ls_return record = {stall_id(sampler), frames, later};
     if (sampler->published_ns)
@@ -177,18 +202,20 @@ static void settle(struct ls_sampler *sampler) {
     /* Pairs with ls_timeline_end_stall. */
     if (sampler->published_ns || LS_ACQUIRE(sampler->timeline->last_stall_id) == stall_id(sampler))
         write_held(sampler);
+    write_held_busy(sampler, false);
     sampler->stretch_ns = 0;
 }
 
 void ls_sampler_stop(struct ls_sampler *sampler) {
     settle(sampler);
+    ls_served_collect(&sampler->served, &sampler->ring.writer);
     ls_signal_cancel_stack(&sampler->request);
 }
 
 static void begin(struct ls_sampler *sampler, uint64_t stretch_ns) {
     sampler->stretch_ns = sampler->covered_ns = stretch_ns;
     sampler->frozen_covered_ns = sampler->published_ns = sampler->due_ns = sampler->cost_ns = 0;
-    sampler->held_count = sampler->this_step.ns = 0;
+    sampler->held.count = sampler->this_step.ns = 0;
     sampler->queued_covered_ns = 0;
     sampler->revisit = false;
     sampler->work = (struct ls_seen_work){.since_ns = stretch_ns};
@@ -209,15 +236,6 @@ static void publish(struct ls_sampler *sampler, uint64_t now) {
     ls_ring_write(&sampler->ring.writer, LS_RECORD_STALL, &stall, sizeof(stall));
     write_held(sampler);
     sampler->published_ns = now;
-}
-
-static uint64_t scrambled(uint64_t now) {
-    return ls_hash_word(0, now) >> 16;
-}
-
-/* Varied by a quarter either way, so as not to keep step with the program's own rhythm. */
-static uint64_t jittered(uint64_t period_ns, uint64_t now) {
-    return period_ns * 3 / 4 + scrambled(now) % (period_ns / 2 + 1);
 }
 
 /* Each long callback or drain may have a culprit of its own, and so may the short work after one.
@@ -289,7 +307,7 @@ static bool examine(struct ls_sampler *sampler, uint64_t now, struct ls_thread_s
     return true;
 }
 
-static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profile_period_ns) {
+static uint64_t sample(struct ls_sampler *sampler, uint64_t now) {
     struct ls_thread_status status;
     follow_work(sampler, now);
     bool due = now >= sampler->due_ns;
@@ -302,9 +320,9 @@ static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profil
         sampler->revisit =
             ls_process_wants(LS_PART_STACKS) && sampler->engine->sample(sampler->data, &status);
         sampler->period_ns = stall_period_ns(sampler, now);
-        if (profile_period_ns)
-            sampler->period_ns = LS_MIN(sampler->period_ns, profile_period_ns);
-        sampler->due_ns = now + jittered(sampler->period_ns, now);
+        if (sampler->rhythm.hz)
+            sampler->period_ns = LS_MIN(sampler->period_ns, ls_rhythm_period_ns(&sampler->rhythm));
+        sampler->due_ns = now + ls_jittered(sampler->period_ns, now);
     }
     publish(sampler, now);
     uint64_t look_ns = LS_MAX(sampler->timeline->ledger.threshold_ns / PATIENCE_PARTS,
@@ -312,30 +330,6 @@ static uint64_t sample(struct ls_sampler *sampler, uint64_t now, uint64_t profil
     look_ns = LS_MAX(look_ns, SHORTEST_PERIOD_NS);
     return LS_MIN(sampler->revisit ? ls_monotonic_ns() + REVISIT_NS : now + look_ns,
                   sampler->due_ns);
-}
-
-/* Each instant of the profile's own rhythm that finds the loop busy gets a sample taken just then.
- * One that waited for a stall's rhythm could fall in the next stretch, and would charge the end of
- * one callback to the start of another. Returns whether this is such an instant. */
-static bool profile_is_due(struct ls_sampler *sampler, uint64_t now, uint64_t period_ns,
-                           uint64_t busy_since_ns) {
-    if (now < sampler->profile_due_ns)
-        return false;
-    /* A parked watchdog is woken by the start of work, which is no random instant. */
-    bool slept_through =
-        now - sampler->profile_due_ns > period_ns && busy_since_ns > sampler->profile_due_ns;
-    uint64_t weight_ns = LS_MIN(now - sampler->profiled_ns, 2 * period_ns);
-    sampler->profile_due_ns =
-        now + (slept_through ? scrambled(now) % period_ns : jittered(period_ns, now));
-    sampler->profiled_ns = slept_through ? sampler->profile_due_ns - period_ns : now;
-    if (!busy_since_ns || slept_through)
-        return false;
-    if (sampler->owed[1].ns)
-        sampler->owed[0] =
-            (struct ls_owed){sampler->owed[0].ns + sampler->owed[1].ns, sampler->owed[1].since_ns};
-    sampler->owed[1] = (struct ls_owed){weight_ns, now};
-    sampler->due_ns = 0;
-    return true;
 }
 
 /* A stretch that is too young to be sampled may yet be a stall, and its beginning must count. */
@@ -363,23 +357,26 @@ static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
         settle(sampler);
 
     uint64_t patience_ns = ledger->threshold_ns / PATIENCE_PARTS;
-    uint32_t hz = ledger->segment->identity.sample_hz;
-    uint64_t profile_period_ns = hz ? LS_SECOND / hz : 0;
-    uint64_t next_ns = (busy ? stretch_ns : now) + patience_ns;
+    uint64_t next_ns = (busy ? stretch_ns : now) + patience_ns, profile_ns = UINT64_MAX;
     bool due = busy && now >= next_ns;
-    if (hz) {
-        bool profile_due = profile_is_due(sampler, now, profile_period_ns, busy ? stretch_ns : 0);
+    if (due)
+        ls_traffic_look(&sampler->timeline->traffic, stretch_ns);
+    if (LS_LOAD(ledger->segment->status.measures) & LS_MEASURES_HOT) {
+        bool counts =
+            busy && (sampler->rhythm.hz || !sampler->stretch_ns || !sampler->published_ns);
+        bool profile_due = ls_rhythm_is_due(&sampler->rhythm, now, counts ? stretch_ns : 0);
+        sampler->due_ns = profile_due ? 0 : sampler->due_ns;
         due |= busy && now >= stretch_ns && (profile_due || sampler->stretch_ns);
-        next_ns = LS_MIN(next_ns, sampler->profile_due_ns);
+        profile_ns = sampler->rhythm.due_ns;
     }
     if (!due) {
         note_times(sampler, busy ? stretch_ns : 0, now);
-        return LS_MIN(next_ns, now + LONGEST_PERIOD_NS);
+        return LS_MIN(LS_MIN(next_ns, profile_ns), now + LONGEST_PERIOD_NS);
     }
     if (!sampler->stretch_ns)
         begin(sampler, stretch_ns);
-    next_ns = sample(sampler, now, profile_period_ns);
-    return hz ? LS_MIN(next_ns, sampler->profile_due_ns) : next_ns;
+    next_ns = sample(sampler, now);
+    return LS_MIN(next_ns, profile_ns);
 }
 
 static void look_for_hold(struct ls_sampler *sampler, uint64_t now) {
@@ -394,6 +391,7 @@ static void look_for_hold(struct ls_sampler *sampler, uint64_t now) {
 
 uint64_t ls_sampler_step(struct ls_sampler *sampler, uint64_t now, bool *active) {
     uint64_t next_ns = look(sampler, now, active);
+    ls_served_collect(&sampler->served, &sampler->ring.writer);
     if (sampler->timeline->seen.cpu.seen_ns == now)
         look_for_hold(sampler, now);
     LS_STORE(sampler->timeline->seen.cpu.due_ns, next_ns);

@@ -7,6 +7,8 @@
 
 #include "probe/host/signal.h"
 #include "probe/ledger/timeline.h"
+#include "probe/sampler/rhythm.h"
+#include "probe/sampler/served.h"
 #include "probe/spool/sample-ring.h"
 
 /* What takes a loop's stacks. Its functions get the `data` that it was given with. */
@@ -30,6 +32,7 @@ struct ls_observation {
     bool has_addresses;        /* The frames need the maps. */
     bool answered, witnessed;  /* These are as in `struct ls_sample`. */
     uint64_t served_by, running, running_name;
+    uint64_t request; /* The id of one that `served` has learnt, or 0. */
 };
 
 struct ls_sampler {
@@ -38,7 +41,8 @@ struct ls_sampler {
     const struct ls_thread_handle *thread;
     struct ls_sample_ring ring;
     struct ls_stack_request request; /* Cancelled when the loop is no longer watched. */
-    uint64_t cost_ns;                /* What the last sample cost the loop. */
+    struct ls_served_table served;
+    uint64_t cost_ns; /* What the last sample cost the loop. */
 
     const struct ls_engine *engine;
     void *data;
@@ -52,12 +56,7 @@ struct ls_sampler {
     uint64_t target; /* What the thread was last seen blocked on. */
     bool revisit;
 
-    /* For `sample_hz`: busy time that no sample stands for yet, oldest first, and the last and next
-     * look. Only a sample from `since_ns` on may stand for it. */
-    struct ls_owed {
-        uint64_t ns, since_ns;
-    } owed[2];
-    uint64_t profiled_ns, profile_due_ns;
+    struct ls_rhythm rhythm;
 
     /* The callback or drain of a recent look, and since when the work has been of that sort. */
     struct ls_seen_work {
@@ -69,9 +68,12 @@ struct ls_sampler {
     struct ls_piece this_step;
     struct ls_holds holds;
 
-    /* Samples wait here until their stretch proves a stall. */
-    size_t held_count;
-    struct ls_sample held[64];
+    /* Samples wait here until their stretch proves a stall, or not. Until then their `request` is
+     * an id. */
+    struct ls_held {
+        size_t count;
+        struct ls_sample samples[64];
+    } held, held_busy;
 };
 
 /* Before the watchdog knows the loop, and after its timeline has begun. */
@@ -97,8 +99,9 @@ void ls_sampler_submit(struct ls_sampler *sampler, const struct ls_observation *
 /* The native call of this stall's samples that used `frames` has returned, to `later`. */
 void ls_sampler_return(struct ls_sampler *sampler, uint64_t frames, uint64_t later);
 
+/* Whether a sample is wanted even if its stretch is over. */
 static inline bool ls_sampler_is_profiling(const struct ls_sampler *sampler) {
-    return sampler->timeline->ledger.segment->identity.sample_hz;
+    return ls_rhythm_awaits_sample(&sampler->rhythm);
 }
 
 #endif

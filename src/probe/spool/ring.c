@@ -64,8 +64,8 @@ static void copy_in(struct ls_ring_writer *writer, uint64_t position, const void
     memcpy(writer->bytes, (const char *)from + first, size - first);
 }
 
-uint64_t ls_ring_write(struct ls_ring_writer *writer, enum ls_record_type type, const void *payload,
-                       size_t size) {
+uint64_t ls_ring_write_labelled(struct ls_ring_writer *writer, enum ls_record_type type,
+                                const void *payload, size_t size, size_t labels_size) {
     uint64_t position = writer->head, end = position + ls_record_bytes(size);
     if (size > LS_RECORD_MOST_BYTES || end - position > writer->size || !back(writer, end)) {
         LS_ADD(writer->ring->refused, 1);
@@ -81,8 +81,10 @@ uint64_t ls_ring_write(struct ls_ring_writer *writer, enum ls_record_type type, 
     LS_STORE(writer->ring->tail, writer->tail);
     __atomic_thread_fence(__ATOMIC_RELEASE);
 
-    struct ls_record record = {
-        .size = (uint32_t)size, .type = type, .sequence = writer->sequence++};
+    struct ls_record record = {.size = (uint32_t)size,
+                               .type = type,
+                               .labels_size = (uint16_t)labels_size,
+                               .sequence = writer->sequence++};
     copy_in(writer, position, &record, sizeof(record));
     copy_in(writer, position + sizeof(record), payload, size);
     writer->head = end;

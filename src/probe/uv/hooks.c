@@ -147,15 +147,19 @@ static inline bool begin_epoll(struct ls_phases *phases, struct epoll_event *rea
     before_epoll(phases, timeout_ms);
     ready->events = 0;
     phases->first_event = ready;
-    bool simple = timeout_ms == 0 && phases->chained && !phases->timeline.victims_of &&
-                  phases->timeline.ledger.phase == LS_PHASE_WAIT;
+    if (LS_UNLIKELY(phases->timeline.after_stall)) {
+        ls_timeline_before_poll(&phases->timeline);
+        return false;
+    }
+    bool simple =
+        timeout_ms == 0 && phases->chained && phases->timeline.ledger.phase == LS_PHASE_WAIT;
     if (simple)
         phases->expect = LS_EXPECT_WAKE;
     return simple;
 }
 
 static int end_epoll(struct ls_phases *phases, int events) {
-    if (LS_UNLIKELY(phases->timeline.victims_of)) {
+    if (LS_UNLIKELY(phases->timeline.after_stall)) {
         /* Events that a poll finds without sleeping came during the stall before it. */
         bool at_once = ls_minus(ls_timeline_now(&phases->timeline),
                                 phases->timeline.ledger.since_ns) < NO_SLEEP_NS;
@@ -233,6 +237,9 @@ static pid_t hook_waitpid(pid_t which, int *status, int options) {
 
 static int hook_accept(int fd, __SOCKADDR_ARG address, socklen_t *size, int flags) {
     LS_STORE(ls_timeline_has_clients, true);
+    if (ls_outermost && ls_traffic_is_counting(&ls_outermost->timeline.traffic) &&
+        !ls_process_is_clone())
+        ls_traffic_accepting(&ls_outermost->timeline.traffic, fd);
     return next_accept(fd, address, size, flags);
 }
 

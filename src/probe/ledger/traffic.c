@@ -1,0 +1,97 @@
+/* A request has waited for a stall if it began late in the same iteration, or if the next poll
+ * found it without sleeping. New connections take longer to show: libuv accepts one in each
+ * iteration, and reads it in the next. So the kernel is asked how many are queued, and that many
+ * first requests on a connection count too. */
+#include "probe/ledger/traffic.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+/* The next poll may sleep for good, so a count is written before it. Of a backlog of thousands that
+ * is done only each time it has grown by this part. */
+enum { REWRITE_PART = 16 };
+
+static uint32_t unfinished(const struct ls_request_counts *requests) {
+    uint32_t finished = LS_LOAD(requests->finished);
+    return LS_ACQUIRE(requests->started) - finished;
+}
+
+void ls_traffic_look(struct ls_traffic_count *count, uint64_t stretch_ns) {
+    const struct ls_request_counts *requests = LS_ACQUIRE(count->requests);
+    if (!requests)
+        return;
+    uint32_t now = unfinished(requests);
+    if (count->stretch_ns != stretch_ns)
+        LS_STORE(count->started_by_look, LS_LOAD(requests->started));
+    if (count->stretch_ns != stretch_ns || (int32_t)(now - count->most_unfinished) > 0)
+        LS_STORE(count->most_unfinished, now);
+    /* Pairs with ls_traffic_begin. */
+    LS_RELEASE(count->stretch_ns, stretch_ns);
+}
+
+static void write_record(struct ls_traffic_count *count, struct ls_ring_writer *ring) {
+    ls_ring_write(ring, LS_RECORD_TRAFFIC, &count->record, sizeof(count->record));
+    count->written = count->record.waited;
+}
+
+static void update(struct ls_traffic_count *count) {
+    const struct ls_request_counts *requests = count->requests;
+    if (count->polls <= 1) {
+        count->record.waited += requests->started - count->started_before;
+        count->started_before = requests->started;
+    } else {
+        uint32_t first = LS_MIN(requests->first - count->first_before, count->backlog);
+        count->record.waited += first;
+        count->backlog -= first;
+    }
+    count->first_before = requests->first;
+}
+
+void ls_traffic_end(struct ls_traffic_count *count, struct ls_ring_writer *ring) {
+    if (!ls_traffic_is_counting(count))
+        return;
+    update(count);
+    /* A program that has had no request may be no server. */
+    if (count->record.waited != count->written && count->requests->started)
+        write_record(count, ring);
+    count->requests->counts_first = false;
+    count->record.stall_id = 0;
+}
+
+void ls_traffic_begin(struct ls_traffic_count *count, struct ls_ring_writer *ring,
+                      const struct ls_stall *stall) {
+    const struct ls_request_counts *requests = count->requests;
+    ls_traffic_end(count, ring);
+    if (!requests || LS_ACQUIRE(count->stretch_ns) != stall->start_ns)
+        return;
+    int32_t in_flight = (int32_t)(LS_LOAD(count->most_unfinished) - requests->dropped);
+    count->record = (struct ls_traffic){stall->id, (uint64_t)LS_MAX(in_flight, 0), 0};
+    count->started_before = LS_LOAD(count->started_by_look);
+    count->written = LS_UNKNOWN;
+    count->polls = count->backlog = 0;
+}
+
+void ls_traffic_before_poll(struct ls_traffic_count *count, struct ls_ring_writer *ring) {
+    if (count->polls > 0 && count->backlog == 0) {
+        ls_traffic_end(count, ring);
+        return;
+    }
+    update(count);
+    count->requests->counts_first = count->polls > 0;
+    if (count->requests->started &&
+        (count->written == LS_UNKNOWN ||
+         count->record.waited > count->written + count->written / REWRITE_PART))
+        write_record(count, ring);
+}
+
+/* For a listening socket, Linux gives the length of its queue in this field. */
+void ls_traffic_accepting(struct ls_traffic_count *count, int fd) {
+    struct tcp_info info = {0};
+    socklen_t size = sizeof(info);
+    int saved_errno = errno;
+    if (count->polls == 1 && !count->backlog &&
+        getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 && info.tcpi_state == TCP_LISTEN)
+        count->backlog = info.tcpi_unacked;
+    errno = saved_errno;
+}

@@ -1,0 +1,54 @@
+/* Counts the requests that were in flight during a stall, and those that waited for it to end. */
+#ifndef LS_TRAFFIC_H
+#define LS_TRAFFIC_H
+
+#include "probe/spool/ring.h"
+
+/* The runtime's counts of requests, which wrap. The loop's thread writes them. */
+struct ls_request_counts {
+    uint32_t started, finished;
+    uint32_t dropped; /* Found to have lost their client, so that they will never finish. */
+    uint32_t first;   /* Those that were their connection's first, while `counts_first` was set. */
+    uint32_t counts_first;
+};
+
+/* Zero-initialised counts nothing. Unless noted, functions run on the loop's thread. */
+struct ls_traffic_count {
+    struct ls_request_counts *requests; /* Or NULL. */
+
+    /* The watchdog writes these. */
+    uint64_t stretch_ns;
+    uint32_t started_by_look, most_unfinished;
+
+    struct ls_traffic record; /* Of the last stall, until its waiters have been counted. */
+    uint64_t written;         /* The count of those that a record last had. */
+    uint32_t started_before, first_before, backlog;
+    unsigned polls;
+};
+
+/* On the watchdog, at each look at a stretch that may become a stall. */
+void ls_traffic_look(struct ls_traffic_count *count, uint64_t stretch_ns);
+
+/* The stretch has ended as a stall, whose final record is in `ring`. */
+void ls_traffic_begin(struct ls_traffic_count *count, struct ls_ring_writer *ring,
+                      const struct ls_stall *stall);
+
+static inline bool ls_traffic_is_counting(const struct ls_traffic_count *count) {
+    return count->record.stall_id;
+}
+
+/* The rest are for while it is counting. The loop is about to poll. */
+void ls_traffic_before_poll(struct ls_traffic_count *count, struct ls_ring_writer *ring);
+
+/* The poll found I/O without sleeping. */
+static inline void ls_traffic_found_io(struct ls_traffic_count *count) {
+    count->polls++;
+}
+
+/* The loop is about to accept a connection on `fd`. */
+void ls_traffic_accepting(struct ls_traffic_count *count, int fd);
+
+/* Nothing more has waited. Safe to repeat. */
+void ls_traffic_end(struct ls_traffic_count *count, struct ls_ring_writer *ring);
+
+#endif

@@ -1,0 +1,151 @@
+#include "probe/node/request-reader.h"
+
+#include <strings.h>
+
+#include "v8/values.h"
+
+#define TRACEPARENT "traceparent"
+
+enum {
+    MOST_HEADERS = 64,
+    /* Three segments of a route are shorter, unless one is a token, and that is masked anyway. */
+    URL_BYTES = 1024,
+    /* A callback's request is a variable of its own call, or of the few around it. */
+    MOST_OUTER_SCOPES = 3,
+    /* Slots are reused from the lowest, so a server has to be very busy to have more. */
+    MOST_SEARCHED_SLOTS = 1024,
+};
+
+struct entry {
+    ls_tagged fields[LS_ENTRY_FIELDS];
+};
+
+static bool read_slot(const struct ls_heap *heap, ls_tagged table, size_t slot,
+                      struct entry *entry) {
+    ls_tagged value;
+    return ls_array_read(heap, table, slot, &value, 1) &&
+           ls_array_read(heap, value, 0, entry->fields, LS_ENTRY_FIELDS) == LS_ENTRY_FIELDS;
+}
+
+/* An id has its slot in its low bits. Once the request has finished, the slot is another's. */
+static bool read_entry(const struct ls_heap *heap, ls_tagged table, uint32_t id,
+                       struct entry *entry) {
+    return id && read_slot(heap, table, id % LS_REQUEST_SLOTS, entry) &&
+           entry->fields[LS_ENTRY_ID] == ls_tagged_of_integer((int32_t)id);
+}
+
+static struct ls_trace_context read_trace(const struct ls_heap *heap, ls_tagged headers) {
+    ls_tagged list[2 * MOST_HEADERS];
+    char text[128] = "";
+    size_t count = ls_array_read(heap, headers, 0, list, LS_COUNTOF(list));
+    for (size_t i = 0; i + 1 < count; i += 2) {
+        if (ls_heap_string_length(heap, list[i]) != strlen(TRACEPARENT))
+            continue;
+        ls_heap_read_text(heap, list[i], text, sizeof(text));
+        if (strcasecmp(text, TRACEPARENT) == 0) {
+            ls_heap_read_text(heap, list[i + 1], text, sizeof(text));
+            return ls_trace_context_parse(text);
+        }
+    }
+    return (struct ls_trace_context){0};
+}
+
+static bool describe(const struct ls_heap *heap, const struct entry *entry,
+                     struct ls_request_facts *facts) {
+    char text[URL_BYTES];
+    ls_heap_read_text(heap, entry->fields[LS_ENTRY_METHOD], text, sizeof(text));
+    if (!ls_route_begin(facts->route, text) ||
+        !ls_heap_read_text(heap, entry->fields[LS_ENTRY_URL], text, sizeof(text)))
+        return false;
+    ls_route_add_path(facts->route, text);
+    facts->trace = read_trace(heap, entry->fields[LS_ENTRY_HEADERS]);
+    facts->id = (uint32_t)ls_tagged_integer(entry->fields[LS_ENTRY_ID]);
+    return true;
+}
+
+bool ls_request_read_by_id(const struct ls_requests *requests, const struct ls_heap *heap,
+                           uint32_t id, struct ls_request_facts *facts) {
+    struct entry entry;
+    return requests->table && read_entry(heap, *requests->table, id, &entry) &&
+           describe(heap, &entry, facts);
+}
+
+static bool holds(const struct entry *entry, ls_tagged value) {
+    return value == entry->fields[LS_ENTRY_REQUEST] || value == entry->fields[LS_ENTRY_RESPONSE];
+}
+
+static bool is_in_flight(const struct ls_heap *heap, ls_tagged table, ls_tagged value) {
+    struct entry entry;
+    ls_tagged unused;
+    for (size_t slot = 0;
+         slot < MOST_SEARCHED_SLOTS && ls_array_read(heap, table, slot, &unused, 1); slot++) {
+        if (read_slot(heap, table, slot, &entry) && holds(&entry, value))
+            return true;
+    }
+    return false;
+}
+
+/* When one request releases a lock and calls the next in line, that one's code runs in the context
+ * of the first. Its closures still hold its own request, though. So the innermost scope that has
+ * any request must have this one. */
+static bool is_disputed(const struct ls_heap *heap, ls_tagged table, const struct entry *entry,
+                        const ls_tagged *scopes, size_t scope_count) {
+    const ls_tagged sorts[] = {ls_prototype_of(heap, entry->fields[LS_ENTRY_REQUEST]),
+                               ls_prototype_of(heap, entry->fields[LS_ENTRY_RESPONSE])};
+    struct ls_variables scope;
+    for (size_t i = 0; i < scope_count; i++) {
+        ls_tagged context = scopes[i];
+        for (int depth = 0; depth < MOST_OUTER_SCOPES && ls_variables_read(heap, context, &scope) &&
+                            scope.is_local;
+             depth++, context = scope.outer) {
+            ls_tagged other = 0;
+            for (const ls_tagged *value = scope.values; value < scope.values + scope.count;
+                 value++) {
+                if (holds(entry, *value))
+                    return false;
+                ls_tagged sort = other ? 0 : ls_prototype_of(heap, *value);
+                other = sort && (sort == sorts[0] || sort == sorts[1]) ? *value : other;
+            }
+            if (other && is_in_flight(heap, table, other))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* With async context frames, Node also hands the value on to timers and sockets. A pooled
+ * connection would then work for the request that opened it, for as long as that lasts. So outside
+ * a promise's reactions, only the callback in which a request was entered counts. */
+static uint32_t current_id(const struct ls_requests *requests, const struct ls_heap *heap) {
+    const struct ls_request_memory *memory = requests->memory;
+    ls_tagged value =
+        ls_target_word(&heap->target, ls_requests_holder(requests) + requests->data_field);
+    if (ls_tagged_is_object(value))
+        value = ls_entry_find(heap, value, ls_tagged_of_integer(LS_REQUEST_KEY));
+    uint32_t id = value & 1 ? 0 : (uint32_t)ls_tagged_integer(value);
+    bool counts = LS_LOAD(requests->sampler->timeline->ledger.queue) == LS_QUEUE_MICROTASK ||
+                  (LS_LOAD(memory->entries) && LS_LOAD(memory->entered) == id);
+    return counts ? id : 0;
+}
+
+void ls_request_read_current(struct ls_requests *requests, const struct ls_heap *heap,
+                             const ls_tagged *scopes, size_t scope_count,
+                             struct ls_request_facts *facts) {
+    const uint64_t *handle = LS_ACQUIRE(requests->table);
+    struct ls_request_memory *memory = LS_LOAD(requests->memory);
+    const struct ls_request_counts *counts = &memory->counts;
+    uint32_t open = LS_LOAD(counts->started) - LS_LOAD(counts->finished) - LS_LOAD(counts->dropped);
+    facts->id = 0;
+    if (!handle || open == 0 || LS_LOAD(requests->is_off))
+        return;
+    ls_tagged table = LS_LOAD(*handle);
+    uint32_t id = current_id(requests, heap), wanted = id % LS_WANTED_SLOTS;
+    struct entry entry;
+    if (!read_entry(heap, table, id, &entry) ||
+        (open > 1 && is_disputed(heap, table, &entry, scopes, scope_count)) ||
+        !describe(heap, &entry, facts))
+        return;
+    LS_STORE(memory->wanted[wanted], id);
+    /* Pairs with ls_requests_review. */
+    __atomic_fetch_or(&memory->due, 1U << wanted, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,202 @@
+#include "probe/node/requests.h"
+
+#include <errno.h>
+
+#include "probe/host/peek.h"
+#include "probe/node/outside.h"
+#include "probe/node/request-reader.h"
+
+/* The value lies among the isolate's thread-local fields, or a context's first slots. */
+enum { DATA_WITHIN_WORDS = 8192 };
+
+/* A request whose client has gone may never finish. Until a sweep it counts as in flight, and we
+ * keep it alive. */
+#define SWEEP_EVERY_NS (250 * LS_MS)
+
+/* This thread's, or NULL. */
+static LS_THREAD_LOCAL struct ls_requests *current;
+
+void ls_requests_init(struct ls_requests *requests, struct ls_environment node,
+                      struct ls_sampler *sampler) {
+    current = requests;
+    requests->memory = &requests->unused;
+    requests->node = node;
+    requests->sampler = sampler;
+}
+
+void ls_requests_stop(struct ls_requests *requests) {
+    if (current != requests)
+        return;
+    current = NULL;
+    if (requests->table)
+        ls_v8.dispose_global(requests->table);
+    if (requests->context)
+        ls_v8.dispose_global(requests->context);
+}
+
+static uint64_t *globalize(void *isolate, void *handle) {
+    return ls_v8.globalize ? ls_v8.globalize(isolate, handle)
+                           : ls_v8.globalize_word(isolate, *(uint64_t *)handle);
+}
+
+static void set_data(const struct ls_requests *requests, const uint64_t *value) {
+    if (requests->context)
+        ls_v8.set_context_data(requests->context, value);
+    else
+        ls_v8.set_isolate_data(requests->node.isolate, value);
+}
+
+/* Sets one number and searches for it, then proves the place with another. It runs before the
+ * program does, so there is no value to keep. */
+static size_t find_data_field(const struct ls_requests *requests) {
+    const uint64_t first = ls_tagged_of_integer(LS_REQUEST_KEY), second = ls_tagged_of_integer(1);
+    uint64_t words[256];
+    size_t field = 0;
+    set_data(requests, &first);
+    for (size_t at = 0; !field && at < DATA_WITHIN_WORDS; at += LS_COUNTOF(words)) {
+        size_t size =
+            ls_peek(ls_requests_holder(requests) + at * sizeof(*words), words, sizeof(words));
+        for (size_t i = 0; !field && i < size / sizeof(*words); i++)
+            field = words[i] == first ? (at + i) * sizeof(*words) : 0;
+    }
+    set_data(requests, &second);
+    bool proved = ls_peek_word(ls_requests_holder(requests) + field) == second;
+    set_data(requests, NULL);
+    return proved ? field : 0;
+}
+
+static napi_value give_up(struct ls_requests *requests, enum ls_gap gap) {
+    ls_timeline_give_up(requests->sampler->timeline, LS_MEASURES_REQUESTS, gap);
+    return NULL;
+}
+
+/* follow(table, review) */
+napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
+    struct ls_requests *requests = current;
+    napi_value arguments[2], buffer, nothing;
+    size_t count = LS_COUNTOF(arguments);
+    napi_ref keep;
+    void *memory;
+    if (!requests || requests->is_off || requests->review ||
+        ls_napi.get_cb_info(env, info, &count, arguments, NULL, NULL) != napi_ok)
+        return NULL;
+    if (count == 0) {
+        LS_STORE(requests->is_too_old, true);
+        return NULL;
+    }
+    if (!ls_outside.exit_field || !(ls_v8.globalize || ls_v8.globalize_word) ||
+        !ls_v8.dispose_global || !(ls_v8.set_isolate_data || ls_v8.set_context_data) ||
+        ls_napi.get_undefined(env, &nothing) != napi_ok ||
+        ls_napi.create_reference(env, arguments[1], 1, &requests->review) != napi_ok ||
+        ls_napi.create_arraybuffer(env, sizeof(*requests->memory), &memory, &buffer) != napi_ok ||
+        ls_napi.create_reference(env, buffer, 1, &keep) != napi_ok)
+        return give_up(requests, LS_GAP_REQUESTS_FAILED);
+    void *isolate = requests->node.isolate;
+    requests->undefined = *(const uint64_t *)nothing;
+    if (!ls_v8.set_isolate_data)
+        requests->context = globalize(isolate, ls_v8.current_context(isolate));
+    if (!(requests->data_field = find_data_field(requests)))
+        return give_up(requests, LS_GAP_REQUESTS_FAILED);
+
+    struct ls_timeline *timeline = requests->sampler->timeline;
+    LS_RELEASE(requests->memory, (struct ls_request_memory *)memory);
+    /* These pair with the watchdog's loads, in ls_request_read and ls_traffic_look. */
+    LS_RELEASE(requests->table, globalize(isolate, arguments[0]));
+    LS_RELEASE(timeline->traffic.requests, &requests->memory->counts);
+    __atomic_fetch_or(&timeline->ledger.segment->status.measures, LS_MEASURES_REQUESTS,
+                      __ATOMIC_RELAXED);
+    return buffer;
+}
+
+/* begin(ownsData, works) */
+napi_value ls_requests_begin(napi_env env, napi_callback_info info) {
+    napi_value arguments[2];
+    size_t count = LS_COUNTOF(arguments);
+    bool works = false;
+    if (!current || ls_napi.get_cb_info(env, info, &count, arguments, NULL, NULL) != napi_ok)
+        return NULL;
+    ls_napi.get_value_bool(env, arguments[0], &current->owns_data);
+    ls_napi.get_value_bool(env, arguments[1], &works);
+    return works ? NULL : give_up(current, LS_GAP_REQUESTS_FAILED);
+}
+
+/* An addon may have a use of its own for the value, and then it is left alone. */
+static bool data_is_ours(const struct ls_requests *requests) {
+    uint64_t value = *(const uint64_t *)(ls_requests_holder(requests) + requests->data_field);
+    return value == requests->undefined || !(value & 1);
+}
+
+void ls_requests_enter(const void *info LS_UNUSED) {
+    struct ls_requests *requests = current;
+    if (requests && requests->owns_data && data_is_ours(requests))
+        set_data(requests, &(uint64_t){ls_tagged_of_integer((int32_t)requests->memory->entered)});
+}
+
+/* Without async context frames Node never puts the value back, and whatever ran next would seem to
+ * be the request's. */
+void ls_requests_leave(struct ls_requests *requests) {
+    LS_STORE(requests->memory->entries, 0);
+    if (requests->owns_data && data_is_ours(requests))
+        set_data(requests, NULL);
+}
+
+void ls_requests_review(struct ls_requests *requests) {
+    napi_env env = requests->node.env;
+    napi_handle_scope scope;
+    napi_value review, due, result;
+    int saved_errno = errno;
+    uint32_t bits = __atomic_exchange_n(&requests->memory->due, 0, __ATOMIC_ACQUIRE);
+    if (ls_napi.open_handle_scope(env, &scope) != napi_ok)
+        return;
+    if (ls_napi.get_reference_value(env, requests->review, &review) != napi_ok ||
+        ls_napi.create_uint32(env, bits, &due) != napi_ok ||
+        ls_napi.call_function(env, review, review, 1, &due, &result) != napi_ok)
+        ls_napi.get_and_clear_last_exception(env, &result);
+    ls_napi.close_handle_scope(env, scope);
+    errno = saved_errno;
+}
+
+/* describe(id, path, template, traceparent) */
+napi_value ls_requests_describe(napi_env env, napi_callback_info info) {
+    enum { ID, PATH, TEMPLATE, TRACEPARENT, ARGUMENTS };
+    napi_value arguments[ARGUMENTS];
+    size_t count = ARGUMENTS;
+    uint32_t id;
+    char texts[ARGUMENTS][LS_ROUTE_BYTES] = {""};
+    struct ls_request_facts facts;
+    int saved_errno = errno;
+    bool is_known = current &&
+                    ls_napi.get_cb_info(env, info, &count, arguments, NULL, NULL) == napi_ok &&
+                    ls_napi.get_value_uint32(env, arguments[ID], &id) == napi_ok &&
+                    ls_request_read_by_id(current, &ls_outside.heap, id, &facts);
+    errno = saved_errno;
+    if (!is_known)
+        return NULL;
+    for (size_t i = PATH; i < ARGUMENTS; i++)
+        ls_napi.get_value_string_utf8(env, arguments[i], texts[i], sizeof(*texts), NULL);
+    if (*texts[TEMPLATE]) {
+        facts.route[strcspn(facts.route, " ") + 1] = '\0';
+        if (*texts[PATH])
+            ls_route_add_path(facts.route, texts[PATH]);
+        ls_route_add_template(facts.route, texts[TEMPLATE]);
+    }
+    struct ls_trace_context own = ls_trace_context_parse(texts[TRACEPARENT]);
+    facts.trace = *own.trace_id ? own : facts.trace;
+    ls_served_post(&current->sampler->served, &facts);
+    return NULL;
+}
+
+void ls_requests_look(struct ls_requests *requests, struct ls_moment moment) {
+    struct ls_request_memory *memory = LS_ACQUIRE(requests->memory);
+    const struct ls_request_counts *counts = &memory->counts;
+    const struct ls_timeline *timeline = requests->sampler->timeline;
+    if (LS_LOAD(requests->is_too_old) && LS_LOAD(ls_timeline_has_clients))
+        give_up(requests, LS_GAP_REQUESTS_OLD_NODE);
+    bool may_be_stall =
+        timeline->traffic.stretch_ns == moment.stretch_ns && requests->swept_ns < moment.stretch_ns;
+    if (LS_LOAD(counts->started) == LS_LOAD(counts->finished) + LS_LOAD(counts->dropped) ||
+        !(may_be_stall || moment.time_ns > requests->swept_ns + SWEEP_EVERY_NS))
+        return;
+    requests->swept_ns = moment.time_ns;
+    __atomic_fetch_or(&memory->due, 1U << LS_WANTED_SLOTS, __ATOMIC_RELAXED);
+}

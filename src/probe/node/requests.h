@@ -1,0 +1,88 @@
+/* The C half of requests.cjs, which gives each HTTP request an id and keeps a table of those in
+ * flight. V8 carries the id from a promise to its reactions, so any thread can tell by reading
+ * alone which request the loop is working for.
+ *
+ * Unless noted, functions run on the loop's thread. */
+#ifndef LS_REQUESTS_H
+#define LS_REQUESTS_H
+
+#include "probe/node/api.h"
+#include "probe/sampler/sampler.h"
+
+/* requests.cjs has the same numbers. */
+enum { LS_REQUEST_SLOTS = 1 << 14, LS_WANTED_SLOTS = 16, LS_REQUEST_KEY = 0x2c0ffee1 };
+enum {
+    LS_ENTRY_ID,
+    LS_ENTRY_REQUEST,
+    LS_ENTRY_RESPONSE,
+    LS_ENTRY_METHOD,
+    LS_ENTRY_URL,
+    LS_ENTRY_HEADERS,
+    LS_ENTRY_FIELDS
+};
+
+/* An Int32Array in requests.cjs. */
+struct ls_request_memory {
+    uint32_t entries; /* How often a request was entered since the last checkpoint, */
+    uint32_t entered; /* and the last one's id. */
+    uint32_t due; /* Any thread adds bits: one for each of `wanted`, and the next for a sweep. */
+    struct ls_request_counts counts;
+    uint32_t wanted[LS_WANTED_SLOTS]; /* The ids of sampled requests, by their slot. */
+};
+
+struct ls_requests {
+    struct ls_request_memory *memory; /* Never NULL once initialised. */
+    struct ls_environment node;
+    struct ls_sampler *sampler;
+    napi_ref review;
+    bool is_off;       /* There are no checkpoints to end a context at. */
+    bool is_too_old;   /* Node gives the probe no way to its channels. */
+    bool owns_data;    /* The carried value is a bare id, which we set and clear. */
+    uint64_t *context; /* A global handle, where the carried value is the context's. */
+    size_t data_field; /* Its offset in the context or the isolate. */
+    uint64_t undefined;
+    uint64_t *table;   /* A global handle; NULL until requests are followed. Any thread reads it. */
+    uint64_t swept_ns; /* The watchdog's. */
+    struct ls_request_memory unused;
+};
+
+/* For zeroed `requests`, which follows none until requests.cjs calls `follow`. */
+void ls_requests_init(struct ls_requests *requests, struct ls_environment node,
+                      struct ls_sampler *sampler);
+
+/* Once the watchdog has let go. */
+void ls_requests_stop(struct ls_requests *requests);
+
+/* The functions that requests.cjs is given; its typedef describes them. */
+napi_value ls_requests_follow(napi_env env, napi_callback_info info);
+napi_value ls_requests_begin(napi_env env, napi_callback_info info);
+napi_value ls_requests_describe(napi_env env, napi_callback_info info);
+void ls_requests_enter(const void *info);
+
+/* What holds the carried value. Any thread; a context may move in a GC. */
+static inline uintptr_t ls_requests_holder(const struct ls_requests *requests) {
+    return requests->context ? LS_LOAD(*requests->context) - 1 : (uintptr_t)requests->node.isolate;
+}
+
+/* The rare parts of the functions below. */
+void ls_requests_leave(struct ls_requests *requests);
+void ls_requests_review(struct ls_requests *requests);
+
+/* Around each checkpoint, where JavaScript may run. */
+static inline void ls_requests_at_checkpoint(struct ls_requests *requests) {
+    if (requests->memory->entries)
+        ls_requests_leave(requests);
+    if (LS_UNLIKELY(LS_LOAD(requests->memory->due)))
+        ls_requests_review(requests);
+}
+
+/* Requests that were pipelined begin in one callback, and then their ticks cannot be told apart. */
+static inline void ls_requests_before_ticks(struct ls_requests *requests) {
+    if (LS_UNLIKELY(requests->memory->entries > 1))
+        ls_requests_leave(requests);
+}
+
+/* On the watchdog, with each sample. */
+void ls_requests_look(struct ls_requests *requests, struct ls_moment moment);
+
+#endif
