@@ -6,9 +6,11 @@
 
 #include "collector/differ.h"
 #include "collector/gaps.h"
+#include "collector/service-name.h"
 #include "core/clock.h"
 #include "core/spool.h"
 #include "core/utf8.h"
+#include "store/read.h"
 #include "store/withheld.h"
 
 /* A stall of this length is given to `on_long`. */
@@ -25,15 +27,29 @@ enum { BATCHES_MOST_BYTES = 32 << 20 };
 
 #define REPAIR(to, from) ls_utf8_repair(to, sizeof(to), from, strnlen(from, sizeof(from)))
 
-static void clean_identity(const struct ls_identity *raw, struct ls_identity *clean) {
+static void clean_identity(const struct ls_follower *follower, const struct ls_identity *raw,
+                           struct ls_identity *clean) {
     *clean = *raw;
     REPAIR(clean->runtime, raw->runtime);
     REPAIR(clean->program, raw->program);
-    REPAIR(clean->script, raw->script);
-    REPAIR(clean->service, raw->service);
-    const char *fallbacks[] = {basename(clean->script), basename(clean->program), "unknown"};
-    for (size_t i = 0; i < LS_COUNTOF(fallbacks) && !*clean->service; i++)
-        ls_utf8_repair(clean->service, sizeof(clean->service), fallbacks[i], strlen(fallbacks[i]));
+    ls_service_script(raw, clean->script, sizeof(clean->script));
+    memcpy(clean->service, follower->service, sizeof(clean->service));
+}
+
+/* A loop that an earlier collector stored keeps its name, though its package.json may have changed
+ * or gone with a deployment: its totals are filed under that name. */
+static void name_service(struct ls_store *store, struct ls_follower *follower,
+                         const struct ls_identity *identity) {
+    if (follower->origin.loop) {
+        struct ls_filter filter = {.loop = follower->origin.loop, .until_ns = UINT64_MAX};
+        struct ls_rows rows = ls_read_loops(store, &filter);
+        for (struct ls_loop_row loop; ls_next_loop(&rows, &loop);)
+            ls_utf8_repair(follower->service, sizeof(follower->service), loop.service,
+                           strlen(loop.service));
+    }
+    if (!*follower->service)
+        ls_service_name(identity, follower->owner, follower->group, follower->service,
+                        sizeof(follower->service));
 }
 
 static int keep_booked(struct ls_follower *follower, struct ls_blob packed, struct ls_error *err) {
@@ -69,7 +85,6 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
                        struct ls_error *err) {
     struct ls_store *store = state->options.store;
     struct ls_stored_cursor stored;
-    int rc = 0;
     follower->origin.run = state->options.run;
     if (ls_store_find_cursor(store, follower->origin.run, follower->name, &stored)) {
         follower->origin.loop = stored.loop;
@@ -78,34 +93,34 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
             follower->state = LS_FOLLOWER_DONE;
             return 0;
         }
-        rc = load_cursor(follower, stored.position, err);
+        int rc = load_cursor(follower, stored.position, err);
+        if (rc < 0)
+            return rc;
     }
 
     struct ls_header header;
-    if (rc >= 0)
-        rc = ls_header_read(follower->fd, ls_pass_host_ns(state), state->skew_ns, &header, err);
+    int rc = ls_header_read(follower->fd, ls_pass_host_ns(state), state->skew_ns, &header, err);
     if (rc < 0 && rc != -EPROTO)
         return rc;
-    struct ls_identity identity;
-    clean_identity(&header.identity, &identity);
-    memcpy(follower->service, identity.service, sizeof(follower->service));
-    follower->process.pid = identity.pid;
+    const struct ls_identity *identity = &header.identity;
+    name_service(store, follower, identity);
+    follower->process.pid = identity->pid;
     if (rc < 0)
         return rc;
-    follower->traced = identity.traced;
-    follower->start_wall_ns = identity.start_wall_ns;
+    follower->traced = identity->traced;
+    follower->start_wall_ns = identity->start_wall_ns;
     follower->skew_ns = header.clock_skew_ns;
-    follower->process = (struct ls_process_name){identity.pid, identity.parent_pid, identity.source,
-                                                 identity.thread == LS_THREAD_MAIN};
+    follower->process = (struct ls_process_name){
+        identity->pid, identity->parent_pid, identity->source, identity->thread == LS_THREAD_MAIN};
     if (!follower->origin.loop)
-        follower->cursor.segment_id = identity.id;
+        follower->cursor.segment_id = identity->id;
     return 0;
 }
 
 static void add_loop(struct ls_pass_state *state, struct ls_follower *follower,
                      const struct ls_header *header) {
     struct ls_identity identity;
-    clean_identity(&header->identity, &identity);
+    clean_identity(follower, &header->identity, &identity);
     identity.start_wall_ns = ls_follower_wall_ns(state, follower, identity.start_ns);
     follower->origin.loop =
         ls_store_add_loop(state->options.store, follower->origin.run, &identity, follower->owner);

@@ -4,7 +4,14 @@
 
 #include "core/segment.h"
 
-/* `script` and `service` may be NULL. The environment is read once, for the first loop. */
+/* `script` and `service` may be NULL. The environment is read once, for the first loop.
+ *
+ * After the NUL of the identity's `script` come the facts from which collector/service-name.h names
+ * the service, each a string of its own, and left out if it is unknown or does not fit:
+ *
+ *   pm2.name=NAME  What pm2 calls the application that this process is, or descends from.
+ *   pm2.path=PATH  The script or program that pm2 was told to start for it.
+ *   cwd=PATH       The working directory. */
 struct ls_identity ls_identity_make(enum ls_source source, const char *version, const char *script,
                                     const char *service);
 
