@@ -73,7 +73,7 @@ collector_sources = \
 	src/collector/deaths.c \
 	src/collector/differ.c src/collector/follower.c src/collector/gaps.c src/collector/notes.c \
 	src/collector/pidfds.c src/collector/reader.c src/collector/records.c \
-	src/collector/stacks.c src/collector/unseen.c
+	src/collector/service-name.c src/collector/stacks.c src/collector/unseen.c
 
 libapp_a_SOURCES += $(symbols_sources)
 symbols_sources = \

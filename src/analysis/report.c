@@ -83,6 +83,17 @@ static const struct ls_loop_view *find_lead(const struct ls_overview *overview) 
     return lead;
 }
 
+/* The loops' own time outside stalls; 0 unless their samples stand for all of it. */
+static uint64_t unstalled_ns(const struct ls_report *report) {
+    const struct ls_usage *usage = &report->total.usage;
+    uint64_t ns = report->scope.route ? 0 : ls_minus(ls_usage_busy_ns(usage), usage->suspended_ns);
+    for (const struct ls_loop_row *loop = NULL; (loop = LS_ARRAY_NEXT(report->scope.loops, loop));)
+        ns = loop->measures & LS_MEASURES_HOT ? ns : 0;
+    for (const struct ls_finding *finding = report->findings; finding; finding = finding->next)
+        ns = ls_minus(ns, finding->busy_ns);
+    return ns;
+}
+
 /* A loop that is this busy has an event wait one time in five, and a few callbacks of this part of
  * the threshold in a row are a stall. Either is reason to say what the loop was doing. */
 #define NOTABLE_BUSY_SHARE 0.2
@@ -225,7 +236,7 @@ int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
         add_up(&overview, &report->total);
         report->lead = find_lead(&overview);
         struct delays delays = count_findings(report->findings, &report->total);
-        report->hot = ls_hot_find(scope);
+        report->hot = ls_hot_find(scope, unstalled_ns(report));
         report->hot_matters = hot_matters(report);
         choose_findings(report, selector->limit ? selector->limit : DEFAULT_FINDINGS);
         report->lists_all = selector->limit == LS_EVERY_FINDING;

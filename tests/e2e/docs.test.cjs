@@ -21,6 +21,7 @@ const ELSEWHERE = [
   /^(tools\/|autoreconf |node --test )/, // They build, or run these tests.
   /^(npm install|npx loopscope|node --require loopscope\/)/, // tests/packages runs them.
   /^cc |\.\/first$/, // library.test.cjs runs them.
+  /^loopscope .* -- (pm2|npx next)/, // They need the packages of tests/tools.
   /^go tool /, // Go is not a dependency.
 ];
 /** These need a terminal or many seconds, and have tests of their own. Only their options are checked. */

@@ -65,6 +65,7 @@ static int find_awaited(const struct ls_trace *trace, size_t culprit) {
     for (size_t i = 0; i < culprit; i++) {
         const struct ls_site *site = trace->sites[i];
         if (site->frame.kind == LS_FRAME_JS && (*site->frame.function || *site->package) &&
+            !strstr(site->frame.file, "node:internal/process/task_queues") &&
             (awaited == LS_NO_FRAME || site->role >= trace->sites[awaited]->role))
             awaited = (int)i;
     }

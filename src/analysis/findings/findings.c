@@ -146,6 +146,8 @@ static void add_stall(struct collection *collection, struct ls_judged *judged) {
             leader = finding;
     }
     own_ns = LS_MAX(own_ns, longest_ns);
+    if (leader && ls_stall_is_busy(&judged->row.stall))
+        leader->busy_ns += ls_stall_own_ns(&judged->row.stall);
     if (leader)
         ls_toll_add(&leader->stalls,
                     &(struct ls_toll){.count = 1, .own_total_ns = own_ns, .own_max_ns = own_ns});

@@ -35,6 +35,7 @@ struct ls_finding {
     uint64_t loops;
     struct ls_toll toll;
     struct ls_toll stalls; /* Whole stalls, each of which counts for one finding. */
+    uint64_t busy_ns;      /* How much of their own time lay in the loop's phases. */
     size_t worst_cause;    /* Within `toll.stall`. */
     uint64_t unfinished;
     uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */

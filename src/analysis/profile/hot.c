@@ -119,7 +119,15 @@ static int compare_spots(const struct ls_hot_spot *a, const struct ls_hot_spot *
     return LS_COMPARE(b->ns, a->ns);
 }
 
-struct ls_hot ls_hot_find(struct ls_scope *scope) {
+static void scale_to(struct ls_hot *hot, double total_ns) {
+    for (struct ls_hot_spot *spot = hot->spots; spot; spot = spot->next)
+        spot->ns *= total_ns / hot->total_ns;
+    for (struct ls_route_time *time = hot->routes.first; time; time = time->next)
+        time->ns *= total_ns / hot->total_ns;
+    hot->total_ns = total_ns;
+}
+
+struct ls_hot ls_hot_find(struct ls_scope *scope, uint64_t busy_ns) {
     struct survey survey = {scope, {.is_measured = scope->measures & LS_MEASURES_HOT}, NULL};
     if (survey.hot.is_measured)
         survey_window(&survey);
@@ -130,5 +138,7 @@ struct ls_hot ls_hot_find(struct ls_scope *scope) {
     for (size_t kept = 0; *end && kept < MOST_SPOTS; kept++)
         end = &(*end)->next;
     *end = NULL;
+    if (busy_ns && survey.hot.total_ns > 0)
+        scale_to(&survey.hot, (double)busy_ns);
     return survey.hot;
 }

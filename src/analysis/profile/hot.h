@@ -17,11 +17,13 @@ struct ls_hot_spot {
 struct ls_hot {
     bool is_measured;
     uint64_t samples;
-    double total_ns;           /* An estimate, from the samples. */
+    double total_ns;
     struct ls_hot_spot *spots; /* The heaviest, in order. */
     struct ls_route_times routes;
 };
 
-struct ls_hot ls_hot_find(struct ls_scope *scope);
+/* Samples give the shares. `busy_ns` is the time that was measured outside stalls, or 0 to go by
+ * the samples for that too. */
+struct ls_hot ls_hot_find(struct ls_scope *scope, uint64_t busy_ns);
 
 #endif

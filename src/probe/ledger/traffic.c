@@ -12,20 +12,29 @@
  * is done only each time it has grown by this part. */
 enum { REWRITE_PART = 16 };
 
+#define SWEEP_EVERY_NS LS_SECOND
+
 static uint32_t unfinished(const struct ls_request_counts *requests) {
     uint32_t finished = LS_LOAD(requests->finished);
     return LS_ACQUIRE(requests->started) - finished;
 }
 
-void ls_traffic_look(struct ls_traffic_count *count, uint64_t stretch_ns) {
-    const struct ls_request_counts *requests = LS_ACQUIRE(count->requests);
+void ls_traffic_look(struct ls_traffic_count *count, uint64_t now, uint64_t stretch_ns) {
+    struct ls_request_counts *requests = LS_ACQUIRE(count->requests);
     if (!requests)
         return;
-    uint32_t now = unfinished(requests);
-    if (count->stretch_ns != stretch_ns)
+    uint32_t open = unfinished(requests);
+    bool is_new = stretch_ns && stretch_ns != count->stretch_ns;
+    if (open != LS_LOAD(requests->dropped) && (is_new || now > count->swept_ns + SWEEP_EVERY_NS)) {
+        count->swept_ns = now;
+        __atomic_fetch_or(&requests->due, LS_SWEEP_DUE, __ATOMIC_RELAXED);
+    }
+    if (!stretch_ns)
+        return;
+    if (is_new)
         LS_STORE(count->started_by_look, LS_LOAD(requests->started));
-    if (count->stretch_ns != stretch_ns || (int32_t)(now - count->most_unfinished) > 0)
-        LS_STORE(count->most_unfinished, now);
+    if (is_new || (int32_t)(open - count->most_unfinished) > 0)
+        LS_STORE(count->most_unfinished, open);
     /* Pairs with ls_traffic_begin. */
     LS_RELEASE(count->stretch_ns, stretch_ns);
 }

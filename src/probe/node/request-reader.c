@@ -147,5 +147,5 @@ void ls_request_read_current(struct ls_requests *requests, const struct ls_heap 
         return;
     LS_STORE(memory->wanted[wanted], id);
     /* Pairs with ls_requests_review. */
-    __atomic_fetch_or(&memory->due, 1U << wanted, __ATOMIC_RELEASE);
+    __atomic_fetch_or(&memory->counts.due, 1U << wanted, __ATOMIC_RELEASE);
 }

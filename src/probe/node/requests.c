@@ -9,10 +9,6 @@
 /* The value lies among the isolate's thread-local fields, or a context's first slots. */
 enum { DATA_WITHIN_WORDS = 8192 };
 
-/* A request whose client has gone may never finish. Until a sweep it counts as in flight, and we
- * keep it alive. */
-#define SWEEP_EVERY_NS (250 * LS_MS)
-
 /* This thread's, or NULL. */
 static LS_THREAD_LOCAL struct ls_requests *current;
 
@@ -145,7 +141,7 @@ void ls_requests_review(struct ls_requests *requests) {
     napi_handle_scope scope;
     napi_value review, due, result;
     int saved_errno = errno;
-    uint32_t bits = __atomic_exchange_n(&requests->memory->due, 0, __ATOMIC_ACQUIRE);
+    uint32_t bits = __atomic_exchange_n(&requests->memory->counts.due, 0, __ATOMIC_ACQUIRE);
     if (ls_napi.open_handle_scope(env, &scope) != napi_ok)
         return;
     if (ls_napi.get_reference_value(env, requests->review, &review) != napi_ok ||
@@ -186,17 +182,7 @@ napi_value ls_requests_describe(napi_env env, napi_callback_info info) {
     return NULL;
 }
 
-void ls_requests_look(struct ls_requests *requests, struct ls_moment moment) {
-    struct ls_request_memory *memory = LS_ACQUIRE(requests->memory);
-    const struct ls_request_counts *counts = &memory->counts;
-    const struct ls_timeline *timeline = requests->sampler->timeline;
+void ls_requests_explain(struct ls_requests *requests) {
     if (LS_LOAD(requests->is_too_old) && LS_LOAD(ls_timeline_has_clients))
         give_up(requests, LS_GAP_REQUESTS_OLD_NODE);
-    bool may_be_stall =
-        timeline->traffic.stretch_ns == moment.stretch_ns && requests->swept_ns < moment.stretch_ns;
-    if (LS_LOAD(counts->started) == LS_LOAD(counts->finished) + LS_LOAD(counts->dropped) ||
-        !(may_be_stall || moment.time_ns > requests->swept_ns + SWEEP_EVERY_NS))
-        return;
-    requests->swept_ns = moment.time_ns;
-    __atomic_fetch_or(&memory->due, 1U << LS_WANTED_SLOTS, __ATOMIC_RELAXED);
 }

@@ -25,9 +25,9 @@ enum {
 struct ls_request_memory {
     uint32_t entries; /* How often a request was entered since the last checkpoint, */
     uint32_t entered; /* and the last one's id. */
-    uint32_t due; /* Any thread adds bits: one for each of `wanted`, and the next for a sweep. */
     struct ls_request_counts counts;
-    uint32_t wanted[LS_WANTED_SLOTS]; /* The ids of sampled requests, by their slot. */
+    uint32_t wanted[LS_WANTED_SLOTS]; /* The ids of sampled requests, by their slot. Each has a bit
+                                         of `due`. */
 };
 
 struct ls_requests {
@@ -41,8 +41,7 @@ struct ls_requests {
     uint64_t *context; /* A global handle, where the carried value is the context's. */
     size_t data_field; /* Its offset in the context or the isolate. */
     uint64_t undefined;
-    uint64_t *table;   /* A global handle; NULL until requests are followed. Any thread reads it. */
-    uint64_t swept_ns; /* The watchdog's. */
+    uint64_t *table; /* A global handle; NULL until requests are followed. Any thread reads it. */
     struct ls_request_memory unused;
 };
 
@@ -72,7 +71,7 @@ void ls_requests_review(struct ls_requests *requests);
 static inline void ls_requests_at_checkpoint(struct ls_requests *requests) {
     if (requests->memory->entries)
         ls_requests_leave(requests);
-    if (LS_UNLIKELY(LS_LOAD(requests->memory->due)))
+    if (LS_UNLIKELY(LS_LOAD(requests->memory->counts.due)))
         ls_requests_review(requests);
 }
 
@@ -82,7 +81,8 @@ static inline void ls_requests_before_ticks(struct ls_requests *requests) {
         ls_requests_leave(requests);
 }
 
-/* On the watchdog, with each sample. */
-void ls_requests_look(struct ls_requests *requests, struct ls_moment moment);
+/* On the watchdog, with each sample: says why requests are not followed, if the program may be a
+ * server. */
+void ls_requests_explain(struct ls_requests *requests);
 
 #endif

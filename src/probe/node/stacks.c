@@ -392,7 +392,7 @@ static bool sample(void *data, const struct ls_thread_status *status) {
     uint32_t request = LS_ACQUIRE(stacks->request);
     if (!status)
         return request != IDLE && ls_monotonic_ns() - stacks->asked.time_ns < RETRY_WAIT_NS;
-    ls_requests_look(stacks->queues->requests, moment_of(stacks));
+    ls_requests_explain(stacks->queues->requests);
     if (request == IDLE)
         return begin_sample(stacks, status);
     if (request == ASKED)

@@ -359,8 +359,7 @@ static uint64_t look(struct ls_sampler *sampler, uint64_t now, bool *active) {
     uint64_t patience_ns = ledger->threshold_ns / PATIENCE_PARTS;
     uint64_t next_ns = (busy ? stretch_ns : now) + patience_ns, profile_ns = UINT64_MAX;
     bool due = busy && now >= next_ns;
-    if (due)
-        ls_traffic_look(&sampler->timeline->traffic, stretch_ns);
+    ls_traffic_look(&sampler->timeline->traffic, now, due ? stretch_ns : 0);
     if (LS_LOAD(ledger->segment->status.measures) & LS_MEASURES_HOT) {
         bool counts =
             busy && (sampler->rhythm.hz || !sampler->stretch_ns || !sampler->published_ns);
