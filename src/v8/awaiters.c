@@ -8,7 +8,7 @@
 
 /* In words. Those of a reaction are before the job's shift. */
 enum { NEXT_REACTION = 1, REACTION_HANDLER = 3, REACTION_PROMISE = 4 };
-enum { PROMISE_REACTIONS = 3, CAPABILITY_PROMISE = 1, REQUEST_PROMISE = 4, FIRST_FIELD = 3 };
+enum { PROMISE_REACTIONS = 3, CAPABILITY_PROMISE = 1, REQUEST_PROMISE = 4 };
 /* An async generator has its queue of requests where an async function has its promise. */
 enum { CALL_FUNCTION = 3, CALL_SUSPENDED_AT = 6, CALL_STATE = 8, CALL_PROMISE = 10 };
 enum { QUEUE_SIZE = 1, QUEUE_CAPACITY, QUEUE_START, QUEUE_RING, QUEUE_WORDS };
@@ -68,12 +68,12 @@ static void report(struct search *search, uint32_t position) {
     search->found += search->asked->visit(search->asked->context, &awaiter);
 }
 
-static void follow_fields(struct search *search, const struct ls_v8_object *object) {
-    uint8_t size = 0;
-    ls_target_read(&search->heap->target, object->words[0] - 1 + LS_MAP_SIZE, &size, sizeof(size));
-    for (size_t i = FIRST_FIELD; i < LS_MIN(size, FIRST_FIELD + GUESSED_FIELDS); i++) {
-        if (ls_v8_read(search->heap, object->words[i]).type == search->heap->promise_type)
-            follow(search, object->words[i]);
+static void follow_fields(struct search *search, ls_tagged object) {
+    ls_tagged fields[LS_MOST_FIELDS];
+    size_t count = ls_fields_read(search->heap, object, fields);
+    for (size_t i = 0; i < LS_MIN(count, GUESSED_FIELDS); i++) {
+        if (ls_v8_read(search->heap, fields[i]).type == search->heap->promise_type)
+            follow(search, fields[i]);
     }
 }
 
@@ -90,7 +90,7 @@ static void guess(struct search *search, ls_tagged context) {
         for (size_t i = 0; i < scope.count && !search->found; i++) {
             struct ls_v8_object value = ls_v8_read(heap, scope.values[i]);
             if (value.type == heap->object_type)
-                follow_fields(search, &value);
+                follow_fields(search, scope.values[i]);
             else if (value.type == heap->promise_type ||
                      (ls_v8_is_function(heap, &value) && !read_scripted(search, scope.values[i])))
                 follow(search, scope.values[i]);

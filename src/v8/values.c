@@ -1,5 +1,7 @@
 #include "v8/values.h"
 
+#include <string.h>
+
 #include "v8/object.h"
 
 /* In words. A backing store begins with its map and its length. */
@@ -62,6 +64,17 @@ ls_tagged ls_prototype_of(const struct ls_heap *heap, ls_tagged value) {
     return object.type == heap->object_type
                ? ls_target_word(&heap->target, object.words[0] - 1 + LS_MAP_PROTOTYPE)
                : 0;
+}
+
+size_t ls_fields_read(const struct ls_heap *heap, ls_tagged value,
+                      ls_tagged fields[LS_MOST_FIELDS]) {
+    struct ls_v8_object object = ls_v8_read(heap, value);
+    uint8_t words = 0;
+    if (object.type == heap->object_type)
+        ls_target_read(&heap->target, object.words[0] - 1 + LS_MAP_SIZE, &words, sizeof(words));
+    _Static_assert(FIRST_FIELD + LS_MOST_FIELDS <= LS_COUNTOF(object.words), "read at once");
+    memcpy(fields, object.words + FIRST_FIELD, LS_MOST_FIELDS * sizeof(*fields));
+    return LS_MIN(ls_minus(words, FIRST_FIELD), LS_MOST_FIELDS);
 }
 
 bool ls_variables_read(const struct ls_heap *heap, ls_tagged context,

@@ -16,6 +16,11 @@ ls_tagged ls_entry_find(const struct ls_heap *heap, ls_tagged container, ls_tagg
 /* 0 if `value` is not an ordinary object. */
 ls_tagged ls_prototype_of(const struct ls_heap *heap, ls_tagged value);
 
+/* The first fields that an ordinary object holds in itself. Returns how many. */
+enum { LS_MOST_FIELDS = 9 };
+size_t ls_fields_read(const struct ls_heap *heap, ls_tagged value,
+                      ls_tagged fields[LS_MOST_FIELDS]);
+
 /* The variables of a function's call that its closures share. */
 struct ls_variables {
     size_t count;

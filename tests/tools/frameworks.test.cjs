@@ -7,7 +7,7 @@ const { test } = require('node:test');
 
 const { faults, json, nodes, record, run, scratch, write } = require('../support.cjs');
 
-const env = { NODE_PATH: path.join(__dirname, 'node_modules'), NEXT_TELEMETRY_DISABLED: '1' };
+const env = { NODE_PATH: path.join(__dirname, 'node_modules'), NODE_ENV: 'production', NEXT_TELEMETRY_DISABLED: '1' };
 const TRACE = '4bf92f3577b34da6a3ce929d0e0e0042';
 
 const PRELUDE = `

@@ -122,7 +122,13 @@ static void blame(struct ls_scope *scope, struct ls_judged *judged) {
     judged->own_samples = gather_own_samples(judged);
     judged->culprit =
         ls_find_culprit(scope, &judged->class, judged->samples.items, judged->own_samples);
-    judged->served = ls_find_served(judged->samples.items, judged->own_samples);
+    /* Several slow requests can resume in one drain. Each is then a stall's worth. */
+    double own_ns =
+        (double)judged->class.own_ns * (judged->culprit.site ? judged->culprit.share : 1);
+    double part = judged->row.stall.id && judged->class.kind != LS_KIND_CALLBACK_FLOOD
+                      ? (double)judged->loop->threshold_ns / LS_MAX(own_ns, 1)
+                      : 1;
+    judged->served = ls_find_served(scope, judged->samples.items, judged->own_samples, part);
 }
 
 void ls_judge_read_samples(struct ls_scope *scope, struct ls_judged *judged) {

@@ -64,21 +64,17 @@ static void count_loop(struct collection *collection, struct ls_finding *finding
     finding->loops++;
 }
 
-/* A cause that was mostly for one route counts wholly for it. That of a flood is shared out. */
+/* A cause that was for one route counts wholly for it, though a few samples may not have known. One
+ * that was for several is shared out. */
 static void add_routes(struct ls_scope *scope, struct ls_route_times *routes,
                        const struct ls_judged *judged) {
-    double length_ns = (double)judged->class.length_ns, weight_ns = 0;
-    if (judged->served.route) {
-        ls_route_times_add(scope, routes, judged->served.route, 1, length_ns);
-        return;
-    }
+    const struct ls_served *served = &judged->served;
+    double length_ns = (double)judged->class.length_ns;
+    ls_route_times_add(scope, routes, served->route, 1, served->is_shared ? 0 : length_ns);
     LS_EACH_EVIDENCE(sample, judged) {
-        weight_ns += sample->chosen ? (double)sample->weight_ns : 0;
-    }
-    LS_EACH_EVIDENCE(sample, judged) {
-        if (sample->chosen && sample->weight_ns && judged->class.jobs > 1)
+        if (served->is_shared && sample->chosen && sample->weight_ns)
             ls_route_times_add(scope, routes, sample->route, 0,
-                               length_ns * (double)sample->weight_ns / weight_ns);
+                               length_ns * (double)sample->weight_ns / (double)served->weight_ns);
     }
 }
 

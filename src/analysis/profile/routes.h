@@ -6,7 +6,7 @@
 
 struct ls_route_time {
     const struct ls_route *route;
-    uint64_t count; /* Of the causes that were mostly for it. */
+    uint64_t count; /* Of the causes that name it. */
     double ns;
     struct ls_route_time *next;
     UT_hash_handle hh;

@@ -57,6 +57,7 @@ static inline size_t ls_trace_index(const struct ls_trace *trace,
 struct ls_route {
     const char *name; /* "GET /orders/:id". */
     const char *method, *path;
+    uint64_t round, weight_ns; /* Working space for request.c. */
     UT_hash_handle hh;
 };
 

@@ -12,6 +12,7 @@ enum {
     URL_BYTES = 1024,
     /* A callback's request is a variable of its own call, or of the few around it. */
     MOST_OUTER_SCOPES = 3,
+    MOST_LOOKS = 160, /* At objects, each about a microsecond. */
     /* Slots are reused from the lowest, so a server has to be very busy to have more. */
     MOST_SEARCHED_SLOTS = 1024,
 };
@@ -85,29 +86,62 @@ static bool is_in_flight(const struct ls_heap *heap, ls_tagged table, ls_tagged 
     return false;
 }
 
+struct dispute {
+    const struct ls_heap *heap;
+    const struct entry *entry;
+    ls_tagged sorts[2]; /* The prototypes of its request and its response. */
+    unsigned looks_left;
+    bool has_own;
+    ls_tagged other; /* The first that is of one of those sorts, but not its own. */
+};
+
+static void consider(struct dispute *dispute, const ls_tagged *values, size_t count) {
+    for (const ls_tagged *value = values; value < values + count; value++) {
+        dispute->has_own |= holds(dispute->entry, *value);
+        if (dispute->has_own || dispute->other || !dispute->looks_left ||
+            !ls_tagged_is_object(*value))
+            continue;
+        dispute->looks_left--;
+        ls_tagged sort = ls_prototype_of(dispute->heap, *value);
+        dispute->other =
+            sort && (sort == dispute->sorts[0] || sort == dispute->sorts[1]) ? *value : 0;
+    }
+}
+
+/* Fastify, Koa and http2 give a handler objects of their own, which hold Node's. */
+static void consider_scope(struct dispute *dispute, const struct ls_variables *scope) {
+    dispute->other = 0;
+    consider(dispute, scope->values, scope->count);
+    for (size_t i = 0; i < scope->count && !dispute->has_own && dispute->looks_left; i++) {
+        ls_tagged fields[LS_MOST_FIELDS];
+        dispute->looks_left--;
+        consider(dispute, fields, ls_fields_read(dispute->heap, scope->values[i], fields));
+    }
+}
+
 /* When one request releases a lock and calls the next in line, that one's code runs in the context
  * of the first. Its closures still hold its own request, though. So the innermost scope that has
  * any request must have this one. */
 static bool is_disputed(const struct ls_heap *heap, ls_tagged table, const struct entry *entry,
                         const ls_tagged *scopes, size_t scope_count) {
-    const ls_tagged sorts[] = {ls_prototype_of(heap, entry->fields[LS_ENTRY_REQUEST]),
-                               ls_prototype_of(heap, entry->fields[LS_ENTRY_RESPONSE])};
+    struct dispute dispute = {
+        .heap = heap,
+        .entry = entry,
+        .sorts = {ls_prototype_of(heap, entry->fields[LS_ENTRY_REQUEST]),
+                  ls_prototype_of(heap, entry->fields[LS_ENTRY_RESPONSE])},
+        .looks_left = MOST_LOOKS,
+    };
     struct ls_variables scope;
     for (size_t i = 0; i < scope_count; i++) {
         ls_tagged context = scopes[i];
         for (int depth = 0; depth < MOST_OUTER_SCOPES && ls_variables_read(heap, context, &scope) &&
                             scope.is_local;
              depth++, context = scope.outer) {
-            ls_tagged other = 0;
-            for (const ls_tagged *value = scope.values; value < scope.values + scope.count;
-                 value++) {
-                if (holds(entry, *value))
-                    return false;
-                ls_tagged sort = other ? 0 : ls_prototype_of(heap, *value);
-                other = sort && (sort == sorts[0] || sort == sorts[1]) ? *value : other;
-            }
-            if (other && is_in_flight(heap, table, other))
+            consider_scope(&dispute, &scope);
+            if (dispute.other && !dispute.has_own && is_in_flight(heap, table, dispute.other))
                 return true;
+            if (dispute.has_own || !dispute.looks_left)
+                return false;
         }
     }
     return false;
