@@ -90,16 +90,6 @@ static struct ls_waiters victims_of(const struct ls_judged *judged) {
     };
 }
 
-/* In `save(JSON.parse(text))`, the time may be in the application's own save(), and advice about
- * JSON.parse would mislead. The line tells what was slow only if no such function is under it. */
-static bool line_names_the_callee(const struct ls_culprit *culprit) {
-    for (size_t i = 0; culprit->site && i < culprit->index; i++) {
-        if (culprit->trace->sites[i]->role == LS_ROLE_APPLICATION)
-            return false;
-    }
-    return true;
-}
-
 struct ls_diagnosis ls_diagnose(struct ls_scope *scope, const struct ls_judged *judged) {
     struct ls_diagnosis diagnosis = {.cause = ls_cause_of(scope, judged),
                                      .no_culprit = "",
@@ -115,7 +105,6 @@ struct ls_diagnosis ls_diagnose(struct ls_scope *scope, const struct ls_judged *
     }
     add_pool_jobs(scope, judged, &diagnosis);
     diagnosis.explanation = ls_scope_copy(scope, ls_explain(judged).text);
-    diagnosis.advice = ls_advise(
-        judged, line_names_the_callee(&cause->culprit) ? diagnosis.source : "", cause->syscall);
+    diagnosis.advice = ls_scope_copy(scope, ls_advise(judged, cause, diagnosis.source).text);
     return diagnosis;
 }
