@@ -6,13 +6,13 @@ const { describe, it } = require('node:test');
 const { faults, nodes, recordAsync, scratch, write } = require('../support.cjs');
 
 // Work is measured in CPU time, so that a busy machine makes it longer and not smaller. The clock is
-// read only every `batch` times, so that few samples fall in it.
+// read only every `batch` times, since a busy machine tends to stop the thread, and so sample it, there.
 const repeat = (statement, batch = 1) => `
   const spent = () => Object.values(process.cpuUsage()).reduce((user, system) => user + system);
   for (const until = spent() + 300000; spent() < until;)
     for (let i = 0; i < ${batch}; i++)
       ${statement};`;
-const ARITHMETIC = repeat('globalThis.sum = Math.imul(globalThis.sum, 31) + i | 0', 1e6);
+const ARITHMETIC = repeat('globalThis.sum = Math.imul(globalThis.sum, 31) + i | 0', 1e7);
 
 // The reader starts once the program has left a file to say that it is about to write, and is slow.
 const SLOW_READER = ['sh', '-c',
@@ -24,15 +24,21 @@ const fillPipe = (call) => `require('node:fs').writeFileSync('writing', '');
 const cases = {
   'asynchronous zlib calls cost their set-up': {
     setup: `const zlib = require('node:zlib');`,
-    work: `${repeat(`zlib.deflate('message', () => {})`, 20)}
-      setImmediate(process.exit);`,
+    work: `for (let i = 0; i < 3000; i++) zlib.deflate('message', () => {});`,
+    culprit: 'work',
     says: /sets up each call/,
     never: /Sync/,
   },
   "zlib's Sync calls have another form": {
     setup: `const zlib = require('node:zlib'), data = require('node:crypto').randomBytes(1e6);`,
-    work: repeat('zlib.gzipSync(data)'),
+    work: repeat('zlib.gzipSync(data)', 3),
     says: /without Sync/,
+  },
+  'process.exit() waits for the thread pool': {
+    setup: `const crypto = require('node:crypto');`,
+    work: `crypto.pbkdf2('password', 'salt', 1e6, 64, 'sha512', () => {});
+      process.exit();`,
+    says: /process\.exit\(\) waits/,
   },
   'spawn() costs a fork': {
     setup: `const { spawn } = require('node:child_process'); globalThis.kept = Buffer.alloc(1e8, 1);`,
@@ -68,7 +74,7 @@ const cases = {
   },
   'a formatter is built once': {
     setup: `const formatter = () => new Intl.DateTimeFormat('en', { timeZone: 'Europe/Oslo' });`,
-    work: repeat('formatter().format(i)', 50),
+    work: repeat('formatter().format(i)', 500),
     says: /DateTimeFormat.*once/,
     never: /worker/,
   },
@@ -114,13 +120,14 @@ const cases = {
 
 for (const [version, node] of nodes('26')) {
   describe(`advice on ${version}`, () => {
-    for (const [name, { files = {}, wrapper = [], kind = 'blocked-callback', setup, work, says, never }] of Object.entries(cases)) {
+    for (const [name, example] of Object.entries(cases)) {
+      const { files = {}, wrapper = [], kind = 'blocked-callback', culprit, setup, work, says, never } = example;
       it(name, async (t) => {
         const cwd = scratch(t);
         for (const [file, text] of Object.entries(files)) write(cwd, file, text);
         const program = write(cwd, 'app.cjs', `${setup}\nsetTimeout(function work() {\n${work}\n}, 20);`);
         const { report, stderr } = await recordAsync(t, [...wrapper, node, program], { cwd });
-        const finding = faults(report).find((found) => found.kind === kind);
+        const finding = faults(report).find((found) => found.kind === kind && (!culprit || found.culprit?.function === culprit));
         assert.ok(finding, `no ${kind}: ${JSON.stringify(report.findings)} ${stderr}`);
         assert.match(finding.advice, says);
         if (never) assert.doesNotMatch(finding.advice, never);

@@ -243,6 +243,10 @@ static const struct rule circumstances[] = {
      .clue.syscall = "?*", .advice = ALLOCATOR},
     {BLOCKED, ANY, .clue.syscall = "@(brk|mmap|munmap|mremap|madvise|mprotect)",
      .advice = ALLOCATOR},
+    {BLOCKED, NODE, .clue.script = "node:internal/process/per_thread",
+     .clue.function = "?(process.)exit", .clue.syscall = "futex*",
+     .advice = "process.exit() waits for workers and for the thread pool's jobs. Start fewer of "
+               "those before exiting."},
     {BLOCKED, NATIVE, .clue.syscall = "*nanosleep",
      .advice = "Sleeping stops the whole loop. Start a timer, and continue in its callback."},
     {BLOCKED, NATIVE, .clue.syscall = "futex*",
