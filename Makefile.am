@@ -109,7 +109,7 @@ query_sources = \
 libapp_a_SOURCES += $(analysis_sources)
 analysis_sources = \
 	src/analysis/amount.c src/analysis/causes/advice.c src/analysis/causes/cause.c \
-	src/analysis/causes/classify.c src/analysis/causes/culprit.c \
+	src/analysis/causes/classify.c src/analysis/causes/clue.c src/analysis/causes/culprit.c \
 	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
 	src/analysis/causes/related.c src/analysis/causes/request.c \
 	src/analysis/causes/source.c src/analysis/causes/split.c \
