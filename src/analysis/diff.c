@@ -146,8 +146,8 @@ static bool is_same_fault(const struct ls_cause *a, const struct ls_cause *b) {
         return false;
     if (!one.site || !other.site)
         return !one.site && !other.site;
-    if (!is_own && *one.site->package)
-        return strcmp(one.site->package, other.site->package) == 0;
+    if (!is_own && *one.site->family)
+        return strcmp(one.site->family, other.site->family) == 0;
     return strcmp(one.name, other.name) == 0 &&
            strcmp(basename(one.site->frame.file), basename(other.site->frame.file)) == 0;
 }

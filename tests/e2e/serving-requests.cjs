@@ -17,7 +17,7 @@ const HOST = '127.0.0.1';
 const STALL_MS = 40;
 const traceOf = (url) => createHash('md5').update(url).digest('hex');
 
-const PROMISED = ['plain', 'timer', 'pooled', 'thenable', 'native', 'stored', 'body', 'tick'];
+const PROMISED = ['plain', 'timer', 'pooled', 'thenable', 'native', 'stored', 'body', 'tick', 'hops'];
 const OTHERS = ['callback', 'dangling', 'queued', 'handed', 'ended', 'pipelined'];
 
 async function client() {
@@ -122,6 +122,10 @@ async function server() {
     }),
     body: (request, end) => request.resume().on('end', () => end(stall('body', request))),
     tick: (request, end) => process.nextTick(() => end(stall('tick', request))),
+    async hops(request, end) {
+      await sleep(2);
+      process.nextTick(() => process.nextTick(() => queueMicrotask(async () => end(await null, stall('hops', request)))));
+    },
     callback: (request, end) => fs.stat(__filename, () => end(stall('callback', request))),
     dangling: (request, end) => query(() => end(stall('dangling', request))),
     queued: (request, end) => enqueue(() => setTimeout(end, 100, stall('queued', request))),

@@ -50,6 +50,7 @@ const contenders = {
   bare: {},
   'bare again': {},
   loopscope: { launcher: recorded },
+  'loopscope without requests': { launcher: () => recorded().toSpliced(2, 0, '--without', 'requests', '--sample-hz', '0') },
   ...(options.alone ? {} : {
     '--cpu-prof': { flags: ['--cpu-prof', `--cpu-prof-dir=${scratch}`] },
     ...Object.fromEntries(['datadog-pprof', 'datadog-metrics', 'sentry', 'monitorEventLoopDelay'].map((name) => [name, monitor(name)])),
@@ -128,7 +129,7 @@ async function time(name) {
     `the collector used ${(of((b) => b.collectorShare) * 100).toFixed(2)}% of a core`);
   for (const label of Object.keys(contenders).slice(1)) {
     const ratios = batches.map((b) => b.ratios[label]);
-    console.log(`  ${label.padEnd(24)}${median(ratios).toFixed(3)} ±${standardError(ratios).toFixed(3)}`);
+    console.log(`  ${label.padEnd(28)}${median(ratios).toFixed(3)} ±${standardError(ratios).toFixed(3)}`);
   }
 }
 
@@ -136,10 +137,12 @@ async function time(name) {
 async function countInstructions(name) {
   const turn = workloads[name].turn / 2;
   const counts = {};
-  for (const label of ['bare', 'bare again', 'loopscope', 'datadog-metrics'].filter((known) => contenders[known])) {
+  for (const label of ['bare', 'bare again', 'loopscope', 'loopscope without requests', 'datadog-metrics'].filter((known) => contenders[known])) {
     const output = path.join(scratch, `callgrind.${name}.${label}`);
-    // Callgrind is some fifty times slower, so a threshold to match keeps the watchdog's share real.
-    const launcher = label === 'loopscope' ? () => recorded().toSpliced(2, 0, '--threshold', '2.5s') : undefined;
+    // Callgrind is some fifty times slower, so a threshold to match keeps the watchdog's share real. No
+    // rate of sampling is low enough to match, so that is left to the timed runs.
+    const slowed = () => contenders[label].launcher().toSpliced(2, 0, '--threshold', '2.5s', '--sample-hz', '0');
+    const launcher = contenders[label].launcher && slowed;
     const flags = ['--single-threaded', ...(contenders[label].flags ?? [])];
     const player = await launch({ ...contenders[label], launcher, flags }, name,
       ['valgrind', '-q', '--tool=callgrind', `--callgrind-out-file=${output}`]);
@@ -153,7 +156,7 @@ async function countInstructions(name) {
   }
   console.log(`${name}: bare ${counts.bare.toFixed(0)} instructions each`);
   for (const [label, count] of Object.entries(counts).slice(1)) {
-    console.log(`  ${label.padEnd(24)}${(count / counts.bare).toFixed(4)}  ${(count - counts.bare).toFixed(0).padStart(6)} more`);
+    console.log(`  ${label.padEnd(28)}${(count / counts.bare).toFixed(4)}  ${(count - counts.bare).toFixed(0).padStart(6)} more`);
   }
 }
 

@@ -28,14 +28,20 @@ enum { REPEATED = 3 };
 
 enum { ANY_QUEUE = (1 << LS_QUEUE_COUNT) - 1, ANY_PHASE = LS_NO_PHASE };
 
+/* The probe sees no source maps, so an awaiter can turn out to be a package's. */
+static bool can_be_blamed(const struct ls_site *site) {
+    return site->frame.kind != LS_FRAME_QUEUED_BY &&
+           (site->role == LS_ROLE_APPLICATION || !ls_frame_is_awaiter(site->frame.kind));
+}
+
 static bool is_suspect(const struct ls_site *site, enum ls_role role) {
-    return site->role == role && site->frame.kind != LS_FRAME_QUEUED_BY;
+    return site->role == role && can_be_blamed(site);
 }
 
 static enum ls_role best_role(const struct ls_trace *trace) {
     enum ls_role best = LS_ROLE_RUNTIME;
     for (size_t i = 0; i < trace->in_loop && best < LS_ROLE_APPLICATION; i++) {
-        if (trace->sites[i]->frame.kind != LS_FRAME_QUEUED_BY)
+        if (can_be_blamed(trace->sites[i]))
             best = LS_MAX(best, trace->sites[i]->role);
     }
     return best;

@@ -35,8 +35,8 @@ static void find_key(const struct collection *collection, const struct ls_judged
     key->loop = collection->grouping == LS_BY_LOOP ? judged->loop : NULL;
     key->kind = class->kind;
     key->standing = class->standing;
-    if (site && site->role == LS_ROLE_DEPENDENCY && *site->package) {
-        key->package = site->package;
+    if (site && site->role == LS_ROLE_DEPENDENCY && *site->family) {
+        key->package = site->family;
     } else if (site) {
         key->function = site->function;
         key->line = *site->frame.function ? 0 : site->frame.line;

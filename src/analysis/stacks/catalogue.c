@@ -73,6 +73,7 @@ static struct ls_site *find_site(struct ls_scope *scope, const struct ls_loop_ro
     site->frame = frame;
     site->role = ls_frame_role(&frame, is_scripted(loop));
     site->package = find_package(scope, ls_frame_package(&frame).name);
+    site->family = find_package(scope, ls_frame_family(&frame).name);
     site->key = key;
     if (!(site->function = find_function(scope, site)))
         return NULL;

@@ -21,7 +21,8 @@ struct ls_site {
     struct ls_frame frame;
     enum ls_role role;
     const char
-        *package; /* The npm package that it is in, or "". Equal ones are the same pointer. */
+        *package;       /* The npm package that it is in, or "". Equal ones are the same pointer. */
+    const char *family; /* The same for ls_frame_family, which findings are grouped by. */
     struct ls_function *function;
 
     /* Working space for culprit.c. */

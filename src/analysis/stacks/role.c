@@ -40,6 +40,14 @@ static enum ls_role native_role(const struct ls_frame *frame, bool scripted) {
     return LS_ROLE_APPLICATION;
 }
 
+/* Without source maps, Next.js's shared chunks are minified, and are mostly its own code and that
+ * of other packages. A page's own code is in the page's file. */
+static bool is_nexts_chunk(const struct ls_frame *frame) {
+    return strstr(frame->file, "/.next/server/chunks/") ||
+           strstr(frame->file, "/.next/server/webpack-runtime.js") ||
+           strstr(frame->file, "/.next/server/vendor-chunks/");
+}
+
 enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
     switch (frame->kind) {
     case LS_FRAME_JS:
@@ -49,8 +57,9 @@ enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {
          */
         if (ls_script_is_runtime(frame->file) || ls_script_is_wasm(frame->file))
             return LS_ROLE_RUNTIME;
-        return frame->ignored || ls_script_is_dependency(frame->file) ? LS_ROLE_DEPENDENCY
-                                                                      : LS_ROLE_APPLICATION;
+        return frame->ignored || ls_script_is_dependency(frame->file) || is_nexts_chunk(frame)
+                   ? LS_ROLE_DEPENDENCY
+                   : LS_ROLE_APPLICATION;
     case LS_FRAME_NATIVE:
         return native_role(frame, scripted);
     case LS_FRAME_TASK:
@@ -74,6 +83,10 @@ struct ls_package ls_frame_package(const struct ls_frame *frame) {
     if (end && *name != '.' && (size_t)(end - name) < sizeof(package.name))
         memcpy(package.name, name, (size_t)(end - name));
     return package;
+}
+
+struct ls_package ls_frame_family(const struct ls_frame *frame) {
+    return is_nexts_chunk(frame) ? (struct ls_package){"next"} : ls_frame_package(frame);
 }
 
 const char *ls_role_name(enum ls_role role) {

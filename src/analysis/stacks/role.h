@@ -18,6 +18,9 @@ struct ls_package {
 /* The npm package that holds the frame's file or addon, such as "@scope/name"; or empty. */
 struct ls_package ls_frame_package(const struct ls_frame *frame);
 
+/* The same, or else the package that made the bundle which it is in. */
+struct ls_package ls_frame_family(const struct ls_frame *frame);
+
 const char *ls_role_name(enum ls_role role);
 
 /* Whether the frame runs the loop, so that its callers are on every stack and explain nothing. */

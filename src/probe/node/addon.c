@@ -144,6 +144,11 @@ static napi_value request_functions(napi_env env) {
         {.utf8name = "begin", .method = ls_requests_begin},
         {.utf8name = "describe", .method = ls_requests_describe},
         {.utf8name = "enter", .value = plain_function(ls_requests_enter)},
+        {.utf8name = "ask", .value = plain_function(ls_requests_ask)},
+        {.utf8name = "enterTick", .value = plain_function(ls_requests_enter_tick)},
+        {.utf8name = "leaveTick", .value = plain_function(ls_requests_leave_tick)},
+        {.utf8name = "enterJob", .value = plain_function(ls_requests_enter_job)},
+        {.utf8name = "leaveJob", .value = plain_function(ls_requests_leave_job)},
         {.utf8name = "extras",
          .value = ls_v8.extras(ls_v8.current_context(ls_v8.current_isolate()))},
     };

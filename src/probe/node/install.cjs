@@ -27,6 +27,9 @@ module.exports = (/** @type {Modules} */ modules) => {
     return '_eval' in process || !script || script[0] !== '/' ? '' : script;
   }
 
+  /** @type {((nextTick: Function, callback: unknown) => void) | undefined} */
+  let carryTick;
+
   /**
    * Counts ticks, and puts a marker at the head of each run of them.
    * @param {Probe} probe
@@ -35,9 +38,9 @@ module.exports = (/** @type {Modules} */ modules) => {
   function wrapNextTick({ ticksBegin }, ticks) {
     const original = process.nextTick;
     const { apply } = Reflect;
-    // eslint-disable-next-line no-unused-vars -- The parameter keeps the function's length.
     process.nextTick = function nextTick(callback) {
       if (ticks[0]++ === ticks[1]) original(ticksBegin);
+      if (carryTick !== undefined && arguments.length === 1 && typeof callback === 'function') return carryTick(original, callback);
       return apply(original, this, arguments);
     };
   }
@@ -106,7 +109,7 @@ module.exports = (/** @type {Modules} */ modules) => {
       const ticks = probe.start(entryScript());
       if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks));
       if (ticks && probe.wraps && isWorker) wrapAtomicsWait(probe);
-      if (ticks && probe.requests) held.push(modules.requests(probe.requests, modules.frameworks()));
+      if (ticks && probe.requests) held.push(modules.requests(probe.requests, modules.frameworks(), (carry) => (carryTick = carry)));
       if (!isWorker && process.env.LOOPSCOPE_STRESS_SCRIPT) loadStress(process.env.LOOPSCOPE_STRESS_SCRIPT);
     } catch {
       // Node's own start-up is below us.

@@ -42,7 +42,8 @@ static __attribute__((noinline)) void end_callback(struct ls_queues *queues,
     struct ls_ticks *ticks = queues->ticks;
     if (LS_LIKELY(queues->microtasks))
         ticks->mark_at = ticks->queued;
-    ls_timeline_end_callback(timeline, (uint64_t)(int64_t)ticks->queued, words[WORD_FINISHED]);
+    ls_timeline_end_callback(timeline, (uint64_t)(int64_t)ticks->queued,
+                             words[WORD_FINISHED] - queues->requests->own_jobs);
     if (LS_UNLIKELY(ls_timeline_is_outside(timeline)))
         ls_phases_expect_run(queues->phases);
 }
@@ -143,7 +144,8 @@ void ls_queues_count(const struct ls_queues *queues, struct ls_counts *counts) {
     double queued;
     __atomic_load(&queues->ticks->queued, &queued, __ATOMIC_RELAXED);
     counts->ticks = (uint64_t)queued;
-    counts->microtasks = LS_LOAD(words[WORD_FINISHED]);
+    uint64_t own_jobs = LS_LOAD(queues->requests->own_jobs);
+    counts->microtasks = LS_LOAD(words[WORD_FINISHED]) - own_jobs;
 }
 
 static void restore_vtable(struct ls_queues *queues) {

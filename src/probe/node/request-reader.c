@@ -148,8 +148,8 @@ static bool is_disputed(const struct ls_heap *heap, ls_tagged table, const struc
 }
 
 /* With async context frames, Node also hands the value on to timers and sockets. A pooled
- * connection would then work for the request that opened it, for as long as that lasts. So outside
- * a promise's reactions, only the callback in which a request was entered counts. */
+ * connection would then work for the request that opened it, for as long as that lasts. So beside
+ * microtasks and immediates, only the callback in which a request was entered counts. */
 static uint32_t current_id(const struct ls_requests *requests, const struct ls_heap *heap) {
     const struct ls_request_memory *memory = requests->memory;
     ls_tagged value =
@@ -157,7 +157,9 @@ static uint32_t current_id(const struct ls_requests *requests, const struct ls_h
     if (ls_tagged_is_object(value))
         value = ls_entry_find(heap, value, ls_tagged_of_integer(LS_REQUEST_KEY));
     uint32_t id = value & 1 ? 0 : (uint32_t)ls_tagged_integer(value);
-    bool counts = LS_LOAD(requests->sampler->timeline->ledger.queue) == LS_QUEUE_MICROTASK ||
+    const struct ls_ledger *ledger = &requests->sampler->timeline->ledger;
+    bool counts = LS_LOAD(ledger->queue) == LS_QUEUE_MICROTASK ||
+                  LS_LOAD(ledger->phase) == LS_PHASE_CHECK ||
                   (LS_LOAD(memory->entries) && LS_LOAD(memory->entered) == id);
     return counts ? id : 0;
 }

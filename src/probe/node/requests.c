@@ -116,24 +116,76 @@ napi_value ls_requests_begin(napi_env env, napi_callback_info info) {
     return works ? NULL : give_up(current, LS_GAP_REQUESTS_FAILED);
 }
 
+static uint64_t data_of(const struct ls_requests *requests) {
+    return *(const uint64_t *)(ls_requests_holder(requests) + requests->data_field);
+}
+
+static uint32_t id_of(const struct ls_requests *requests) {
+    return requests->owns_data && !(data_of(requests) & 1)
+               ? (uint32_t)ls_tagged_integer(data_of(requests))
+               : 0;
+}
+
 /* An addon may have a use of its own for the value, and then it is left alone. */
-static bool data_is_ours(const struct ls_requests *requests) {
-    uint64_t value = *(const uint64_t *)(ls_requests_holder(requests) + requests->data_field);
-    return value == requests->undefined || !(value & 1);
+static void set_id(const struct ls_requests *requests, uint32_t id) {
+    if (requests->owns_data &&
+        (data_of(requests) == requests->undefined || !(data_of(requests) & 1)))
+        set_data(requests,
+                 id ? &(uint64_t){ls_tagged_of_integer((int32_t)id)} : &requests->undefined);
 }
 
 void ls_requests_enter(const void *info LS_UNUSED) {
+    if (current)
+        set_id(current, current->memory->entered);
+}
+
+/* A tick that the request's first callback queues runs before the id is cleared. */
+void ls_requests_ask(const void *info LS_UNUSED) {
     struct ls_requests *requests = current;
-    if (requests && requests->owns_data && data_is_ours(requests))
-        set_data(requests, &(uint64_t){ls_tagged_of_integer((int32_t)requests->memory->entered)});
+    if (requests)
+        requests->memory->at_risk =
+            requests->in_carried ||
+                    ls_timeline_queue(requests->sampler->timeline) == LS_QUEUE_MICROTASK
+                ? id_of(requests)
+                : 0;
+}
+
+void ls_requests_enter_tick(const void *info) {
+    if (current)
+        current->in_carried = true;
+    ls_requests_enter(info);
+}
+
+void ls_requests_leave_tick(const void *info LS_UNUSED) {
+    if (current)
+        ls_requests_leave(current);
+}
+
+static void run_marker(void *id) {
+    if (!current)
+        return;
+    set_id(current, (uint32_t)(uintptr_t)id);
+    LS_ADD(current->own_jobs, 1);
+}
+
+void ls_requests_enter_job(const void *info LS_UNUSED) {
+    struct ls_requests *requests = current;
+    if (requests && (requests->memory->at_risk = id_of(requests)))
+        ls_v8.enqueue_microtask(requests->node.isolate, run_marker,
+                                (void *)(uintptr_t)requests->memory->at_risk);
+}
+
+void ls_requests_leave_job(const void *info LS_UNUSED) {
+    if (current)
+        ls_v8.enqueue_microtask(current->node.isolate, run_marker, NULL);
 }
 
 /* Without async context frames Node never puts the value back, and whatever ran next would seem to
  * be the request's. */
 void ls_requests_leave(struct ls_requests *requests) {
     LS_STORE(requests->memory->entries, 0);
-    if (requests->owns_data && data_is_ours(requests))
-        set_data(requests, NULL);
+    requests->in_carried = false;
+    set_id(requests, 0);
 }
 
 void ls_requests_review(struct ls_requests *requests) {

@@ -8,6 +8,11 @@
  *   Gives a `struct ls_request_memory`. Without arguments, it says that this Node is too old.
  * @property {(ownsData: boolean, works: boolean) => void} begin Says how the id will be carried.
  * @property {() => void} enter Makes the id that was last entered the carried value.
+ * @property {() => void} ask Sets AT_RISK to the id that a tick queued now would lose, or to 0.
+ * @property {() => void} enterTick As `enter`, until `leaveTick`.
+ * @property {() => void} leaveTick
+ * @property {() => void} enterJob Sets AT_RISK to the current id, and queues a microtask that enters it.
+ * @property {() => void} leaveJob Queues one that leaves it.
  * @property {(id: number, path: string, template: string, traceparent: string) => void} describe
  * @property {{ getContinuationPreservedEmbedderData(): any, setContinuationPreservedEmbedderData(value: any): void }} extras
  */
@@ -17,16 +22,18 @@
 /**
  * @param {RequestProbe} probe
  * @param {ReturnType<typeof import('./frameworks.cjs')>} frameworks
+ * @param {(carry: (nextTick: Function, callback: unknown) => void) => void} onTicks From then on, has
+ *   `carry` queue each tick that has no arguments.
  */
-module.exports = (probe, frameworks) => {
+module.exports = (probe, frameworks, onTicks) => {
   'use strict';
   // requests.h has the same numbers.
   const SLOT_BITS = 14, SLOTS = 1 << SLOT_BITS, WANTED_SLOTS = 16, KEY = 0x2c0ffee1;
-  const ENTRIES = 0, ENTERED = 1, STARTED = 3, FINISHED = 4, DROPPED = 5, FIRST = 6, COUNTS_FIRST = 7, WANTED = 8;
+  const ENTRIES = 0, ENTERED = 1, AT_RISK = 2, STARTED = 4, FINISHED = 5, DROPPED = 6, FIRST = 7, COUNTS_FIRST = 8, WANTED = 9;
 
   const { getBuiltinModule } = process;
   if (!getBuiltinModule) return void probe.follow();
-  const { enter: enterNatively } = probe;
+  const { enter: enterNatively, ask, enterTick, leaveTick, enterJob, leaveJob } = probe;
   const { getContinuationPreservedEmbedderData: getData, setContinuationPreservedEmbedderData: setData } = probe.extras;
   const { apply } = Reflect;
 
@@ -101,6 +108,39 @@ module.exports = (probe, frameworks) => {
     }
   }
 
+  /** @param {number} id */
+  function beforeTick(id) {
+    shared[ENTERED] = id;
+    shared[ENTRIES] = 1;
+    enterTick();
+  }
+
+  /**
+   * Without frames, only promises carry the id. Next.js goes on in a tick, so that gets one of ours on
+   * either side; a wrapper would show in stacks. Node's own ticks have arguments, and are spared the
+   * cost.
+   * @param {Function} nextTick @param {unknown} callback
+   */
+  function carryTick(nextTick, callback) {
+    ask();
+    const id = shared[AT_RISK];
+    if (id !== 0) nextTick(beforeTick, id);
+    nextTick(callback);
+    if (id !== 0) nextTick(leaveTick);
+  }
+
+  // The same for React, which goes on in queueMicrotask(). From V8 12 that carries the id itself.
+  if (!getData) {
+    const original = queueMicrotask;
+    globalThis.queueMicrotask = function queueMicrotask(callback) {
+      if (shared[STARTED] === 0 || typeof callback !== 'function') return original(callback);
+      enterJob();
+      const id = shared[AT_RISK];
+      original(callback);
+      if (id !== 0) leaveJob();
+    };
+  }
+
   /**
    * Node's flags, and not its version, say whether it uses the carried value itself. They are read
    * after the probe has started, so this waits for the first request.
@@ -112,6 +152,7 @@ module.exports = (probe, frameworks) => {
     const ownsData = '_enable' in AsyncLocalStorage.prototype;
     const works = ownsData || framesWork(AsyncLocalStorage);
     probe.begin(ownsData, works);
+    if (ownsData) onTicks(carryTick);
     if (works) carry = ownsData ? enterNatively : enterFrame;
     carry(id);
   };

@@ -25,6 +25,7 @@ enum {
 struct ls_request_memory {
     uint32_t entries; /* How often a request was entered since the last checkpoint, */
     uint32_t entered; /* and the last one's id. */
+    uint32_t at_risk; /* The answer of ls_requests_ask. */
     struct ls_request_counts counts;
     uint32_t wanted[LS_WANTED_SLOTS]; /* The ids of sampled requests, by their slot. Each has a bit
                                          of `due`. */
@@ -38,6 +39,8 @@ struct ls_requests {
     bool is_off;       /* There are no checkpoints to end a context at. */
     bool is_too_old;   /* Node gives the probe no way to its channels. */
     bool owns_data;    /* The carried value is a bare id, which we set and clear. */
+    bool in_carried;   /* The id was entered for one tick. */
+    uint64_t own_jobs; /* How many of our microtasks have run. Any thread reads it. */
     uint64_t *context; /* A global handle, where the carried value is the context's. */
     size_t data_field; /* Its offset in the context or the isolate. */
     uint64_t undefined;
@@ -57,6 +60,11 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info);
 napi_value ls_requests_begin(napi_env env, napi_callback_info info);
 napi_value ls_requests_describe(napi_env env, napi_callback_info info);
 void ls_requests_enter(const void *info);
+void ls_requests_ask(const void *info);
+void ls_requests_enter_tick(const void *info);
+void ls_requests_leave_tick(const void *info);
+void ls_requests_enter_job(const void *info);
+void ls_requests_leave_job(const void *info);
 
 /* What holds the carried value. Any thread; a context may move in a GC. */
 static inline uintptr_t ls_requests_holder(const struct ls_requests *requests) {
