@@ -9,7 +9,7 @@
 #include "render/text/terminal.h"
 #include "store/store.h"
 
-#define FORMATS "trace, pprof, folded, hgrm, csv or sqlite"
+#define FORMATS "trace, otlp, pprof, folded, hgrm, csv or sqlite"
 
 enum { FORMAT, OUTPUT };
 
@@ -19,6 +19,8 @@ static const struct ls_option options[] = {
                 .letter = 'o'},
     {"stall", "Only this stall", LS_OPTION_SELECTOR, .value_name = "ID"},
     {"phase", "For pprof and folded: only this phase", LS_OPTION_SELECTOR, .value_name = "PHASE"},
+    {"route", "For trace, otlp, pprof and folded: only this route", LS_OPTION_SELECTOR,
+     .value_name = "ROUTE"},
     {"metric", "For hgrm: the metric, instead of lag", LS_OPTION_SELECTOR, .value_name = "METRIC"},
     {"step", "For csv and trace: time in a row, instead of 1s", LS_OPTION_SELECTOR,
      .value_name = "D"},
@@ -79,7 +81,10 @@ static int run(const struct ls_args *args) {
         rc = to_stream(format, store, &args->selector, stdout, &err);
     ls_store_close(store);
 
-    if (rc == LS_EXPORT_EMPTY)
+    if (rc == LS_EXPORT_EMPTY && *args->selector.route)
+        ls_complain("the export is empty: nothing in it is known to have run for %s",
+                    args->selector.route);
+    else if (rc == LS_EXPORT_EMPTY)
         ls_complain("the export is empty: %s", format->when_empty);
     return rc < 0 ? ls_command_fail(rc, &err) : 0;
 }
@@ -88,13 +93,15 @@ const struct ls_command ls_cmd_export = {
     .name = "export",
     .summary = "Write a recording in another tool's format",
     .description =
-        "trace is a timeline for Perfetto, Chrome's DevTools and speedscope. pprof and folded are "
-        "stack samples, for flame graphs. hgrm is one metric's percentiles, for HdrHistogram's "
+        "trace is a timeline for Perfetto, Chrome's DevTools and speedscope. otlp has the stalls "
+        "as OpenTelemetry spans, each in the trace of its request. pprof and folded are stack "
+        "samples, for flame graphs. hgrm is one metric's percentiles, for HdrHistogram's "
         "plotters. csv has a row for each loop and second. sqlite is a database with only the "
         "selection.\n"
         "Without --format, the suffix of FILE decides. FILE appears whole or not at all.",
     .example = "loopscope export --format trace -o trace.json\n"
                "loopscope export --format folded --phase poll > poll.folded\n"
+               "loopscope export --route 'GET /orders/:id' -o stalls.otlp.json\n"
                "loopscope export --format sqlite --service api --since 1h -o incident.db",
     .takes = LS_TAKES_SELECTOR,
     LS_OPTIONS(options),

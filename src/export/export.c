@@ -6,12 +6,13 @@
 
 #include "query/scope.h"
 
-extern const struct ls_format ls_format_trace, ls_format_pprof, ls_format_folded, ls_format_hgrm,
-    ls_format_csv, ls_format_sqlite;
+extern const struct ls_format ls_format_otlp, ls_format_trace, ls_format_pprof, ls_format_folded,
+    ls_format_hgrm, ls_format_csv, ls_format_sqlite;
 
+/* A suffix comes before any that it ends in. */
 static const struct ls_format *const formats[] = {
-    &ls_format_trace, &ls_format_pprof, &ls_format_folded,
-    &ls_format_hgrm,  &ls_format_csv,   &ls_format_sqlite,
+    &ls_format_otlp, &ls_format_trace, &ls_format_pprof,  &ls_format_folded,
+    &ls_format_hgrm, &ls_format_csv,   &ls_format_sqlite,
 };
 
 const struct ls_format *ls_format_find(const char *name) {
@@ -37,6 +38,8 @@ static const char *unused_selector(const struct ls_format *format,
                                    const struct ls_selector *selector) {
     if (selector->has_phase && !format->by_phase)
         return "phase";
+    if (*selector->route && !format->by_route)
+        return "route";
     if (selector->has_metric && !format->by_metric)
         return "metric";
     return selector->step_ns && !format->by_step ? "step" : NULL;

@@ -16,8 +16,8 @@ struct ls_format {
     const char *suffix; /* With its dot. */
     const char *content_type;
     bool binary;
-    bool by_phase, by_metric, by_step; /* Which of those selectors it uses; it refuses the rest. */
-    const char *when_empty;            /* Why a selection may give this format nothing to say. */
+    bool by_phase, by_route, by_metric, by_step; /* The selectors it uses; it refuses the rest. */
+    const char *when_empty; /* Why a selection may give this format nothing to say. */
 
     /* It has one of these. The first returns whether there was anything to write. */
     bool (*write)(struct ls_scope *scope, const struct ls_selector *selector, FILE *out);

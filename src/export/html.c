@@ -13,11 +13,11 @@
 enum {
     MOST_LISTED = 1000, /* Stalls in the list of the whole selection. */
     MOST_OPENED = 200,  /* Of those, in full. */
-    MOST_PARTS = 20,    /* Of services, and of loops. */
+    MOST_PARTS = 20,    /* Of services, of loops, and of routes. */
     PART_LISTED = 50,   /* Findings, loops and stalls in the lists of one part. */
     PART_OPENED = 5,    /* Of its findings, with a stall in full. */
     /* For each kind of detail, so that none crowds out the others: the findings' stalls, the
-     * longest stalls, services and loops. The one that passes it is the last. */
+     * longest stalls, services, loops and routes. The one that passes it is the last. */
     SHARE_BYTES = 1536 * 1024,
 };
 
@@ -30,6 +30,7 @@ struct bundle {
     struct ls_store *store;
     json_t *documents; /* Their texts, by the names that dashboards/web/js/source.js gives them. */
     size_t bytes;      /* Of the present share. */
+    size_t routes;     /* How many can be shown alone. */
     int rc;            /* The first failure, after which nothing is added. */
     struct ls_error *err;
 };
@@ -146,6 +147,38 @@ static void add_part(struct bundle *bundle, struct ls_selector selector, const c
     free_views(&views);
 }
 
+/* Only findings, stalls and samples belong to a route. */
+static void add_route(struct bundle *bundle, struct ls_selector selector,
+                      const struct ls_route *route) {
+    char part[sizeof("route=") + LS_ROUTE_BYTES];
+    snprintf(part, sizeof(part), "route=%s", route->name);
+    if (bundle->rc < 0 || bundle->routes == MOST_PARTS || !has_room(bundle) ||
+        json_object_get(bundle->documents, name_of("report", part).text) ||
+        ls_selector_set(&selector, "route", route->name, NULL) < 0)
+        return;
+    bundle->routes++;
+    selector.limit = PART_LISTED;
+    struct ls_report report;
+    if ((bundle->rc = ls_report_read(bundle->store, &selector, &report, bundle->err)) < 0)
+        return;
+    put(bundle, "report", part, ls_json_report(&report));
+    add(bundle, ls_document_stalls, &selector, "stalls", part);
+    add(bundle, ls_document_flame, &selector, "flame", part);
+    add_worst_stalls(bundle, report.findings, PART_OPENED);
+    ls_scope_free(&report.scope);
+}
+
+/* Those of the worst findings first, and then the busiest. */
+static void add_routes(struct bundle *bundle, struct ls_selector whole,
+                       const struct ls_report *report) {
+    for (const struct ls_finding *finding = report->findings; finding; finding = finding->next) {
+        for (const struct ls_route_time *time = finding->routes.first; time; time = time->next)
+            add_route(bundle, whole, time->route);
+    }
+    for (const struct ls_route_time *time = report->hot.routes.first; time; time = time->next)
+        add_route(bundle, whole, time->route);
+}
+
 /* An only service or loop is the whole. */
 static size_t parts_of(size_t count) {
     return count > 1 ? LS_MIN(count, MOST_PARTS) : 0;
@@ -168,6 +201,9 @@ static void add_details(struct bundle *bundle, struct ls_selector whole,
     bundle->bytes = 0;
     for (size_t i = 0; i < parts_of(listing->loop_count); i++)
         add_part(bundle, whole, "loop", ls_show_id(listing->loops[i].view->loop->id).text);
+    bundle->bytes = 0;
+    if (!*whole.route)
+        add_routes(bundle, whole, &views->report);
 }
 
 /* "15 minutes ago" must be the same instant in every document. */
@@ -184,6 +220,9 @@ static void add_all(struct bundle *bundle, const struct ls_selector *selector) {
                                 .since = pin(selector->since, now_ns),
                                 .until = pin(selector->until, now_ns)};
     memcpy(whole.service, selector->service, sizeof(whole.service));
+    memcpy(whole.route, selector->route, sizeof(whole.route));
+    if (*whole.route)
+        put(bundle, "selection", "", json_pack("{so}", "route", ls_json_text(whole.route)));
     struct views views;
     if (add_views(bundle, whole, "", &views))
         add_details(bundle, whole, &views);

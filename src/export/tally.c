@@ -34,6 +34,7 @@ static void add(const struct ls_sample_view *sample, void *context) {
             .phase = sample->phase < LS_PHASE_COUNT ? ls_phase_name(sample->phase) : NULL,
             .queue = ls_queue_name(sample->queue),
             .kind = sample->kind >= 0 ? ls_kinds[sample->kind].name : NULL,
+            .route = sample->route ? sample->route->name : NULL,
         }};
     HASH_FIND(hh, tallier->table, &fresh->key, sizeof(fresh->key), tally);
     if (!tally) {

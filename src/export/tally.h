@@ -9,18 +9,19 @@ struct ls_tally {
     struct {
         const struct ls_trace *trace;
         const struct ls_loop_row *loop;
-        const char *phase, *queue, *kind; /* Names; NULL where unknown. */
+        const char *phase, *queue, *kind, *route; /* Names; NULL where unknown. */
     } key;
     uint64_t count, weight_ns;
     UT_hash_handle hh;
 };
 
-#define LS_NO_SAMPLES "stacks are sampled only in stalls, unless the run has --sample-hz"
+#define LS_NO_SAMPLES                                                                              \
+    "no stack was sampled in this selection; record for longer, or with --sample-hz 99"
 
 typedef void ls_tally_fn(const struct ls_tally *tally, void *context);
 
-/* Uses the selector's `stall` and `phase`. Memory is bounded, so a key may come more than once.
- * Returns whether there were any samples. */
+/* Uses the selector's `stall`, `phase` and `route`. Memory is bounded, so a key may come more than
+ * once. Returns whether there were any samples. */
 bool ls_tally_samples(struct ls_scope *scope, const struct ls_selector *selector,
                       ls_tally_fn *visit, void *context);
 

@@ -119,7 +119,7 @@ struct ls_reply ls_download(const struct ls_request *request,
     const struct ls_format *format = parameters->format ? ls_format_find(parameters->format) : NULL;
     if (!format)
         return ls_reply_error(MHD_HTTP_BAD_REQUEST,
-                              "format must be one of trace, pprof, folded, hgrm and csv");
+                              "format must be one of trace, otlp, pprof, folded, hgrm and csv");
     if (!format->write)
         return ls_reply_error(MHD_HTTP_BAD_REQUEST,
                               "%s is not served; on the host, use: loopscope export --format %s",

@@ -49,7 +49,7 @@ test('a recording', async (t) => {
   });
 
   await t.test('exports are those of the command', async () => {
-    for (const format of ['trace', 'pprof', 'folded', 'hgrm', 'csv']) {
+    for (const format of ['trace', 'otlp', 'pprof', 'folded', 'hgrm', 'csv']) {
       const reply = await server.get(`/api/v1/export?format=${format}`);
       const { stdout } = loopscope(['export', '--db', db, '--format', format], { encoding: 'buffer' });
       assert.deepEqual(reply.bytes, stdout);

@@ -34,6 +34,7 @@ const struct ls_format ls_format_folded = {
     .suffix = ".folded",
     .content_type = "text/plain; charset=utf-8",
     .by_phase = true,
+    .by_route = true,
     .when_empty = LS_NO_SAMPLES,
     .write = write_folded,
 };

@@ -157,6 +157,7 @@ static void write_sample(const struct ls_tally *tally, void *context) {
         {"phase", .text = tally->key.phase},
         {"queue", .text = tally->key.queue},
         {"kind", .text = tally->key.kind},
+        {"route", .text = tally->key.route},
         {"service", .text = tally->key.loop->service},
         {"loop", .text = loop},
     };
@@ -228,6 +229,7 @@ const struct ls_format ls_format_pprof = {
     .content_type = "application/gzip",
     .binary = true,
     .by_phase = true,
+    .by_route = true,
     .when_empty = LS_NO_SAMPLES,
     .write = write_pprof,
 };

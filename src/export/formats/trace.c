@@ -5,12 +5,13 @@
 
 #include "export/digits.h"
 #include "export/export.h"
+#include "export/labels.h"
 #include "query/intervals/sweep.h"
 #include "render/json/cause.h"
 
 /* Readers add `ts` and `dur` as doubles. Eighths of a microsecond add exactly, so a slice that ends
  * with its parent never sticks out of it. */
-enum { QUANTUM_NS = 125, EVENT_MOST_BYTES = 384, STACK_MOST_FRAMES = 32 };
+enum { QUANTUM_NS = 125, EVENT_MOST_BYTES = 384 };
 
 enum track_type { TRACK_PHASES, TRACK_STALLS, TRACK_POOL, TRACK_TYPES };
 
@@ -40,14 +41,8 @@ static struct track *track_of(struct trace *trace, const struct ls_loop_row *loo
     return &trace->tracks[loop - ls_scope_loops(trace->scope)][type];
 }
 
-/* Takes `value`. As ASCII, names cannot drive a terminal. */
 static void write_json(struct trace *trace, const char *before, json_t *value, const char *after) {
-    char *text =
-        json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | LS_JSON_FLAGS);
-    trace->scope->exhausted |= !text;
-    fprintf(trace->out, "%s%s%s", before, text ? text : "null", after);
-    free(text);
-    json_decref(value);
+    ls_write_json(trace->scope, trace->out, before, value, after);
 }
 
 static void write_name(struct trace *trace, const char *what, const struct ls_loop_row *loop,
@@ -130,20 +125,11 @@ static void write_phases(struct trace *trace, const struct ls_loop_row *loop) {
     }
 }
 
-static json_t *frame_text(const struct ls_trace *stack, size_t index) {
-    const struct ls_frame *frame = &stack->sites[index]->frame;
-    if (frame->line == 0)
-        return json_sprintf("%s %s", ls_trace_name(stack, index),
-                            *frame->file ? frame->file : frame->module);
-    return json_sprintf("%s %s:%" PRIu32, ls_trace_name(stack, index), frame->file, frame->line);
-}
-
 static json_t *stall_args(const struct ls_incident *stall) {
-    const struct ls_trace *heaviest = stall->lead.culprit.trace;
-    json_t *args = ls_json_stall(stall), *stack = json_array();
-    for (size_t i = 0; heaviest && i < LS_MIN(heaviest->count, STACK_MOST_FRAMES); i++)
-        json_array_append_new(stack, frame_text(heaviest, i));
-    json_object_set_new(args, "stack", stack);
+    json_t *args = ls_json_stall(stall);
+    if (stall->lead.route)
+        ls_put(args, "route", ls_json_text(stall->lead.route->name));
+    ls_put(args, "stack", ls_stack_labels(&stall->lead));
     return args;
 }
 
@@ -154,13 +140,9 @@ static void write_stall(struct trace *trace, struct ls_judged *judged) {
     if (!place(trace, judged->loop, type, stall->start_ns, stall->duration_ns, &slice))
         return;
     const struct ls_incident incident = ls_incident_of(trace->scope, judged);
-    const struct ls_culprit *culprit = &judged->culprit;
-    json_t *name =
-        json_sprintf("%s%s%s", ls_kinds[judged->class.kind].name, culprit->site ? ": " : "",
-                     culprit->site ? ls_trace_name(culprit->trace, culprit->index) : "");
     char start[EVENT_MOST_BYTES];
     stpcpy(put_slice(start, judged->loop, type, slice), ",\"cat\":\"stall\",\"name\":");
-    write_json(trace, start, name, "");
+    write_json(trace, start, ls_cause_label(&incident.lead), "");
     write_json(trace, ",\"args\":", stall_args(&incident), "}");
 }
 
@@ -192,6 +174,7 @@ static void write_load(const struct ls_group *group, void *context) {
     trace->any = true;
 }
 
+/* Phases and load belong to no route, so the trace of one has only its stalls. */
 static bool write_trace(struct ls_scope *scope, const struct ls_selector *selector, FILE *out) {
     size_t count = ls_scope_loop_count(scope);
     struct trace trace = {scope, out, .origin_ns = ls_round_down(scope->from_ns, LS_US),
@@ -205,14 +188,16 @@ static bool write_trace(struct ls_scope *scope, const struct ls_selector *select
                "");
     for (const struct ls_loop_row *loop = ls_scope_loops(scope); count-- > 0; loop++) {
         write_name(&trace, "process_name", loop, TRACK_PHASES, json_string(loop->service));
-        write_phases(&trace, loop);
+        if (!scope->route)
+            write_phases(&trace, loop);
     }
     write_stalls(&trace);
-    ls_sweep(scope,
-             &(struct ls_sweep){.step_ns = ls_round_up(LS_MAX(selector->step_ns, 1), LS_SECOND),
-                                .each_loop = true,
-                                .visit = write_load,
-                                .context = &trace});
+    if (!scope->route)
+        ls_sweep(scope,
+                 &(struct ls_sweep){.step_ns = ls_round_up(LS_MAX(selector->step_ns, 1), LS_SECOND),
+                                    .each_loop = true,
+                                    .visit = write_load,
+                                    .context = &trace});
     fputs("\n],\"displayTimeUnit\":\"ms\"}\n", out);
     return trace.any;
 }
@@ -221,6 +206,7 @@ const struct ls_format ls_format_trace = {
     .name = "trace",
     .suffix = ".json",
     .content_type = "application/json",
+    .by_route = true,
     .by_step = true,
     .when_empty = "no loop ran in this selection",
     .write = write_trace,
