@@ -2,11 +2,18 @@
 
 #include <string.h>
 
-#include "analysis/causes/judge.h"
+#include "analysis/stalls.h"
+#include "core/clock.h"
 #include "query/intervals/delay.h"
 #include "query/intervals/lag.h"
 #include "store/service-totals.h"
 #include "store/write.h"
+
+/* Prometheus takes a series for gone after this long, so it has scraped by then. */
+#define EXAMPLE_LIFE_NS (300 * LS_SECOND)
+
+/* The slots below this are the kinds'. It is stored, so it leaves room for more of them. */
+enum { FIRST_LAG_SLOT = 100 };
 
 bool ls_kind_is_counted(unsigned kind, unsigned measures) {
     return kind != LS_KIND_SATURATED && ls_kind_is_measured(kind, measures);
@@ -69,6 +76,26 @@ static void complete_lag(struct ls_store *store, const struct ls_stall *stall,
                          ls_stall_delay_ns(stall, loop->threshold_ns));
 }
 
+/* By the request that the stall goes by in every other output. */
+static void keep_example(struct ls_store *store, int64_t id, const struct ls_judged *judged) {
+    struct ls_stall_brief brief;
+    if (!ls_read_has_trace(store, id) || ls_stall_brief_read(store, id, &brief, NULL) < 0)
+        return;
+    struct ls_example_row example = {
+        .slot = judged->class.kind,
+        .stall = id,
+        .trace = brief.stall.lead.trace,
+        .lag_ns = ls_stall_delay_ns(&judged->row.stall, judged->loop->threshold_ns),
+    };
+    ls_scope_free(&brief.scope);
+    if (!*example.trace.trace_id)
+        return;
+    ls_store_put_example(store, &example);
+    example.slot = FIRST_LAG_SLOT + ls_bucket_of(example.lag_ns) / LS_BUCKETS_PER_OCTAVE;
+    if (example.lag_ns)
+        ls_store_put_example(store, &example);
+}
+
 bool ls_totals_add_stall(struct ls_store *store, int64_t stall) {
     struct ls_judged judged = {0};
     struct ls_loop_row loop;
@@ -76,8 +103,10 @@ bool ls_totals_add_stall(struct ls_store *store, int64_t stall) {
     if (found)
         complete_lag(store, &judged.row.stall, &loop);
     found = found && judged.class.standing != LS_STANDING_NONE;
-    if (found)
+    if (found) {
         ls_store_count_stall(store, stall, ls_kinds[judged.class.kind].name);
+        keep_example(store, stall, &judged);
+    }
     ls_judged_done(&judged);
     return found;
 }
@@ -152,6 +181,20 @@ static void read_corrections(struct ls_store *store, struct ls_service_totals *t
     read_numbered(store, "lag_moved_ns", totals->name, &totals->lag_moved_ns, 1);
 }
 
+static void read_examples(struct ls_store *store, struct ls_service_totals *totals) {
+    memset(totals->stall_examples, 0, sizeof(totals->stall_examples));
+    memset(totals->lag_examples, 0, sizeof(totals->lag_examples));
+    struct ls_rows rows =
+        ls_read_examples(store, totals->name, ls_minus(ls_wall_ns(), EXAMPLE_LIFE_NS));
+    for (struct ls_example_row row; ls_next_example(&rows, &row);) {
+        struct ls_example example = {row.trace, row.lag_ns, *row.trace.trace_id ? row.end_ns : 0};
+        if (row.slot < LS_KIND_COUNT)
+            totals->stall_examples[row.slot] = example;
+        else if (row.slot >= FIRST_LAG_SLOT && row.slot < FIRST_LAG_SLOT + LS_LAG_EXAMPLES)
+            totals->lag_examples[row.slot - FIRST_LAG_SLOT] = example;
+    }
+}
+
 static void visit_services(struct ls_scope *scope, const struct ls_totals_visitor *visitor,
                            struct ls_service_totals *totals) {
     struct present *all = read_present(scope), *present;
@@ -165,6 +208,7 @@ static void visit_services(struct ls_scope *scope, const struct ls_totals_visito
         totals->open_stall_ns = present ? present->open_stall_ns : 0;
         count_stalls(scope->store, totals);
         read_corrections(scope->store, totals);
+        read_examples(scope->store, totals);
         ls_totals_derive_lag(totals);
         visitor->service(totals, visitor->context);
     }

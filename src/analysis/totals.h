@@ -5,9 +5,19 @@
 #ifndef LS_ANALYSIS_TOTALS_H
 #define LS_ANALYSIS_TOTALS_H
 
+#include "core/request.h"
 #include "query/kind.h"
 #include "store/interval.h"
 #include "store/store.h"
+
+/* A recent stall that ran in the context of a traced request. */
+struct ls_example {
+    struct ls_trace_context trace;
+    uint64_t lag_ns; /* The longest that an event can have waited because of it. */
+    uint64_t end_ns; /* 0 where there is no such stall. */
+};
+
+enum { LS_LAG_EXAMPLES = LS_BUCKET_COUNT / LS_BUCKETS_PER_OCTAVE + 1 };
 
 struct ls_service_totals {
     const char *name;
@@ -20,6 +30,9 @@ struct ls_service_totals {
     uint64_t lag_added[LS_BUCKET_COUNT], lag_removed[LS_BUCKET_COUNT], lag_moved_ns;
     struct ls_histogram lag; /* One arrival each LS_LAG_ARRIVAL_NS. Only counts are filled in. */
     double lag_sum_ns;
+
+    /* The latest of each kind, and of each octave of lag, so that short ones hide no long one. */
+    struct ls_example stall_examples[LS_KIND_COUNT], lag_examples[LS_LAG_EXAMPLES];
 
     /* These two describe the present. The second leaves out stalls that are only notes. */
     uint64_t loops, open_stall_ns;

@@ -68,3 +68,50 @@ bool ls_next_tally(struct ls_rows *rows, struct ls_tally_row *tally) {
         *tally = (struct ls_tally_row){ls_sql_text(row, 0), ls_sql_u64(row, 1)};
     return row;
 }
+
+bool ls_read_has_trace(struct ls_store *store, int64_t stall) {
+    return LS_RUN(store, "SELECT 1 FROM requests WHERE stall_id = ? AND trace_id <> '' LIMIT 1",
+                  LS_INT(stall));
+}
+
+/* A slot is a row in each of three families of `counters`, with its number for a label. */
+static void put_in_slot(struct ls_store *store, const struct ls_example_row *example,
+                        const char *family, uint64_t value) {
+    LS_RUN(store,
+           "REPLACE INTO counters SELECT ?, " COUNTED_SERVICE ", ?, ?"
+           " FROM stalls s CROSS JOIN loops l ON l.id = s.loop_id WHERE s.id = ?",
+           LS_TEXT(family), LS_INT(example->slot), LS_INT(value), LS_INT(example->stall));
+}
+
+void ls_store_put_example(struct ls_store *store, const struct ls_example_row *example) {
+    int64_t request = LS_RUN(
+        store, "SELECT number FROM requests WHERE stall_id = ? AND trace_id = ? AND span_id = ?",
+        LS_INT(example->stall), LS_TEXT(example->trace.trace_id), LS_TEXT(example->trace.span_id));
+    put_in_slot(store, example, "example_stall", (uint64_t)example->stall);
+    put_in_slot(store, example, "example_request", (uint64_t)request);
+    put_in_slot(store, example, "example_lag_ns", example->lag_ns);
+}
+
+struct ls_rows ls_read_examples(struct ls_store *store, const char *service, uint64_t since_ns) {
+    if (!ls_sql_has_format(store, 2))
+        return (struct ls_rows){store, NULL};
+    const char *sql = "SELECT a.label, s.id, '00-' || trace_id || '-' || span_id || '-00', c.value,"
+                      " s.start_ns + s.duration_ns FROM counters a"
+                      " CROSS JOIN stalls s ON s.id = a.value AND s.start_ns + s.duration_ns >= ?2"
+                      " CROSS JOIN counters b ON b.family = 'example_request' AND b.service = ?1"
+                      "  AND b.label = a.label"
+                      " CROSS JOIN counters c ON c.family = 'example_lag_ns' AND c.service = ?1"
+                      "  AND c.label = a.label"
+                      " CROSS JOIN requests r ON r.stall_id = s.id AND r.number = b.value"
+                      " WHERE a.family = 'example_stall' AND a.service = ?1";
+    return (struct ls_rows){store, LS_SQL(store, sql, LS_TEXT(service), LS_INT(since_ns))};
+}
+
+bool ls_next_example(struct ls_rows *rows, struct ls_example_row *example) {
+    sqlite3_stmt *row = ls_read_next(rows);
+    if (row)
+        *example = (struct ls_example_row){
+            (unsigned)ls_sql_u64(row, 0), sqlite3_column_int64(row, 1),
+            ls_trace_context_parse(ls_sql_text(row, 2)), ls_sql_u64(row, 3), ls_sql_u64(row, 4)};
+    return row;
+}

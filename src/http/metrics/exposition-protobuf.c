@@ -1,13 +1,17 @@
 /* Length-delimited io.prometheus.client.MetricFamily messages. Histograms have both native and
  * classic buckets, and the scraper takes those it is set up for. */
+#include <math.h>
+
 #include "export/protobuf.h"
 #include "http/metrics/exposition.h"
 
 enum { FAMILY_NAME = 1, FAMILY_HELP, FAMILY_TYPE, FAMILY_METRIC };
 enum { METRIC_LABEL = 1, METRIC_GAUGE, METRIC_COUNTER, METRIC_HISTOGRAM = 7 };
 enum { LABEL_NAME = 1, LABEL_VALUE };
-enum { SCALAR_VALUE = 1 };
-enum { BUCKET_COUNT = 1, BUCKET_BOUND };
+enum { SCALAR_VALUE = 1, COUNTER_EXEMPLAR };
+enum { BUCKET_COUNT = 1, BUCKET_BOUND, BUCKET_EXEMPLAR };
+enum { EXEMPLAR_LABEL = 1, EXEMPLAR_VALUE, EXEMPLAR_TIME };
+enum { TIME_SECONDS = 1, TIME_NANOSECONDS };
 enum { SPAN_OFFSET = 1, SPAN_LENGTH };
 enum {
     HISTOGRAM_COUNT = 1,
@@ -28,13 +32,41 @@ static const struct {
     [LS_HISTOGRAM] = {4, METRIC_HISTOGRAM},
 };
 
+static void put_labels(struct ls_protobuf *out, unsigned field, const struct ls_label *label) {
+    for (; label->name; label++) {
+        size_t pair = ls_protobuf_begin(out, field);
+        ls_protobuf_string(out, LABEL_NAME, label->name);
+        ls_protobuf_string(out, LABEL_VALUE, label->value);
+        ls_protobuf_end(out, pair);
+    }
+}
+
+static void put_exemplar(struct ls_protobuf *out, unsigned field, struct ls_exemplar exemplar) {
+    if (!exemplar.labels->name)
+        return;
+    size_t message = ls_protobuf_begin(out, field);
+    put_labels(out, EXEMPLAR_LABEL, exemplar.labels);
+    ls_protobuf_double(out, EXEMPLAR_VALUE, exemplar.value);
+    size_t time = ls_protobuf_begin(out, EXEMPLAR_TIME);
+    ls_protobuf_uint(out, TIME_SECONDS, exemplar.time_ns / LS_SECOND);
+    ls_protobuf_uint(out, TIME_NANOSECONDS, exemplar.time_ns % LS_SECOND);
+    ls_protobuf_end(out, time);
+    ls_protobuf_end(out, message);
+}
+
+/* A native histogram takes its exemplars from these too. +Inf is implied, unless it has one. */
 static void put_classic(struct ls_protobuf *out, const struct ls_series *series) {
     struct ls_classic_bucket buckets[LS_MOST_BOUNDS];
     size_t count = ls_classic_buckets(series, buckets);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i <= count; i++) {
+        struct ls_exemplar exemplar = ls_bucket_exemplar(series, buckets, count, i);
+        if (i == count && !exemplar.labels->name)
+            break;
         size_t bucket = ls_protobuf_begin(out, HISTOGRAM_BUCKET);
-        ls_protobuf_uint(out, BUCKET_COUNT, buckets[i].count);
-        ls_protobuf_double(out, BUCKET_BOUND, buckets[i].seconds);
+        ls_protobuf_uint(out, BUCKET_COUNT,
+                         i < count ? buckets[i].count : series->histogram->count);
+        ls_protobuf_double(out, BUCKET_BOUND, i < count ? buckets[i].seconds : INFINITY);
+        put_exemplar(out, BUCKET_EXEMPLAR, exemplar);
         ls_protobuf_end(out, bucket);
     }
 }
@@ -82,12 +114,7 @@ static bool flush(struct ls_protobuf *message, FILE *out) {
 static bool put_series(FILE *out, const struct ls_family *family, const struct ls_series *series) {
     struct ls_protobuf message = {0};
     size_t metric = ls_protobuf_begin(&message, FAMILY_METRIC);
-    for (const struct ls_label *label = series->labels; label->name; label++) {
-        size_t pair = ls_protobuf_begin(&message, METRIC_LABEL);
-        ls_protobuf_string(&message, LABEL_NAME, label->name);
-        ls_protobuf_string(&message, LABEL_VALUE, label->value);
-        ls_protobuf_end(&message, pair);
-    }
+    put_labels(&message, METRIC_LABEL, series->labels);
     size_t value = ls_protobuf_begin(&message, kinds[family->type].field);
     if (series->histogram) {
         ls_protobuf_uint(&message, HISTOGRAM_COUNT, series->histogram->count);
@@ -96,6 +123,7 @@ static bool put_series(FILE *out, const struct ls_family *family, const struct l
         put_native(&message, series->histogram->buckets);
     } else {
         ls_protobuf_double(&message, SCALAR_VALUE, series->value);
+        put_exemplar(&message, COUNTER_EXEMPLAR, ls_counter_exemplar(series));
     }
     ls_protobuf_end(&message, value);
     ls_protobuf_end(&message, metric);
@@ -114,4 +142,4 @@ static bool put_head(FILE *out, const struct ls_family *family, size_t size) {
 
 const struct ls_encoder ls_protobuf_encoder = {
     "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; encoding=delimited",
-    put_series, put_head};
+    put_series, put_head, ""};

@@ -27,3 +27,31 @@ size_t ls_classic_buckets(const struct ls_series *series,
     }
     return count;
 }
+
+static struct ls_exemplar exemplar_of(const struct ls_example *example, double value) {
+    if (!example->end_ns)
+        return (struct ls_exemplar){0};
+    return (struct ls_exemplar){
+        {{"trace_id", example->trace.trace_id}, {"span_id", example->trace.span_id}},
+        value,
+        example->end_ns};
+}
+
+struct ls_exemplar ls_counter_exemplar(const struct ls_series *series) {
+    return series->example_count ? exemplar_of(series->examples, 1) : (struct ls_exemplar){0};
+}
+
+struct ls_exemplar ls_bucket_exemplar(const struct ls_series *series,
+                                      const struct ls_classic_bucket *buckets, size_t count,
+                                      size_t index) {
+    struct ls_exemplar latest = {0};
+    for (size_t i = 0; i < series->example_count; i++) {
+        const struct ls_example *example = &series->examples[i];
+        double seconds = (double)example->lag_ns / LS_SECOND;
+        if (example->end_ns > latest.time_ns &&
+            (index == 0 || seconds > buckets[index - 1].seconds) &&
+            (index == count || seconds <= buckets[index].seconds))
+            latest = exemplar_of(example, seconds);
+    }
+    return latest;
+}

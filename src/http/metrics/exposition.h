@@ -1,10 +1,11 @@
-/* Prometheus's two formats. An encoder keeps no state, and returns false if it could not write. */
+/* Prometheus's three formats. An encoder keeps no state, and returns false if it could not write.
+ */
 #ifndef LS_HTTP_EXPOSITION_H
 #define LS_HTTP_EXPOSITION_H
 
 #include <stdio.h>
 
-#include "core/histogram.h"
+#include "analysis/totals.h"
 
 enum ls_family_type { LS_COUNTER, LS_GAUGE, LS_HISTOGRAM };
 
@@ -24,6 +25,8 @@ struct ls_series {
     double value;                               /* For a histogram, its sum in seconds. */
     const struct ls_histogram *histogram;       /* Only its count and buckets are used. */
     bool often_zero; /* Its first bucket gets a classic one of its own, so that 0 reads as 0. */
+    const struct ls_example *examples; /* One for a counter; any number for a histogram. */
+    size_t example_count;
 };
 
 struct ls_encoder {
@@ -31,9 +34,10 @@ struct ls_encoder {
     bool (*series)(FILE *out, const struct ls_family *family, const struct ls_series *series);
     /* Writes what goes before the `size` bytes that `series` wrote for one family. */
     bool (*head)(FILE *out, const struct ls_family *family, size_t size);
+    const char *ending; /* What follows the last family. */
 };
 
-extern const struct ls_encoder ls_text_encoder, ls_protobuf_encoder;
+extern const struct ls_encoder ls_text_encoder, ls_openmetrics_encoder, ls_protobuf_encoder;
 
 struct ls_classic_bucket {
     const char *label;
@@ -46,5 +50,19 @@ struct ls_classic_bucket {
  */
 size_t ls_classic_buckets(const struct ls_series *series,
                           struct ls_classic_bucket buckets[LS_MOST_BOUNDS]);
+
+struct ls_exemplar {
+    struct ls_label labels[3]; /* Up to one without a name; there is no exemplar without any. */
+    double value;
+    uint64_t time_ns;
+};
+
+/* A counter's, whose value is the step of 1. */
+struct ls_exemplar ls_counter_exemplar(const struct ls_series *series);
+
+/* The latest whose lag is in bucket `index` of those `count`; an index of `count` is +Inf. */
+struct ls_exemplar ls_bucket_exemplar(const struct ls_series *series,
+                                      const struct ls_classic_bucket *buckets, size_t count,
+                                      size_t index);
 
 #endif

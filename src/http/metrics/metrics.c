@@ -141,7 +141,12 @@ static void add_histograms(struct scrape *scrape, struct ls_label service,
             add_series(scrape, family_of(metric), &series);
     }
     add_series(scrape, family_of(LS_METRIC_LAG),
-               &(struct ls_series){{service}, seconds(totals->lag_sum_ns), &totals->lag, true});
+               &(struct ls_series){{service},
+                                   seconds(totals->lag_sum_ns),
+                                   &totals->lag,
+                                   true,
+                                   totals->lag_examples,
+                                   LS_LAG_EXAMPLES});
 }
 
 static void add_service(const struct ls_service_totals *totals, void *scrape) {
@@ -154,7 +159,11 @@ static void add_service(const struct ls_service_totals *totals, void *scrape) {
     /* Zeros too: increase() misses the step with which a series first appears. */
     for (unsigned kind = 0; kind < LS_KIND_COUNT; kind++) {
         if (ls_kind_is_counted(kind, totals->measures))
-            ADD(scrape, STALLS, totals->stalls[kind], service, {"kind", ls_kinds[kind].name});
+            add_series(scrape, STALLS,
+                       &(struct ls_series){{service, {"kind", ls_kinds[kind].name}},
+                                           (double)totals->stalls[kind],
+                                           .examples = &totals->stall_examples[kind],
+                                           .example_count = 1});
     }
     ADD(scrape, OPEN_STALL, seconds(totals->open_stall_ns), service);
     ADD(scrape, LOOPS, totals->loops, service);
@@ -191,6 +200,7 @@ static char *join(struct scrape *scrape, size_t *size) {
                 fwrite(section->bytes, section->size, 1, out) == 1;
         free(section->bytes);
     }
+    whole = whole && fputs(scrape->encoder->ending, out) >= 0;
     if (out && fclose(out) == 0 && whole)
         return bytes;
     free(bytes);
@@ -199,8 +209,11 @@ static char *join(struct scrape *scrape, size_t *size) {
 
 static const struct ls_encoder *choose_encoder(const struct ls_request *request) {
     double protobuf = ls_request_weight(request, "Accept", "application/vnd.google.protobuf");
-    bool preferred = protobuf > 0 && protobuf >= ls_request_weight(request, "Accept", "text/plain");
-    return preferred ? &ls_protobuf_encoder : &ls_text_encoder;
+    double open = ls_request_weight(request, "Accept", "application/openmetrics-text");
+    double plain = ls_request_weight(request, "Accept", "text/plain");
+    if (protobuf > 0 && protobuf >= LS_MAX(open, plain))
+        return &ls_protobuf_encoder;
+    return open > 0 && open >= plain ? &ls_openmetrics_encoder : &ls_text_encoder;
 }
 
 struct ls_reply ls_metrics_reply(const struct ls_request *request) {

@@ -4,7 +4,7 @@
 
 #include "http/request.h"
 
-/* Protobuf if the scraper prefers it, and text otherwise. */
+/* Protobuf or OpenMetrics if the scraper prefers one, and plain text otherwise. */
 struct ls_reply ls_metrics_reply(const struct ls_request *request);
 
 #endif
