@@ -173,7 +173,11 @@ export function compareView() {
   const parts = {
     a: sidePanel('a'),
     b: sidePanel('b'),
-    findings: panel({ title: 'Findings', load: loadDiff, draw: (diff) => ({ body: findingChanges(diff) }) }),
+    findings: panel({
+      title: 'Findings',
+      load: loadDiff,
+      draw: (diff, { route }) => ({ body: [findingChanges(diff), route && footnote('A comparison covers all routes.')] }),
+    }),
     figures: panel({
       title: 'Figures',
       load: loadDiff,

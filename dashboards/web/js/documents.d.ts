@@ -57,6 +57,22 @@ interface Frame {
   kind: string;
   role?: string;
   approximate?: boolean;
+  package?: string;
+  probably?: true;
+}
+
+interface RouteName {
+  method: string | null;
+  route: string;
+}
+
+interface ServedRequest extends RouteName {
+  trace_id: string | null;
+}
+
+interface RouteTime extends RouteName {
+  total_ms: number;
+  share: number;
 }
 
 interface Culprit extends Frame {
@@ -87,6 +103,9 @@ interface Incident {
   open: boolean;
   on_cpu: boolean | null;
   syscall: string | null;
+  request: ServedRequest | null;
+  requests_in_flight: Maybe;
+  requests_waited: Maybe;
   culprit: Culprit | null;
 }
 
@@ -109,6 +128,7 @@ interface Blamed {
 
 interface Explained extends Blamed {
   stack: Frame[];
+  related: { relation: string; frame: number }[];
   task: Frame | null;
   queued_by: Frame | null;
   pool_jobs: { name: string; share: number }[];
@@ -116,14 +136,20 @@ interface Explained extends Blamed {
 }
 
 interface Portion extends Frame {
-  package?: string;
+  total_ms: number;
   share: number;
+}
+
+interface HotSpot extends Portion {
+  whole_package?: true;
 }
 
 interface Finding extends Incident, Explained {
   callers: Portion[];
   lines: Portion[];
   inside: Portion[];
+  requests: (RouteTime & { count: number })[];
+  all_loops: { loops: number };
   growth: { from_ms: number; to_ms: number } | null;
   stall: number | null;
   count: number;
@@ -144,7 +170,7 @@ interface Iteration {
 }
 
 interface FullStall extends Scoped, Stall, Explained {
-  causes: (Blamed & { title: string; note: boolean })[];
+  causes: (Blamed & { title: string; note: boolean; request: ServedRequest | null })[];
   runtime: string | null;
   cpu_ms: Maybe;
   system_ms: Maybe;
@@ -198,6 +224,8 @@ interface ReportDocument extends Scoped {
   deaths: { text: string; crashed: boolean } | null;
   verdict: Verdict;
   findings: Finding[];
+  hot: HotSpot[] | null;
+  hot_total: { total_ms: number; samples: number; notable: boolean; requests: RouteTime[] } | null;
   total: Usage & { loops: number; findings: number; notes: number; ran: boolean };
   lead: number | null;
   loops: Loop[];

@@ -48,8 +48,9 @@ export function failureNotice(error, retry) {
     'Try again, or choose one service or a shorter window.',
   ];
   const state = readState();
-  const selected = state.view || Object.values(pick(state, SELECTORS)).some(Boolean);
-  const start = linkToView(null, Object.fromEntries(SELECTORS.map((key) => [key, null])));
+  const keys = [...SELECTORS, 'route'];
+  const selected = state.view || Object.values(pick(state, keys)).some(Boolean);
+  const start = linkToView(null, Object.fromEntries(keys.map((key) => [key, null])));
   return el(
     'div',
     { class: 'card form notice', role: 'alert' },

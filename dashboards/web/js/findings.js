@@ -2,15 +2,17 @@
 import { el } from './dom.js';
 import { formatCount, formatMs, formatShare, formatWindow, loopName, plural, runName } from './format.js';
 import { panel } from './panel.js';
+import { routeLink, withRoute } from './routes.js';
 import { load } from './source.js';
-import { SELECTORS, linkTo, linkToView, pick } from './state.js';
+import { linkTo, linkToView } from './state.js';
 import { footnote, frameLabel, link, prose, stallHref, tiles } from './widgets.js';
 
 const FIRST_FINDINGS = 3;
+const FIRST_ROUTES = 4;
 
 /** @param {import('./state.js').State} state */
 export function loadReport(state) {
-  return load('report', pick(state, SELECTORS));
+  return load('report', withRoute(state));
 }
 
 /** @param {Run} run */
@@ -93,15 +95,23 @@ export function verdictPanel() {
   });
 }
 
+/** What an awaiter was waiting for, or where the runtime's own code was. @param {Blamed & Partial<Explained>} incident */
+function runningCode({ related = [], stack = [] }) {
+  const running = related.find(({ relation }) => relation === 'awaiting' || relation === 'in');
+  return running && el('span', 'running', running.relation === 'in' && 'in ', frameLabel(stack[running.frame]), ' ');
+}
+
 /**
  * The culprit or why there is none, and how sure that is.
  * @param {Blamed} incident @param {(culprit: Culprit) => import('./dom.js').Child} label
  */
-export function blameLine({ culprit, no_culprit, evidence }, label = frameLabel) {
+export function blameLine(incident, label = frameLabel) {
+  const { culprit, no_culprit, evidence } = incident;
   if (!culprit && !no_culprit) return null;
   const inside = culprit?.anonymous && culprit.caller && `inside ${culprit.caller}`;
   const facts = el('span', 'muted', [inside, evidence].filter(Boolean).join(', '));
-  return el('p', 'culprit', culprit ? label(culprit) : el('span', 'unknown', no_culprit), ' ', facts);
+  const blamed = culprit ? label(culprit) : el('span', 'unknown', no_culprit);
+  return el('p', 'culprit', blamed, ' ', runningCode(incident), facts);
 }
 
 /** The culprit's line of code, or why it is withheld. @param {Culprit | null} culprit */
@@ -129,9 +139,37 @@ function breakdown({ callers, lines, inside, growth }) {
   ];
 }
 
+/** @param {string} words @param {ServedRequest | null} request */
+function traceLine(words, request) {
+  return request?.trace_id && el('p', 'muted trace', `${words} `, el('code', 'id', request.trace_id));
+}
+
+/**
+ * A worker that one request has started may run jobs for others, so nothing here says "for".
+ * @param {ServedRequest | null} request @param {Run} run
+ */
+export function requestLines(request, run) {
+  return request && [el('p', 'requests', 'In the context of ', routeLink(request, run)), traceLine('In trace', request)];
+}
+
+/** @param {Finding} finding */
+function findingRoutes({ requests, request, count }) {
+  const only = requests.length === 1 && requests[0].count === count;
+  const items = requests.slice(0, FIRST_ROUTES).map((each, i) => {
+    const times = each.count > 1 ? `${formatCount(each.count)} times, ` : each.count ? 'once, ' : '';
+    return [i > 0 && ', ', routeLink(each), !only && el('span', 'muted', ` (${times}${formatMs(each.total_ms)})`)];
+  });
+  const more = requests.length > FIRST_ROUTES && ' and others';
+  return [
+    items.length > 0 && el('p', 'requests', 'In the context of ', items, more),
+    traceLine(count > 1 ? 'The longest is in trace' : 'In trace', request),
+  ];
+}
+
 /** @param {Finding} finding @param {boolean} manyLoops */
 export function findingCard(finding, manyLoops) {
   const { culprit, count, note } = finding;
+  const { loops } = finding.all_loops;
   const href = finding.stall ? stallHref(finding.stall) : linkToView('flame');
   const times = count > 1 ? `, ${formatCount(count)} times (${formatMs(finding.total_ms)} in all)` : '';
   return el(
@@ -148,11 +186,12 @@ export function findingCard(finding, manyLoops) {
       'p',
       'muted',
       finding.extent + times,
-      manyLoops && [' · ', el('bdi', {}, loopName(finding))],
+      manyLoops && [' · ', loops > 1 && `in ${plural(loops, 'loop')}, the longest in `, el('bdi', {}, loopName(finding))],
     ),
     blameLine(finding),
     sourceLine(culprit),
     breakdown(finding),
+    findingRoutes(finding),
     el('p', {}, finding.explanation),
     finding.advice && el('p', 'advice', prose(finding.advice)),
   );

@@ -4,9 +4,10 @@ import { loadReport } from './findings.js';
 import { frameMatches, layOut, matchedMs, visibleBoxes } from './flame-tree.js';
 import { formatMs, formatPlace, formatShare, formatShortPlace } from './format.js';
 import { panel } from './panel.js';
+import { withRoute } from './routes.js';
 import { load, offline } from './source.js';
 import { filterMenu, phasesWithWork } from './stalls.js';
-import { SELECTORS, amend, go, linkTo, pick } from './state.js';
+import { amend, go, linkTo } from './state.js';
 import { footnote, legend, link, placeholder, prose, swatch } from './widgets.js';
 
 /** @typedef {import('./flame-tree.js').Box} FlameBox */
@@ -34,7 +35,8 @@ function frameElement({ node, id, depth, start }, focus, wanted) {
   const line = node.anonymous ? node.line : null;
   const place =
     node.file && (share > 0.25 || node.anonymous) && el('bdi', 'place', formatShortPlace({ ...node, line }));
-  return el('button', attributes, share > 0.02 && [el('bdi', {}, node.function), place]);
+  const awaits = node.kind === 'awaiter' && el('span', 'place', node.probably ? 'probably awaiting' : 'awaiting');
+  return el('button', attributes, share > 0.02 && [el('bdi', {}, node.function), awaits, place]);
 }
 
 /** @param {FlameBox} box @param {string} key @param {FlameBox[]} visible In order of depth, then of start. */
@@ -133,12 +135,12 @@ export function flameView() {
     fixed: graph.element,
     // A report holds one tree, in which a phase is reached by zooming.
     load: (state) =>
-      Promise.all([load('flame', pick(state, offline ? SELECTORS : [...SELECTORS, 'phase'])), loadReport(state)]),
+      Promise.all([load('flame', { ...withRoute(state), phase: offline ? null : state.phase }), loadReport(state)]),
     draw([{ flame, source }, { total }], state) {
       const controls = !offline && filterMenu('Phase', 'phase', phasesWithWork(total), state);
       const more = prose('To sample all the time, record with `loopscope run --sample-hz 99`.');
       if (!flame.total_ms) {
-        const reason = source === 'stalls' ? ['Stacks are sampled during stalls. ', more] : 'Widen the window.';
+        const reason = source === 'stalls' ? ['This recording has samples only of stalls. ', more] : 'Widen the selection.';
         return { controls, empty: true, body: placeholder('There are no samples here. ', reason) };
       }
       graph.show(flame, state);

@@ -78,11 +78,12 @@ export function formatPlace({ file, line, column, module }) {
   return file ? [file, line, line && column].filter(Boolean).join(':') : (module ?? '');
 }
 
-/** Enough of it to know the file by: from the package, or the last two names. @param {Frame} frame */
-export function formatShortPlace({ file, line, module, role }) {
+/** Enough of it to know the file by: its package and name, or the last two names. @param {Frame} frame */
+export function formatShortPlace({ file, line, module, role, package: owner }) {
   // Where libc or Node was compiled from helps nobody.
   if (!file || (role === 'runtime' && module)) return module?.split('/').at(-1) ?? '';
   const names = file.split('/');
+  if (owner) return `${owner} (${names.at(-1)}${line ? `:${line}` : ''})`;
   const from = file.startsWith('node:') ? 0 : names.lastIndexOf('node_modules') + 1 || -2;
   return names.slice(from).join('/') + (line ? `:${line}` : '');
 }

@@ -4,6 +4,7 @@ import { el, patch, percent } from './dom.js';
 import { formatCount, formatMs, formatShare, formatTime } from './format.js';
 import { metricMenu, withMetric } from './metric-menu.js';
 import { panel } from './panel.js';
+import { withRoute } from './routes.js';
 import { load } from './source.js';
 import { SELECTORS, pick } from './state.js';
 import { timeChart } from './time-chart.js';
@@ -105,7 +106,7 @@ export function heatmapPanel() {
       const selection = pick(state, SELECTORS);
       return Promise.all([
         load('heatmap', withMetric('heatmap', selection, state.heat, 'busy')),
-        load('stalls', { ...selection, limit: MOST_MARKS }),
+        load('stalls', { ...withRoute(state), limit: MOST_MARKS }),
         load('report', selection),
       ]);
     },

@@ -67,7 +67,7 @@ async function render(quietly) {
   const state = readState();
   const name = Object.keys(VIEWS).find((key) => key === state.view) ?? 'overview';
   const { title, build, selects } = VIEWS[name];
-  const subject = toQuery({ ...pick(state, SELECTORS), stall: state.stall });
+  const subject = toQuery({ ...pick(state, SELECTORS), stall: state.stall, route: state.route });
   if (quietly || subject !== shown.subject) forget();
   // The server can work on this while the view is built. Panels share the answer, or show its failure.
   if (selects) loadReport(state).catch(() => {});

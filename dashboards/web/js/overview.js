@@ -3,6 +3,7 @@ import { distributionPanel } from './distribution.js';
 import { el } from './dom.js';
 import { findingsPanel, loadReport, verdictPanel } from './findings.js';
 import { heatmapPanel } from './heatmap.js';
+import { hotPanel } from './hot.js';
 import { panel } from './panel.js';
 import { loopsPanel, phasesPanel, servicesPanel } from './tables.js';
 
@@ -13,6 +14,7 @@ export function overviewView() {
     findings: findingsPanel(),
     heatmap: heatmapPanel(),
     busy: busyPanel(),
+    hot: hotPanel(),
     services: servicesPanel(),
     loops: loopsPanel(),
     distribution: distributionPanel(),
@@ -22,6 +24,7 @@ export function overviewView() {
     'div',
     'stack',
     el('div', 'columns', parts.findings.element, el('div', 'stack charts', parts.heatmap.element, parts.busy.element)),
+    parts.hot.element,
     el('div', 'columns', parts.services.element, parts.loops.element),
     parts.distribution.element,
     parts.phases.element,

@@ -1,7 +1,8 @@
-// The menus that choose a run, a service, a loop and a window.
+// The menus that choose a run, a service, a loop, a route and a window.
 import { el } from './dom.js';
 import { formatTime, formatWindow, loopName, runName } from './format.js';
 import { panel } from './panel.js';
+import { routeMenu, routeNote } from './routes.js';
 import { available, load, offline } from './source.js';
 import { SELECTORS, go, linkTo, pick } from './state.js';
 import { footnote, link, menu } from './widgets.js';
@@ -83,7 +84,7 @@ export function selectionMenus({ runs, run, services, loops }, chosen, choose) {
   const loopChoices = loops
     .filter(({ id }) => available('report', { loop: id }))
     .map((loop) => ({ value: String(loop.id), label: `${loop.id}: ${loopName(loop)}` }));
-  const nothing = { service: null, loop: null, since: null, until: null };
+  const nothing = { service: null, loop: null, route: null, since: null, until: null };
   return [
     runs.length > 1 && menu('Run', runChoices, chosen.run ?? String(run.id), (id) => choose({ ...nothing, run: id })),
     (serviceChoices.length > 1 || chosen.service) &&
@@ -99,15 +100,16 @@ export function selectionMenus({ runs, run, services, loops }, chosen, choose) {
 export function selectorsPanel() {
   return panel({
     class: 'selectors',
-    load: loadChoices,
-    draw(choices, state) {
+    load: (state) => Promise.all([loadChoices(state), load('report', pick(state, SELECTORS)).catch(() => null)]),
+    draw([choices, report], state) {
       const windowed = state.since || state.until;
-      const menus = selectionMenus(choices, state, go);
-      if (!menus.flat().some(Boolean)) return null;
+      const menus = selectionMenus(choices, state, go).toSpliced(-1, 0, routeMenu(report, state));
+      const note = routeNote(state);
+      if (!note && !menus.flat().some(Boolean)) return null;
       const reset = windowed && link(linkTo({ since: null, until: null }), 'Reset window');
       const limit =
         'In this file a window narrows the charts over time and the list of stalls. All else covers the whole report.';
-      return { body: [el('div', 'controls', menus, reset), offline && windowed && footnote(limit)] };
+      return { body: [el('div', 'controls', menus, reset), note, offline && windowed && footnote(limit)] };
     },
   });
 }

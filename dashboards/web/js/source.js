@@ -5,16 +5,19 @@ import { RequestError, apiUrl, request } from './server.js';
 
 const embedded = document.getElementById('documents');
 
-/** Named "ROUTE[/METRIC] [service=NAME | loop=ID]" by src/export/html.c. @type {Record<string, any>} */
+/** Named "ROUTE[/METRIC] [service=NAME | loop=ID | route=NAME]" by src/export/html.c. @type {Record<string, any>} */
 const bundle = JSON.parse(embedded?.textContent ?? '{}');
 
 export const offline = embedded !== null;
 
+/** The HTTP route that `report --html --route` wrote this whole file for. @type {string | undefined} */
+export const fileRoute = bundle.selection?.route;
+
 /** @param {string} route @param {Query} query */
-function bundled(route, { metric, service, loop, stall }) {
+function bundled(route, { metric, service, loop, stall, route: served }) {
   if (stall) return bundle[`stalls/${stall}`];
   const part = loop ? ` loop=${loop}` : service ? ` service=${service}` : '';
-  return bundle[`${route}${metric ? `/${metric}` : ''}${part}`];
+  return bundle[`${route}${metric ? `/${metric}` : ''}${part}${served ? ` route=${served}` : ''}`];
 }
 
 /**

@@ -1,14 +1,23 @@
 // One stall in full.
 import { el } from './dom.js';
-import { blameLine, sourceLine } from './findings.js';
+import { blameLine, requestLines, sourceLine } from './findings.js';
 import { flameGraph } from './flame.js';
-import { formatCount, formatInstant, formatMs, formatPlace, formatShare, loopName, plural } from './format.js';
+import {
+  formatCount,
+  formatInstant,
+  formatMs,
+  formatPlace,
+  formatShare,
+  formatShortPlace,
+  loopName,
+  plural,
+} from './format.js';
 import { panel } from './panel.js';
 import { available, load } from './source.js';
 import { linkToView } from './state.js';
 import { phaseTable } from './tables.js';
 import { timeline } from './timeline.js';
-import { figure, frameLabel, link, placeholder, prose } from './widgets.js';
+import { awaiterTag, figure, frameLabel, link, placeholder, prose } from './widgets.js';
 
 const FIRST_FRAMES = 12;
 const AROUND_MS = 30000;
@@ -23,6 +32,7 @@ function stallHeadline(stall) {
   const around = {
     run: stall.run.id,
     service: null,
+    route: null,
     loop: available('report', { loop: stall.loop }) ? stall.loop : null,
     since: Math.floor((stall.start_ms - AROUND_MS) / 1000) * 1000,
     until: Math.ceil((stall.start_ms + stall.duration_ms + AROUND_MS) / 1000) * 1000,
@@ -46,15 +56,18 @@ function cause(stall) {
   const { culprit, task, queued_by, pool_jobs } = stall;
   const pool = pool_jobs.map(({ name, share }) => `${name} (${formatShare(share)})`).join(', ');
   return [
-    blameLine(stall, (frame) => el('bdi', 'function', frame.function)),
+    blameLine(stall, (frame) => [el('bdi', 'function', frame.function), awaiterTag(frame)]),
     culprit &&
       el(
         'p',
         {},
-        el('bdi', 'place whole', formatPlace(culprit)),
+        culprit.package
+          ? el('bdi', { class: 'place', title: formatPlace(culprit) }, formatShortPlace(culprit))
+          : el('bdi', 'place whole', formatPlace(culprit)),
         culprit.approximate && el('span', 'muted', ' (where the function starts)'),
       ),
     sourceLine(culprit),
+    requestLines(stall.request, stall.run),
     task && el('p', {}, 'In the task ', frameLabel(task), queued_by && [', queued by ', frameLabel(queued_by)]),
     pool && el('p', {}, `The pool was running: ${pool}.`),
     el('p', {}, stall.explanation),
@@ -63,7 +76,7 @@ function cause(stall) {
 }
 
 /** @param {FullStall} stall */
-function causeList({ causes }) {
+function causeList({ causes, run }) {
   const items = causes.map((each) =>
     el(
       'li',
@@ -71,6 +84,7 @@ function causeList({ causes }) {
       el('h3', {}, `${each.title}: ${each.extent}`),
       blameLine(each),
       sourceLine(each.culprit),
+      requestLines(each.request, run),
       el('p', {}, each.explanation),
     ),
   );
@@ -89,6 +103,8 @@ function facts(title, rows) {
 function stallFigures(stall) {
   const { victims, longest } = stall;
   const bound = victims.timer_late_ms && !victims.timer_late_exact ? '≥ ' : '';
+  // Most programs that have no figures for these are no servers.
+  const served = stall.request !== null || stall.requests_in_flight != null;
   const noted = (/** @type {Maybe} */ ms) => Boolean(ms) && formatMs(ms);
   return el(
     'div',
@@ -96,6 +112,8 @@ function stallFigures(stall) {
     facts('Victims', {
       'timers late by': bound + formatMs(victims.timer_late_ms),
       'I/O events held': formatCount(victims.io_events),
+      'requests in flight': served && formatCount(stall.requests_in_flight),
+      'requests that waited': served && (stall.requests_waited ? '≥ ' : '') + formatCount(stall.requests_waited),
     }),
     facts('Jobs run', {
       callbacks: formatCount(stall.callbacks),

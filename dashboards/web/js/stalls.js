@@ -3,8 +3,9 @@ import { el } from './dom.js';
 import { loadReport } from './findings.js';
 import { formatCount, formatMs, formatTime, loopName } from './format.js';
 import { panel } from './panel.js';
+import { routeLink, shownRoute, withRoute } from './routes.js';
 import { load } from './source.js';
-import { SELECTORS, go, linkTo, pick } from './state.js';
+import { go, linkTo, pick } from './state.js';
 import { bar, footnote, frameLabel, link, menu, placeholder, prose, stallHref, table } from './widgets.js';
 
 const PAGE_STALLS = 50;
@@ -43,6 +44,8 @@ function stallTable(stalls, manyLoops) {
     class: 'wide',
     cell: (stall) => el('bdi', { class: 'name', title: loopName(stall) }, loopName(stall)),
   };
+  /** @type {import('./widgets.js').Column<Stall>} */
+  const route = { title: 'route', class: 'wide', cell: ({ request }) => request && routeLink(request) };
   return table(stalls, [
     {
       title: 'stall',
@@ -56,6 +59,7 @@ function stallTable(stalls, manyLoops) {
     { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
     { title: '', class: 'bars wide', cell: (stall) => bar(stall.duration_ms / longest) },
     { title: 'culprit', cell: (stall) => (stall.culprit || !stall.note) && frameLabel(stall.culprit) },
+    ...(stalls.some(({ request }) => request) ? [route] : []),
     { title: 'phase', class: 'wide', cell: (stall) => stall.phase },
     ...(manyLoops ? [loop] : []),
     { title: 'began', class: 'number wide', cell: (stall) => formatTime(stall.start_ms) },
@@ -87,14 +91,14 @@ export function stallsView() {
   const list = panel({
     title: 'Stalls',
     load(state) {
-      const query = pick(state, [...SELECTORS, 'kind', 'phase', 'order', 'offset']);
+      const query = { ...withRoute(state), ...pick(state, ['kind', 'phase', 'order', 'offset']) };
       return Promise.all([load('stalls', { ...query, limit: PAGE_STALLS }), loadReport(state)]);
     },
     draw([page, report], state) {
       const offset = Number(state.offset) || 0;
       const reset = link(linkTo({ kind: null, phase: null }), 'Show all stalls');
-      const none =
-        state.kind || state.phase || offset ? ['No stall matches. ', reset] : 'No loop stalled in this window.';
+      const quiet = shownRoute(state) ? 'No stall is known to have run for this route.' : 'No loop stalled in this window.';
+      const none = state.kind || state.phase || offset ? ['No stall matches. ', reset] : quiet;
       const rows = page.stalls.length ? stallTable(page.stalls, report.total.loops > 1) : placeholder(none);
       const paged = page.stalls.length > 0 && (offset > 0 || page.next_offset !== null);
       return { controls: stallFilters(report, state), body: [rows, paged && pager(page, offset), omissions(page)] };

@@ -6,7 +6,7 @@
 export const SELECTORS = ['run', 'service', 'loop', 'since', 'until'];
 
 /** What follows the reader from view to view. */
-const LASTING = [...SELECTORS, 'theme', 'live'];
+const LASTING = [...SELECTORS, 'route', 'theme', 'live'];
 
 /** @returns {State} */
 export function readState() {

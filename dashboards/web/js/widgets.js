@@ -114,11 +114,18 @@ export function bar(fraction, parts = el('i', {})) {
   return el('span', { class: 'bar', 'aria-hidden': 'true' }, fraction > 0 && el('span', { style }, parts));
 }
 
+/** Marks a function that was not running, but awaiting what was. @param {Frame} frame */
+export function awaiterTag({ kind, probably }) {
+  const title = 'It was not on the stack, but waiting for the result of the code that was';
+  return kind === 'awaiter' && el('span', { class: 'tag awaiting', title }, probably ? 'probably awaiting' : 'awaiting');
+}
+
 /** A function and its line. @param {Frame | null} frame */
 export function frameLabel(frame) {
   if (!frame) return el('span', 'unknown', 'no code identified');
   const place = el('bdi', { class: 'place', title: formatPlace(frame) }, formatShortPlace(frame));
-  return el('span', 'frame', el('bdi', { class: 'function', title: frame.function }, frame.function), ' ', place);
+  const name = el('bdi', { class: 'function', title: frame.function }, frame.function);
+  return el('span', 'frame', name, ' ', place, awaiterTag(frame));
 }
 
 /** Where a stall is shown in full, or null if it is not at hand. @param {Maybe} id */
