@@ -3,9 +3,10 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
+const { pathToFileURL } = require('node:url');
 const { chromium } = require('playwright-core');
 
-const { bin, build, run, start, until } = require('../support.cjs');
+const { bin, build, loopscope, run, scratch, start, until } = require('../support.cjs');
 
 function launch() {
   const candidates = process.env.PATH.split(':').flatMap((folder) =>
@@ -61,4 +62,24 @@ async function open(t, browser, url, { refusals, ...options } = {}) {
   return page;
 }
 
-module.exports = { launch, listen, generate, settled, open };
+const region = (page, name) => page.getByRole('region', { name, exact: true });
+const stateOf = (page) => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+
+async function follow(page, locator) {
+  await locator.click();
+  await settled(page);
+}
+
+async function choose(page, menu, value) {
+  await menu.selectOption(value);
+  await settled(page);
+}
+
+function htmlReport(t, from, ...selectors) {
+  const file = path.join(scratch(t), 'report.html');
+  const result = loopscope(['report', '--db', from, '--html', file, ...selectors]);
+  assert.equal(result.status, 0, result.stderr);
+  return pathToFileURL(file);
+}
+
+module.exports = { launch, listen, generate, settled, open, region, stateOf, follow, choose, htmlReport };

@@ -6,10 +6,11 @@ const fs = require('node:fs');
 const http = require('node:http');
 const path = require('node:path');
 const { after, before, test } = require('node:test');
-const { pathToFileURL } = require('node:url');
 
 const { build, json, loopscope, record, scratch, until, write } = require('../support.cjs');
-const { generate, launch, listen, open, settled } = require('./dashboard-support.cjs');
+const {
+  choose, follow, generate, htmlReport, launch, listen, open, region, settled, stateOf,
+} = require('./dashboard-support.cjs');
 
 const MARKUP = '</script><img src=x onerror=alert(1)><!--';
 const CULPRIT_LINE = 4;
@@ -55,19 +56,7 @@ after(async () => {
   for (const cleanup of cleanups.reverse()) cleanup();
 });
 
-const region = (page, name) => page.getByRole('region', { name, exact: true });
-const stateOf = (page) => Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
 const stallHash = () => `#view=stall&stall=${report.findings[0].stall}`;
-
-async function follow(page, locator) {
-  await locator.click();
-  await settled(page);
-}
-
-async function choose(page, menu, value) {
-  await menu.selectOption(value);
-  await settled(page);
-}
 
 async function drag(page, name, from, to) {
   const { x, y, width, height } = await region(page, name).locator('.u-over').boundingBox();
@@ -77,13 +66,6 @@ async function drag(page, name, from, to) {
   assert.ok((await region(page, name).locator('.u-select').boundingBox()).width > 0, 'the selection shows');
   await page.mouse.up();
   await settled(page);
-}
-
-function htmlReport(t, from, ...selectors) {
-  const file = path.join(scratch(t), 'report.html');
-  const result = loopscope(['report', '--db', from, '--html', file, ...selectors]);
-  assert.equal(result.status, 0, result.stderr);
-  return pathToFileURL(file);
 }
 
 for (const [name, urlOf] of [
@@ -418,5 +400,39 @@ test('a finding says why its line is withheld', async (t) => {
   const page = await open(t, browser, (await listen(t, 'serve', ['--db', recording.db])).url);
   await page.getByText('Line not shown: the file is not the one that ran.').first().waitFor();
   assert.equal(await page.getByText('neverRan').count(), 0);
+  await page.finish();
+});
+
+test('a finding gives its callers, its lines, what ran inside it, its growth and its loops', async (t) => {
+  const program = `const { Worker, isMainThread } = require('node:worker_threads');
+    const { digest } = require('hasher');
+    function rebuild(ms) {
+      digest(ms * 0.6);
+      digest(ms * 0.4);
+    }
+    function onSave(ms) { rebuild(ms); }
+    function onLoad(ms) { rebuild(ms); }
+    function warm() { digest(120); }
+    function turn(i) {
+      (i % 2 ? onSave : onLoad)(80 + 30 * i);
+      if (i < 9) setTimeout(turn, 5, i + 1);
+      else new Worker(__filename);
+    }
+    setTimeout(warm, 20);
+    if (isMainThread) setTimeout(turn, 200, 0);`;
+  const project = scratch(t);
+  const spin = 'for (const end = Date.now() + ms; Date.now() < end;) for (let i = 0; i < 1e4; i++);';
+  write(project, 'node_modules/hasher/index.js', `exports.digest = function digest(ms) { ${spin} };`);
+  const recording = record(t, [process.execPath, write(project, 'index.cjs', program)]);
+  const page = await open(t, browser, `${htmlReport(t, recording.db).href}#findings=all`);
+  const card = (name) => page.locator('.finding', { has: page.locator('.culprit', { hasText: name }) }).first();
+  const text = await card('rebuild').innerText();
+  assert.match(text, /^At lines [45]: \d+%, [45]: \d+%$/m);
+  assert.match(text, /^Inside digest \(hasher\) \d+%/m);
+  assert.match(text, /^Called by on(Save|Load) \d+%, on(Save|Load) \d+%/m);
+  assert.match(text, /^It grows as the process ages: from \d+ ms at first to [\d.]+ m?s at last\.$/m);
+  assert.match(await card('warm').innerText(), /2 times .* in 2 loops, the longest in /);
+  assert.doesNotMatch(await card('warm').innerText(), /grows|At lines|context/);
+  assert.equal(await page.getByLabel('Route').count(), 0, 'there is no menu without a route');
   await page.finish();
 });

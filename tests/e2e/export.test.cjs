@@ -4,9 +4,9 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { pathToFileURL } = require('node:url');
-const zlib = require('node:zlib');
 const { chromium } = require('playwright-core');
 const { bin, json, loopscope, near, run, scratch, start, until, write } = require('../support.cjs');
+const { decodePprof, exported } = require('./export-support.cjs');
 
 const ODD_NAME = 'odd;"name"\n\u001b[31m日本';
 const ODD_SERVICE = '=cmd("a,b")';
@@ -22,12 +22,6 @@ const PROGRAM = `
     setTimeout(() => {}, 1500);
   }`;
 
-function exported(db, ...args) {
-  const result = loopscope(['export', '--db', db, ...args], { encoding: 'buffer' });
-  assert.equal(result.status, 0, String(result.stderr));
-  return result.stdout;
-}
-
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /** Opens a file in speedscope, and returns what that saves in its own format. */
@@ -41,26 +35,6 @@ async function speedscope(browser, file) {
   const saved = JSON.parse(fs.readFileSync(await download.path(), 'utf8'));
   assert.deepEqual(complaints.filter((text) => !/WebGL|GL Driver|font/i.test(text)), []);
   return saved;
-}
-
-/** protoc's text format as objects, in which every field is a list. */
-function decodePprof(gzipped) {
-  const args = ['--decode=Profile', '-I', __dirname, 'pprof.proto'];
-  const { status, stdout, stderr } = run('protoc', args, { input: zlib.gunzipSync(gzipped) });
-  assert.equal(status, 0, stderr);
-  const open = [{}];
-  for (const line of stdout.trim().split('\n')) {
-    const [, field, value] = /^\s*(\w+|\})(?:: (.*)| \{)?$/.exec(line);
-    assert.doesNotMatch(field, /^\d/, 'a field is not in the schema');
-    if (field === '}') {
-      open.pop();
-      continue;
-    }
-    const item = value === undefined ? {} : value.startsWith('"') ? value.slice(1, -1) : Number(value);
-    (open.at(-1)[field] ??= []).push(item);
-    if (value === undefined) open.push(item);
-  }
-  return open[0];
 }
 
 test('exports', async (t) => {

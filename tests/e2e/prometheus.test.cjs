@@ -4,13 +4,13 @@ const assert = require('node:assert/strict');
 const path = require('node:path');
 const { test } = require('node:test');
 
-const { root, scratch, write, run, start, json, record, until, near } = require('../support.cjs');
+const { root, scratch, write, run, json, record, until, near } = require('../support.cjs');
+const { ALERTS, prometheus } = require('./prometheus-support.cjs');
 const { sql } = require('./recording.cjs');
-const { TOKEN, AUTHORIZATION, HANG, request, serve, daemon, parseMetrics } = require('./serving.cjs');
+const { TOKEN, AUTHORIZATION, HANG, serve, daemon, parseMetrics } = require('./serving.cjs');
 
 const grafana = require('../../dashboards/grafana/fleet.json');
 
-const ALERTS = path.join(root, 'dashboards', 'prometheus', 'alerts.yml');
 const AWKWARD = 'a "b" \\ c\nd {é}';
 // Suspended time is in a phase but not in lag, and must be on both sides.
 const PAUSE = `setTimeout(() => {
@@ -29,37 +29,6 @@ const worker = (mostMs) => `
   }, 20);`;
 
 const scrape = async (server, headers) => parseMetrics((await server.get('/metrics', headers)).text);
-
-async function prometheus(t, daemons, flags) {
-  const folder = scratch(t);
-  const config = {
-    global: { scrape_interval: '500ms', evaluation_interval: '500ms' },
-    rule_files: [ALERTS],
-    scrape_configs: [{
-      job_name: 'loopscope',
-      authorization: { credentials: TOKEN },
-      static_configs: [{ targets: daemons.map(({ url }) => new URL(url).host) }],
-    }],
-  };
-  const server = start(t, 'prometheus', [
-    `--config.file=${write(folder, 'prometheus.yml', JSON.stringify(config))}`,
-    `--storage.tsdb.path=${path.join(folder, 'data')}`,
-    '--web.listen-address=127.0.0.1:0',
-    '--scrape.discovery-reload-interval=100ms',
-    ...flags,
-  ], { timeout: 120000 });
-  const logged = (pattern) => until(`Prometheus to say ${pattern}`, () => pattern.exec(server.output.stderr));
-  await logged(/Server is ready/);
-  server.address = { host: '127.0.0.1', port: Number((await logged(/"Listening on".* address=\S+:(\d+)/))[1]) };
-  server.api = async (route, parameters) => {
-    const reply = (await request(server, `/api/v1/${route}?${new URLSearchParams(parameters)}`)).json();
-    assert.equal(reply.status, 'success', `${reply.error}: ${JSON.stringify(parameters)}`);
-    return reply.data;
-  };
-  server.query = async (query) => (await server.api('query', { query })).result;
-  server.number = async (query) => Number((await server.query(query))[0]?.value[1]);
-  return server;
-}
 
 /** The bounds, in ms, of the bucket that holds a quantile of several of our histogram documents together. */
 function bucketOf(histograms, q) {
