@@ -176,7 +176,9 @@ export function compareView() {
     findings: panel({
       title: 'Findings',
       load: loadDiff,
-      draw: (diff, { route }) => ({ body: [findingChanges(diff), route && footnote('A comparison covers all routes.')] }),
+      draw: (diff, { route }) => ({
+        body: [findingChanges(diff), route && footnote('A comparison covers all routes.')],
+      }),
     }),
     figures: panel({
       title: 'Figures',

@@ -95,7 +95,7 @@ export function verdictPanel() {
   });
 }
 
-/** What an awaiter was waiting for, or where the runtime's own code was. @param {Blamed & Partial<Explained>} incident */
+/** What an awaiter waited for, or where the runtime's code was. @param {Blamed & Partial<Explained>} incident */
 function runningCode({ related = [], stack = [] }) {
   const running = related.find(({ relation }) => relation === 'awaiting' || relation === 'in');
   return running && el('span', 'running', running.relation === 'in' && 'in ', frameLabel(stack[running.frame]), ' ');
@@ -170,6 +170,7 @@ function findingRoutes({ requests, request, count }) {
 export function findingCard(finding, manyLoops) {
   const { culprit, count, note } = finding;
   const { loops } = finding.all_loops;
+  const spread = loops > 1 && `in ${plural(loops, 'loop')}, the longest in `;
   const href = finding.stall ? stallHref(finding.stall) : linkToView('flame');
   const times = count > 1 ? `, ${formatCount(count)} times (${formatMs(finding.total_ms)} in all)` : '';
   return el(
@@ -186,7 +187,7 @@ export function findingCard(finding, manyLoops) {
       'p',
       'muted',
       finding.extent + times,
-      manyLoops && [' · ', loops > 1 && `in ${plural(loops, 'loop')}, the longest in `, el('bdi', {}, loopName(finding))],
+      manyLoops && [' · ', spread, el('bdi', {}, loopName(finding))],
     ),
     blameLine(finding),
     sourceLine(culprit),

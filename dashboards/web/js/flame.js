@@ -140,7 +140,7 @@ export function flameView() {
       const controls = !offline && filterMenu('Phase', 'phase', phasesWithWork(total), state);
       const more = prose('To sample all the time, record with `loopscope run --sample-hz 99`.');
       if (!flame.total_ms) {
-        const reason = source === 'stalls' ? ['This recording has samples only of stalls. ', more] : 'Widen the selection.';
+        const reason = source === 'stalls' ? ['Only stalls were sampled. ', more] : 'Widen the selection.';
         return { controls, empty: true, body: placeholder('There are no samples here. ', reason) };
       }
       graph.show(flame, state);

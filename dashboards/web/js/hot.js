@@ -25,8 +25,9 @@ export function hotPanel() {
     load: loadReport,
     draw({ hot, hot_total }) {
       if (!hot || !hot_total?.notable) return null;
+      const { total_ms, samples, requests } = hot_total;
       const spots = hot.filter(({ share }, i) => i === 0 || share >= SLIGHT_SHARE).slice(0, FIRST_SPOTS);
-      const routes = hot_total.requests
+      const routes = requests
         .filter(({ share }) => share >= SLIGHT_SHARE)
         .slice(0, FIRST_BUSY_ROUTES)
         .map((each, i) => [i > 0 && ', ', routeLink(each), ` ${formatShare(each.share)}`]);
@@ -40,9 +41,7 @@ export function hotPanel() {
             { title: 'about', class: 'number wide', cell: (spot) => formatMs(spot.total_ms) },
           ]),
           routes.length > 0 && el('p', 'requests', 'In the context of ', routes),
-          footnote(
-            `Busy time outside stalls: about ${formatMs(hot_total.total_ms)}, from ${plural(hot_total.samples, 'sample')}.`,
-          ),
+          footnote(`Busy time outside stalls: about ${formatMs(total_ms)}, from ${plural(samples, 'sample')}.`),
         ],
       };
     },

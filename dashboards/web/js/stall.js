@@ -99,6 +99,11 @@ function facts(title, rows) {
   return el('div', {}, el('h3', {}, title), el('dl', 'facts', items));
 }
 
+/** @param {Maybe} count A lower bound. */
+function atLeast(count) {
+  return count === 0 ? 'none seen' : (count ? '≥ ' : '') + formatCount(count);
+}
+
 /** @param {FullStall} stall */
 function stallFigures(stall) {
   const { victims, longest } = stall;
@@ -113,7 +118,7 @@ function stallFigures(stall) {
       'timers late by': bound + formatMs(victims.timer_late_ms),
       'I/O events held': formatCount(victims.io_events),
       'requests in flight': served && formatCount(stall.requests_in_flight),
-      'requests that waited': served && (stall.requests_waited ? '≥ ' : '') + formatCount(stall.requests_waited),
+      'requests that waited': served && atLeast(stall.requests_waited),
     }),
     facts('Jobs run', {
       callbacks: formatCount(stall.callbacks),

@@ -97,7 +97,9 @@ export function stallsView() {
     draw([page, report], state) {
       const offset = Number(state.offset) || 0;
       const reset = link(linkTo({ kind: null, phase: null }), 'Show all stalls');
-      const quiet = shownRoute(state) ? 'No stall is known to have run for this route.' : 'No loop stalled in this window.';
+      const quiet = shownRoute(state)
+        ? 'No stall is known to have run for this route.'
+        : 'No loop stalled in this window.';
       const none = state.kind || state.phase || offset ? ['No stall matches. ', reset] : quiet;
       const rows = page.stalls.length ? stallTable(page.stalls, report.total.loops > 1) : placeholder(none);
       const paged = page.stalls.length > 0 && (offset > 0 || page.next_offset !== null);
