@@ -11,6 +11,7 @@ const { build, json, loopscope, record, scratch, until, write } = require('../su
 const {
   choose, follow, generate, htmlReport, launch, listen, open, region, settled, stateOf,
 } = require('./dashboard-support.cjs');
+const { spin } = require('./shop.cjs');
 
 const MARKUP = '</script><img src=x onerror=alert(1)><!--';
 const CULPRIT_LINE = 4;
@@ -421,8 +422,7 @@ test('a finding gives its callers, its lines, what ran inside it, its growth and
     setTimeout(warm, 20);
     if (isMainThread) setTimeout(turn, 200, 0);`;
   const project = scratch(t);
-  const spin = 'for (const end = Date.now() + ms; Date.now() < end;) for (let i = 0; i < 1e4; i++);';
-  write(project, 'node_modules/hasher/index.js', `exports.digest = function digest(ms) { ${spin} };`);
+  write(project, 'node_modules/hasher/index.js', `exports.digest = function digest(ms) { ${spin('ms')} };`);
   const recording = record(t, [process.execPath, write(project, 'index.cjs', program)]);
   const page = await open(t, browser, `${htmlReport(t, recording.db).href}#findings=all`);
   const card = (name) => page.locator('.finding', { has: page.locator('.culprit', { hasText: name }) }).first();

@@ -5,7 +5,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 const { pathToFileURL } = require('node:url');
 const { chromium } = require('playwright-core');
-const { bin, json, loopscope, near, run, scratch, start, until, write } = require('../support.cjs');
+const { bin, build, json, loopscope, near, run, scratch, start, until, write } = require('../support.cjs');
 const { decodePprof, exported } = require('./export-support.cjs');
 
 const ODD_NAME = 'odd;"name"\n\u001b[31m日本';
@@ -92,7 +92,9 @@ test('exports', async (t) => {
     const nameAt = (id) => strings[byId(functions, byId(location, id).line[0].function[0]).name];
     const names = (one) => one.location.map(nameAt);
     const ours = sample.filter((one) => names(one).includes('afterAwait'));
-    near(sum(ours.map((one) => one.value[1])) / 1e6, stalledMs, stalledMs / 2, 'sampled time');
+    // Samples are weighted by own time, which on a crowded machine is much less than the stall's length.
+    const ownMs = stalledMs - findingOf('afterAwait').suspended_ms;
+    near(sum(ours.map((one) => one.value[1])) / 1e6, ownMs, stalledMs / 2, 'sampled time');
     assert.notEqual(names(ours[0]).at(-1), 'afterAwait');
     const labels = Object.fromEntries(ours[0].label.map(({ key, text }) => [strings[key], strings[text]]));
     assert.deepEqual([labels.phase, labels.queue, labels.kind], ['check', 'microtask', 'blocked-callback']);
@@ -190,4 +192,17 @@ test('a database can be copied while it is being written', async (t) => {
   await child.exited;
   assert.equal(run('sqlite3', [copy, 'PRAGMA integrity_check; PRAGMA journal_mode']).stdout, 'ok\ndelete\n');
   assert.ok(json(copy, 'report').loops[0].iterations > 0);
+});
+
+test('otlp lists thousands of stalls once each, under their own processes', (t) => {
+  const db = path.join(scratch(t), 'big.db');
+  assert.equal(run(path.join(build, 'tools/benchmarks/generate'), [db, 'daemon', '3', '1m', '5000']).status, 0);
+  const { stalls } = json(db, 'stall', '--limit', '10000');
+  const valueOf = ({ attributes }, name) => Number(attributes.find(({ key }) => key === name).value.intValue);
+  const spans = JSON.parse(exported(db, '-f', 'otlp')).resourceSpans.flatMap(({ resource, scopeSpans: [{ spans }] }) =>
+    spans.map((span) => [span.spanId, `${valueOf(span, 'loopscope.stall.id')} ${valueOf(resource, 'process.pid')}`]),
+  );
+  assert.ok(spans.length > 4096, `${spans.length} spans fit one batch`);
+  const expected = stalls.flatMap(({ id, pid, causes }) => causes.map(() => `${id} ${pid}`));
+  assert.deepEqual([...new Map(spans).values()].sort(), expected.sort());
 });

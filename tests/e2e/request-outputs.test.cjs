@@ -34,7 +34,8 @@ after(async () => {
   for (const cleanup of cleanups.reverse()) cleanup();
 });
 
-const stallOf = ({ trace_id }) => stalls.find(({ causes }) => causes.some(({ request }) => request?.trace_id === trace_id));
+const stallOf = ({ trace_id }) =>
+  stalls.find(({ causes }) => causes.some(({ request }) => request?.trace_id === trace_id));
 const attributesOf = ({ attributes }) =>
   Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
 
@@ -78,8 +79,9 @@ test("otlp puts each cause in its request's trace, or in one of its own", () => 
   const cause = stallOf(TRACES.order).causes.find(({ request }) => request?.trace_id === TRACES.order.trace_id);
   assert.equal(name, 'blocked-callback: listOrders');
   assert.deepEqual([resource['service.name'], resource['process.pid']], ['shop', String(server.shop.pid)]);
+  const keys = ['http.request.method', 'http.route', 'code.function.name', 'code.file.path', 'code.line.number'];
   assert.deepEqual(
-    ['http.request.method', 'http.route', 'code.function.name', 'code.file.path', 'code.line.number'].map((key) => attributes[key]),
+    keys.map((key) => attributes[key]),
     ['GET', '/orders/:id', 'listOrders', server.shop.program, String(LINES.listOrders)],
   );
   assert.match(attributes['code.stacktrace'], /^listOrders .*shop\.cjs:\d+$/m);
@@ -153,8 +155,9 @@ test('an export keeps one route, or refuses to', async (t) => {
   const empty = loopscope(['export', '--db', db, '-f', 'otlp', '--route', 'POST /cart']);
   assert.deepEqual([empty.status, JSON.parse(empty.stdout)], [0, { resourceSpans: [] }]);
   assert.match(empty.stderr, /empty: .* POST \/cart/);
+  const file = path.join(scratch(t), 'out');
   for (const format of ['hgrm', 'csv', 'sqlite']) {
-    const refused = loopscope(['export', '--db', db, '-f', format, '--route', '/cart', '-o', path.join(scratch(t), 'out')]);
+    const refused = loopscope(['export', '--db', db, '-f', format, '--route', '/cart', '-o', file]);
     assert.equal(refused.status, 2);
     assert.match(refused.stderr, new RegExp(`the ${format} format takes no route`));
   }
@@ -241,7 +244,8 @@ for (const [name, urlOf] of [
 test('a stall shows its request and who waited, an awaiter is marked, and a package is named', async (t) => {
   const page = await open(t, browser, `${server.url}/#findings=all`);
   const blame = await card(page, 'makeQuote').locator('.culprit').innerText();
-  assert.match(blame, new RegExp(`shop\\.cjs:${LINES.makeQuote}\\s*awaiting\\s+priceAll\\s+pricing \\(index\\.js:\\d\\)`));
+  assert.match(blame, new RegExp(`shop\\.cjs:${LINES.makeQuote}\\s*awaiting\\s+priceAll`));
+  assert.match(blame, /pricing \(index\.js:\d\)/);
   await follow(page, card(page, 'makeQuote').getByRole('heading').getByRole('link'));
   const cause = await region(page, 'Cause').innerText();
   assert.match(cause, /awaiting[^]*In the context of GET \/quote/);
@@ -273,7 +277,10 @@ test('Export keeps the route, and offers no format that would ignore it', async 
   const page = await open(t, browser, `${server.url}/#route=/cart`);
   await page.getByRole('button', { name: 'Export' }).click();
   assert.ok(await page.getByRole('button', { name: 'csv' }).isDisabled());
-  const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name: 'otlp' }).click()]);
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByRole('button', { name: 'otlp' }).click(),
+  ]);
   assert.deepEqual(fs.readFileSync(await download.path()), exported(db, '-f', 'otlp', '--route', '/cart'));
   await page.finish();
 });

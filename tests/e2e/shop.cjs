@@ -10,7 +10,10 @@ const { bin, scratch, start, until, write } = require('../support.cjs');
 const { sql } = require('./recording.cjs');
 const { listening } = require('./serving.cjs');
 
-const spin = (ms) => `for (const end = Date.now() + ${ms}; Date.now() < end;) for (let i = 0; i < 1e4; i++);`;
+/** Source text that works in place for `ms` of CPU time, which is as much of a fault on a crowded machine. */
+const spin = (ms) =>
+  `for (const end = process.cpuUsage().user + 1000 * ${ms}; process.cpuUsage().user < end;) ` +
+  'for (let i = 0; i < 5e5; i++);';
 
 const PACKAGE = `exports.price = async function priceAll() {
   await new Promise(setImmediate);
@@ -85,4 +88,4 @@ async function recordShop(t) {
   return Object.assign(server, { db, shop: { pid: child.pid, program } });
 }
 
-module.exports = { LINES, TRACES, recordShop };
+module.exports = { LINES, TRACES, spin, recordShop };
