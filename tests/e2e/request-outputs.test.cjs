@@ -265,9 +265,12 @@ test('a stall shows its request and who waited, an awaiter is marked, and a pack
 test('hot functions are shown when they are notable, with their routes', async (t) => {
   const page = await open(t, browser, `${server.url}/`);
   const hot = region(page, 'Hot functions');
+  // On a crowded machine the loop has too little of a CPU to count as busy.
+  assert.equal(await hot.isVisible(), json(db, 'report').hot_total.notable);
+  await choose(page, page.getByLabel('Route'), 'GET /search');
   assert.match(await hot.locator('tbody tr').first().innerText(), /^rankResults/);
-  await follow(page, hot.getByRole('link', { name: 'GET /search' }));
   assert.match(await hot.innerText(), /GET \/search 100%/);
+  assert.equal(await hot.getByRole('link', { name: 'GET /search' }).count(), 1);
   await choose(page, page.getByLabel('Route'), 'GET /cart');
   assert.ok(await hot.isHidden());
   await page.finish();

@@ -34,6 +34,7 @@ const server = require('node:http').createServer(async (request, response) => {
   await routes[request.url.split('/')[1]]?.();
   response.end();
 });
+server.keepAliveTimeout = 600000;
 server.listen(0, '127.0.0.1', () => setTimeout(() => console.log(server.address().port), 10));
 process.stdin.resume().on('end', () => setTimeout(function sweep() { ${spin(150)} server.close(); }));
 `;
