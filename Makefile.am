@@ -134,9 +134,9 @@ render_sources = \
 libapp_a_SOURCES += $(export_sources)
 export_sources = \
 	src/export/assets.c src/export/destination.c src/export/export.c src/export/formats/csv.c \
-	src/export/formats/folded.c src/export/formats/hgrm.c src/export/formats/pprof.c \
-	src/export/formats/sqlite.c src/export/formats/trace.c src/export/html.c \
-	src/export/plain.c src/export/protobuf.c src/export/tally.c
+	src/export/formats/folded.c src/export/formats/hgrm.c src/export/formats/otlp.c \
+	src/export/formats/pprof.c src/export/formats/sqlite.c src/export/formats/trace.c \
+	src/export/html.c src/export/labels.c src/export/plain.c src/export/protobuf.c src/export/tally.c
 
 libapp_a_SOURCES += $(http_sources)
 http_sources = \
@@ -268,6 +268,7 @@ web_modules = \
 	dashboards/web/js/panel.js dashboards/web/js/chart.js dashboards/web/js/time-chart.js \
 	dashboards/web/js/metric-menu.js dashboards/web/js/heatmap.js dashboards/web/js/busy.js \
 	dashboards/web/js/percentiles.js dashboards/web/js/distribution.js \
+	dashboards/web/js/routes.js dashboards/web/js/hot.js \
 	dashboards/web/js/findings.js dashboards/web/js/tables.js dashboards/web/js/overview.js \
 	dashboards/web/js/stalls.js dashboards/web/js/timeline.js \
 	dashboards/web/js/flame-tree.js dashboards/web/js/flame.js dashboards/web/js/stall.js \
