@@ -321,7 +321,7 @@ unit_tests = \
 	tests/unit/test-size tests/unit/test-source-maps tests/unit/test-store \
 	tests/unit/test-stress tests/unit/test-symbol-cache tests/unit/test-terminal \
 	tests/unit/test-tiers tests/unit/test-user-file tests/unit/test-probe-facts \
-	tests/unit/test-script-stacks tests/unit/test-v8
+	tests/unit/test-request tests/unit/test-script-stacks tests/unit/test-v8
 TESTS = $(unit_tests)
 check_PROGRAMS = $(unit_tests)
 tests_unit_test_loop_memory_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc

@@ -106,7 +106,8 @@ static bool hot_matters(const struct ls_report *report) {
     bool lags = !report->total.stalls &&
                 lead->lag.p99_ns * NOTABLE_LAG_PART >= (double)lead->loop->threshold_ns;
     return lags || report->scope.route || lead->loop->sample_hz ||
-           report->hot.total_ns >= NOTABLE_BUSY_SHARE * (double)ls_usage_wall_ns(&lead->usage);
+           report->hot.total_ns >= NOTABLE_BUSY_SHARE * ls_usage_own_share(&lead->usage) *
+                                       (double)ls_usage_wall_ns(&lead->usage);
 }
 
 static void add_up(const struct ls_overview *overview, struct ls_total *total) {

@@ -46,7 +46,7 @@ struct ls_identity {
     char runtime[48];   /* "node 20.20.2", "libuv 1.44.2" or "libloopscope 0.1.0". */
     char service[128];  /* From the environment; empty if it names none. */
     char program[256];  /* The executable's path. */
-    char script[512];   /* The entry script's path, or empty. */
+    char script[512];   /* The entry script's path, or empty; then see probe/recorder/identity.h. */
 };
 
 struct ls_counts {

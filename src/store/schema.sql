@@ -212,7 +212,9 @@ CREATE TABLE drops (
     PRIMARY KEY (run_id, loop_id, what)
 ) WITHOUT ROWID;
 
--- These two only ever grow, over all runs, whatever retention deletes. Past LS_SERVICES_MOST,
+-- These two only ever grow, over all runs, whatever retention deletes; but a counter whose family
+-- begins with 'example_' is replaced, and names the stall that is a metric's exemplar.
+-- Past LS_SERVICES_MOST,
 -- new services share the name '(other)'.
 CREATE TABLE services (
     name TEXT PRIMARY KEY,

@@ -38,7 +38,7 @@ static uint64_t add(enum ls_ring_id id, enum ls_record_type type, const void *pa
 static void label_record(enum ls_ring_id id, uint64_t position) {
     struct ls_record *record = (struct ls_record *)&sound.rings[id][position];
     record->labels_size = ls_label_put((char *)(record + 1) + record->size, 0, RING_BYTES,
-                                       (struct ls_record_label){"route", "/cart", 5, 5});
+                                       (struct ls_record_label){"route", "GET /cart", 5, 9});
     record->size += record->labels_size;
     sound.segment.rings[id].head = position + ls_record_bytes(record->size);
 }
@@ -70,6 +70,16 @@ static void add_script_stacks(void) {
                                .running_name = ls_function_hash("f", 1, "a.js", 4),
                                .answered = 1,
                                .witnessed = 1};
+    struct {
+        struct ls_call_target call;
+        char name[8];
+    } target = {{1}, "pipe:[1]"};
+    struct ls_request_record request = {7, 2};
+    label_record(LS_RING_SAMPLES, sample.request = add(LS_RING_SAMPLES, LS_RECORD_REQUEST, &request,
+                                                       sizeof(request)));
+    sample.target = add(LS_RING_SAMPLES, LS_RECORD_TARGET, &target, sizeof(target));
+    add(LS_RING_STALLS, LS_RECORD_TRAFFIC, &(struct ls_traffic){2, 3, 4},
+        sizeof(struct ls_traffic));
     for (int i = 0; i < 2; i++)
         label_record(LS_RING_SAMPLES,
                      add(LS_RING_SAMPLES, LS_RECORD_SAMPLE, &sample, sizeof(sample)));

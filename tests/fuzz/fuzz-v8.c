@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "../unit/memory-image.h"
+#include "v8/awaiters.h"
+#include "v8/jobs.h"
+#include "v8/values.h"
 #include "v8/walk.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -17,6 +20,24 @@ static bool check(void *heap, const struct ls_walk_frame *frame) {
     return true;
 }
 
+static bool check_awaiter(void *heap, const struct ls_awaiter *awaiter) {
+    return check(heap, &(struct ls_walk_frame){awaiter->function, "", false, false}) &&
+           awaiter->position % 2;
+}
+
+static void read_as_anything(struct ls_heap *heap, ls_tagged value, const ls_tagged *scopes,
+                             size_t scope_count) {
+    ls_tagged values[LS_MOST_FIELDS];
+    ls_job_function(heap, value);
+    ls_job_position(heap, value, (int32_t)value);
+    ls_entry_find(heap, value, 0);
+    if (ls_array_read(heap, value, 1, values, LS_MOST_FIELDS) > LS_MOST_FIELDS ||
+        ls_fields_read(heap, value, values) > LS_MOST_FIELDS)
+        abort();
+    ls_awaiters_find(heap, &(struct ls_awaiter_search){value, value - 1, scopes, scope_count,
+                                                       check_awaiter, heap});
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct image image;
     memset(&image, 0, sizeof(image));
@@ -29,8 +50,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     if (ls_walk_exit_caller(&walk, &caller))
         ls_heap_find_source_url(&heap, caller.script, caller.file);
+    ls_tagged scopes[8];
+    size_t scope_count = ls_walk_scopes(&walk, scopes, LS_COUNTOF(scopes));
     for (size_t i = 0; i < 64; i++)
-        ls_heap_job_function(&heap, image.blocks[i].address + 1);
+        read_as_anything(&heap, image.blocks[i].address + 1, scopes, i ? 0 : scope_count);
     ls_walk_running(&walk);
     ls_walk_innermost(&walk);
     ls_walk_frames(&walk, &(struct ls_inlining_cache){0}, check, &heap);

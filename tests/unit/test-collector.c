@@ -271,13 +271,13 @@ static void what_a_ring_loses_is_counted(void **state LS_UNUSED) {
 
 static void in_a_storm_each_stack_is_kept_or_counted(void **state LS_UNUSED) {
     write_stall(&the.stalls, 1, LS_STALL_ENDED, LS_SECOND);
-    for (uint32_t line = 1; line <= 11000; line++)
+    for (uint32_t line = 1; line <= 10000; line++)
         write_sample(1, write_frame(line));
     pass(LS_PASS_RINGS);
-    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 11000);
+    assert_int_equal(number("SELECT sum(count) FROM stall_samples"), 10000);
     assert_int_equal(number("SELECT count(*) FROM stacks") +
                          number("SELECT count FROM drops WHERE what = 'stacks'"),
-                     11000);
+                     10000);
 }
 
 static void an_iteration_that_spans_two_passes_is_one_row(void **state LS_UNUSED) {

@@ -258,6 +258,8 @@ static void a_bundlers_own_code_is_not_the_application(LS_UNUSED void **state) {
         {"turbopack:///[turbopack]/nodejs/runtime.ts", "runtime"},
         {"turbopack:///[next]/entry/page-loader.ts", "dependency"},
         {"/app/.next/server/chunks/[root-of-the-server]__1a2b._.js", "application"},
+        {"/app/.next/server/chunks/619.js", "dependency"},
+        {"/app/.next/server/pages/index.js", "application"},
         {"/app/app/[turbopack]/page.js", "application"},
     };
     for (size_t i = 0; i < LS_COUNTOF(cases); i++) {

@@ -125,7 +125,9 @@ static void one_fault_in_many_loops_does_not_hide_another(void **state) {
     json_t *report = ask(*state, ls_document_report, "limit=2");
     assert_number(report, "findings.0.all_loops.count", 3, 0);
     assert_string_equal(text_at(report, "findings.1.kind"), "callback-flood");
-    assert_number(report, "total.findings", 4, 0);
+    assert_number(report, "findings.0.all_loops.loops", 3, 0);
+    assert_number(report, "findings.0.count", 3, 0);
+    assert_number(report, "total.findings", 2, 0);
 }
 
 static void what_does_not_exist_is_named(void **state) {

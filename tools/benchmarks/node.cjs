@@ -145,9 +145,12 @@ async function countInstructions(name) {
     const launcher = contenders[label].launcher && slowed;
     const flags = ['--single-threaded', ...(contenders[label].flags ?? [])];
     const player = await launch({ ...contenders[label], launcher, flags }, name,
-      ['valgrind', '-q', '--tool=callgrind', `--callgrind-out-file=${output}`]);
+      ['valgrind', '-q', '--tool=callgrind', '--instr-atstart=no', `--callgrind-out-file=${output}`]);
     const control = (flag) => spawnSync('callgrind_control', [flag, String(player.pid)], { timeout: 60000 });
-    await player.play(turn * 2);
+    // Uncounted, it runs ten times as fast, and V8 has time to optimize all that it ever will.
+    await player.play(turn * 20);
+    control('--instr=on');
+    await player.play(turn / 10);
     control('--zero');
     await player.play(turn);
     control('--dump');

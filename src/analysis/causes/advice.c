@@ -381,7 +381,8 @@ static const char *advise_startup(const struct ls_judged *judged) {
 
 static const char *advise_generally(const struct ls_cause *cause) {
     enum ls_kind kind = cause->class.kind;
-    if (kind == LS_KIND_SATURATED && cause->loop->sample_hz)
+    if (kind == LS_KIND_SATURATED &&
+        (cause->loop->sample_hz || cause->loop->measures & LS_MEASURES_HOT))
         return "There is more work than one thread can do. Add processes or shed load; the flame "
                "graph in `loopscope report --html FILE` shows where the time goes.";
     if (cause->loop->source != LS_SOURCE_NODE && general[kind].native)

@@ -40,12 +40,14 @@ static enum ls_role native_role(const struct ls_frame *frame, bool scripted) {
     return LS_ROLE_APPLICATION;
 }
 
-/* Without source maps, Next.js's shared chunks are minified, and are mostly its own code and that
- * of other packages. A page's own code is in the page's file. */
+/* The numbered chunks that webpack makes for Next.js have no source maps by default, are minified,
+ * and are mostly its own code and that of other packages. A page's own code is in the page's file.
+ */
 static bool is_nexts_chunk(const struct ls_frame *frame) {
-    return strstr(frame->file, "/.next/server/chunks/") ||
-           strstr(frame->file, "/.next/server/webpack-runtime.js") ||
-           strstr(frame->file, "/.next/server/vendor-chunks/");
+    static const char *const chunks[] = {"*/.next/server/chunks/[0-9]*.js",
+                                         "*/.next/server/vendor-chunks/*",
+                                         "*/.next/server/webpack-runtime.js"};
+    return strstr(frame->file, "/.next/") && MATCHES(frame->file, chunks);
 }
 
 enum ls_role ls_frame_role(const struct ls_frame *frame, bool scripted) {

@@ -120,24 +120,16 @@ CREATE TABLE stalls (
     cpu_ns INT,               -- NULL if unknown, like timer_late_ns and io_events.
     blocked_ns INT, suspended_ns INT, timer_late_ns INT,
     io_events INT,            -- How much I/O the next poll found waiting.
-    settled INT NOT NULL DEFAULT 0, system_ns INT, queued_ns INT NOT NULL DEFAULT 0, early INT NOT NULL DEFAULT 0, resumed INT NOT NULL DEFAULT 0, loading_ns INT NOT NULL DEFAULT 0, running_ns INT NOT NULL DEFAULT 0, long_jobs INT NOT NULL DEFAULT 0, other_job_ns INT NOT NULL DEFAULT 0, -- 1 once it is over, complete, and counted in `counters`.
+    settled INT NOT NULL DEFAULT 0, system_ns INT, queued_ns INT NOT NULL DEFAULT 0, early INT NOT NULL DEFAULT 0, resumed INT NOT NULL DEFAULT 0, loading_ns INT NOT NULL DEFAULT 0, running_ns INT NOT NULL DEFAULT 0, long_jobs INT NOT NULL DEFAULT 0, other_job_ns INT NOT NULL DEFAULT 0, in_flight INT, waited INT, -- 1 once it is over, complete, and counted in `counters`.
     UNIQUE (loop_id, number)
 );
-INSERT INTO stalls VALUES(1,1,1,101666680,0,1,1798906794313950825,185359877,0,0,X'c997fb550000c79ab50200000000000000000000000000000000f58901000000000000000000000000000000',2,2,0,0,0,121471039,0,0,0,0,0,0,0,0,0,0,174677118,113543594,0,0,177880876,92212,7386789,NULL,NULL,1,0,7386789,1,0,0,182243419,2,0);
+INSERT INTO stalls VALUES(1,1,1,101666680,0,1,1798906794313950825,185359877,0,0,X'c997fb550000c79ab50200000000000000000000000000000000f58901000000000000000000000000000000',2,2,0,0,0,121471039,0,0,0,0,0,0,0,0,0,0,174677118,113543594,0,0,177880876,92212,7386789,NULL,NULL,1,0,7386789,1,0,0,182243419,2,0,NULL,NULL);
 CREATE TABLE stacks (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     frames TEXT NOT NULL UNIQUE -- Frame ids, innermost first, as JSON without spaces: [7,3,1]
 );
 INSERT INTO stacks VALUES(1,'[1,2,3,4]');
 INSERT INTO stacks VALUES(2,'[1,5,3,4]');
-CREATE TABLE profile_samples (
-    run_id INT, time_ns INT, loop_id INT,
-    stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
-    count INT NOT NULL, weight_ns INT NOT NULL,
-    PRIMARY KEY (run_id, time_ns, loop_id, stack_id, phase, queue, state, syscall)
-) WITHOUT ROWID;
-INSERT INTO profile_samples VALUES(1,1798906794000000000,1,1,0,0,0,'',3,145272677);
-INSERT INTO profile_samples VALUES(1,1798906794000000000,1,2,0,0,0,'',1,41463504);
 CREATE TABLE iterations (
     loop_id INT, start_ns INT,
     end_ns INT NOT NULL, number INT NOT NULL,
@@ -192,16 +184,6 @@ CREATE TABLE withheld (
     loop_id INT, bucket INT, amount INT NOT NULL,
     PRIMARY KEY (loop_id, bucket)
 ) WITHOUT ROWID;
-CREATE TABLE stall_samples (
-    stall_id INT, stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
-    count INT NOT NULL, weight_ns INT NOT NULL,
-    first_ns INT NOT NULL,       -- When the first of them was taken.
-    job INT NOT NULL DEFAULT 0,  -- The `number` of their job, which may have no row; or 0.
-    sign INT NOT NULL DEFAULT 0, -- enum ls_sample_sign
-    PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall, job)
-) WITHOUT ROWID;
-INSERT INTO stall_samples VALUES(1,1,0,0,0,'',23,123836531,1798906794326743763,6,2);
-INSERT INTO stall_samples VALUES(1,2,0,0,0,'',12,58406888,1798906794443502083,7,2);
 CREATE TABLE frames (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind INT NOT NULL,        -- enum ls_frame_kind
@@ -216,6 +198,34 @@ INSERT INTO frames VALUES(2,0,'','/tmp/shop/app.js','',4,18,0,0,340982944);
 INSERT INTO frames VALUES(3,0,'listOnTimeout','node:internal/timers','',0,0,0,0,0);
 INSERT INTO frames VALUES(4,0,'processTimers','node:internal/timers','',0,0,0,0,0);
 INSERT INTO frames VALUES(5,0,'','/tmp/shop/app.js','',5,20,0,0,340982944);
+CREATE TABLE requests (
+    stall_id INT, number INT,
+    route TEXT NOT NULL,                           -- With its method: 'GET /orders/:id'
+    trace_id TEXT NOT NULL, span_id TEXT NOT NULL, -- Or ''.
+    PRIMARY KEY (stall_id, number)
+) WITHOUT ROWID;
+CREATE TABLE stall_samples (
+    stall_id INT, stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
+    count INT NOT NULL, weight_ns INT NOT NULL,
+    first_ns INT NOT NULL,       -- When the first of them was taken.
+    job INT NOT NULL DEFAULT 0,  -- The `number` of their job, which may have no row; or 0.
+    sign INT NOT NULL DEFAULT 0, -- enum ls_sample_sign
+    request INT NOT NULL DEFAULT 0,  -- The `number` of their request, or 0.
+    target TEXT NOT NULL DEFAULT '', -- What the first one's system call waited on.
+    PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall, job, request)
+) WITHOUT ROWID;
+INSERT INTO stall_samples VALUES(1,1,0,0,0,'',23,123836531,1798906794326743763,6,2,0,'');
+INSERT INTO stall_samples VALUES(1,2,0,0,0,'',12,58406888,1798906794443502083,7,2,0,'');
+CREATE TABLE profile_samples (
+    run_id INT, time_ns INT, loop_id INT,
+    stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
+    count INT NOT NULL, weight_ns INT NOT NULL,
+    route TEXT NOT NULL DEFAULT '',
+    stalled INT NOT NULL DEFAULT 0, -- 1 if they fell in a stall. Only a loop that measures `hot` says.
+    PRIMARY KEY (run_id, time_ns, loop_id, stack_id, phase, queue, state, syscall, route, stalled)
+) WITHOUT ROWID;
+INSERT INTO profile_samples VALUES(1,1798906794000000000,1,1,0,0,0,'',3,145272677,'',0);
+INSERT INTO profile_samples VALUES(1,1798906794000000000,1,2,0,0,0,'',1,41463504,'',0);
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('frames',5);
 INSERT INTO sqlite_sequence VALUES('runs',1);
