@@ -4,6 +4,8 @@
 
 #include "core/base.h"
 
+/* Of a URL, this much is read: three segments are shorter, unless one is a token and is masked. */
+enum { LS_URL_BYTES = 1024 };
 enum { LS_ROUTE_BYTES = 224, LS_TRACE_ID_DIGITS = 32, LS_SPAN_ID_DIGITS = 16 };
 
 /* W3C's ids in lower-case hexadecimal: both, or neither. The span is the request's own if the

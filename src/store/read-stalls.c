@@ -64,8 +64,7 @@ static bool take_stall(struct ls_store *store, sqlite3_stmt *row, struct ls_stal
     stall->loop = sqlite3_column_int64(row, LS_STALL_ROW_LOOP);
     stall->io_events = count_at(row, LS_STALL_ROW_IO_EVENTS);
     stall->in_flight = count_at(row, LS_STALL_ROW_IN_FLIGHT);
-    stall->waited =
-        stall->in_flight == LS_UNKNOWN ? LS_UNKNOWN : count_at(row, LS_STALL_ROW_WAITED);
+    stall->waited = count_at(row, LS_STALL_ROW_WAITED);
     return true;
 }
 

@@ -14,7 +14,8 @@ enum { CALL_FUNCTION = 3, CALL_SUSPENDED_AT = 6, CALL_STATE = 8, CALL_PROMISE = 
 enum { QUEUE_SIZE = 1, QUEUE_CAPACITY, QUEUE_START, QUEUE_RING, QUEUE_WORDS };
 
 enum {
-    MOST_OBJECTS = 192,
+    MOST_OBJECTS = 320,
+    MOST_STEPS = 64,
     MOST_REACTIONS = 8,
     MOST_FOUND = 12,
     /* A built-in handler's context holds no more than this, with what it settles among the first.
@@ -29,26 +30,53 @@ enum {
     GUESSED_FIELDS = 5,
 };
 
+/* The search runs on the loop's own stack, which may be nearly full, so it does not recurse. */
+struct step {
+    ls_tagged value;
+    enum { OBJECT, RUNNING_HANDLER, REACTION, SCOPE } sort;
+    bool is_guess;
+    /* It is one of several ways on, and is dropped if an earlier one has found anything since. */
+    bool is_choice;
+    uint8_t found, depth;
+};
+
 struct search {
     const struct ls_heap *heap;
     const struct ls_awaiter_search *asked;
-    unsigned shift, found, guessing;
+    unsigned shift, found;
     bool may_guess;
-    size_t jobs_left, seen_count;
+    struct step step; /* The one being taken. */
+    size_t jobs_left, seen_count, step_count;
     ls_tagged seen[MOST_OBJECTS];
+    struct step steps[MOST_STEPS];
     struct ls_heap_function function;
 };
 
-static void follow(struct search *search, ls_tagged value);
+/* The last that is added is taken first. */
+static void add(struct search *search, struct step step) {
+    step.is_guess |= search->step.is_guess;
+    step.found = (uint8_t)search->found;
+    if (ls_tagged_is_object(step.value) && search->step_count < MOST_STEPS)
+        search->steps[search->step_count++] = step;
+}
+
+static void add_object(struct search *search, ls_tagged value) {
+    add(search, (struct step){.value = value});
+}
+
+static void add_guess(struct search *search, ls_tagged value) {
+    add(search, (struct step){value, OBJECT, .is_guess = true, .is_choice = true});
+}
+
+static void add_scope(struct search *search, ls_tagged context, uint8_t depth) {
+    add(search, (struct step){context, SCOPE, .is_choice = true, .depth = depth});
+}
 
 static bool is_new(struct search *search, ls_tagged value) {
     for (size_t i = 0; i < search->seen_count; i++) {
         if (search->seen[i] == value)
             return false;
     }
-    if (!ls_tagged_is_object(value) || search->seen_count == MOST_OBJECTS ||
-        search->found >= MOST_FOUND)
-        return false;
     search->seen[search->seen_count++] = value;
     return true;
 }
@@ -64,16 +92,16 @@ static void report(struct search *search, uint32_t position) {
     const struct ls_heap_function *function = &search->function;
     /* V8 has changed how it writes positions before, and a wrong one would look like any other. */
     bool is_inside = position >= function->start && (position < function->end || !function->end);
-    struct ls_awaiter awaiter = {function, is_inside ? position : 0, search->guessing > 0};
+    struct ls_awaiter awaiter = {function, is_inside ? position : 0, search->step.is_guess};
     search->found += search->asked->visit(search->asked->context, &awaiter);
 }
 
-static void follow_fields(struct search *search, ls_tagged object) {
+static void guess_fields(struct search *search, ls_tagged object) {
     ls_tagged fields[LS_MOST_FIELDS];
     size_t count = ls_fields_read(search->heap, object, fields);
-    for (size_t i = 0; i < LS_MIN(count, GUESSED_FIELDS); i++) {
+    for (size_t i = LS_MIN(count, GUESSED_FIELDS); i-- > 0;) {
         if (ls_v8_read(search->heap, fields[i]).type == search->heap->promise_type)
-            follow(search, fields[i]);
+            add_guess(search, fields[i]);
     }
 }
 
@@ -83,20 +111,18 @@ static void follow_fields(struct search *search, ls_tagged object) {
 static void guess(struct search *search, ls_tagged context) {
     const struct ls_heap *heap = search->heap;
     struct ls_variables scope;
-    search->guessing++;
-    for (int depth = 0; depth < GUESSED_SCOPES && is_new(search, context) &&
-                        ls_variables_read(heap, context, &scope) && scope.is_local;
-         depth++, context = scope.outer) {
-        for (size_t i = 0; i < scope.count && !search->found; i++) {
-            struct ls_v8_object value = ls_v8_read(heap, scope.values[i]);
-            if (value.type == heap->object_type)
-                follow_fields(search, scope.values[i]);
-            else if (value.type == heap->promise_type ||
-                     (ls_v8_is_function(heap, &value) && !read_scripted(search, scope.values[i])))
-                follow(search, scope.values[i]);
-        }
+    if (!ls_variables_read(heap, context, &scope) || !scope.is_local)
+        return;
+    if (search->step.depth + 1 < GUESSED_SCOPES)
+        add_scope(search, scope.outer, search->step.depth + 1);
+    for (size_t i = scope.count; i-- > 0;) {
+        struct ls_v8_object value = ls_v8_read(heap, scope.values[i]);
+        if (value.type == heap->object_type)
+            guess_fields(search, scope.values[i]);
+        else if (value.type == heap->promise_type ||
+                 (ls_v8_is_function(heap, &value) && !read_scripted(search, scope.values[i])))
+            add_guess(search, scope.values[i]);
     }
-    search->guessing--;
 }
 
 static bool is_call(const struct ls_heap *heap, int type) {
@@ -105,26 +131,23 @@ static bool is_call(const struct ls_heap *heap, int type) {
 
 /* V8's own handlers keep in their context a suspended call (await), a promise (resolve, race) or a
  * capability (all, allSettled, any). */
-static void follow_handler(struct search *search, ls_tagged handler, bool is_running) {
+static void follow_handler(struct search *search, const struct ls_v8_object *function) {
     const struct ls_heap *heap = search->heap;
-    struct ls_v8_object function = ls_v8_read(heap, handler);
-    if (!ls_v8_is_function(heap, &function))
-        return;
-    ls_tagged context = ls_v8_field(&function, heap->function_shared + LS_SHARED_TO_CONTEXT);
-    if (read_scripted(search, handler)) {
-        if (!is_running)
+    ls_tagged context = ls_v8_field(function, heap->function_shared + LS_SHARED_TO_CONTEXT);
+    if (read_scripted(search, search->step.value)) {
+        if (search->step.sort != RUNNING_HANDLER)
             report(search, 0);
         if (search->may_guess && !search->found)
-            guess(search, context);
+            add_scope(search, context, 0);
         return;
     }
     struct ls_variables scope;
     if (!ls_variables_read(heap, context, &scope) || scope.count > BUILT_IN_VARIABLES)
         return;
-    for (size_t i = 0; i < LS_MIN(scope.count, SETTLED_VARIABLES); i++) {
+    for (size_t i = LS_MIN(scope.count, SETTLED_VARIABLES); i-- > 0;) {
         int type = ls_v8_read(heap, scope.values[i]).type;
         if (type == heap->promise_type || type == heap->capability_type || is_call(heap, type))
-            follow(search, scope.values[i]);
+            add_object(search, scope.values[i]);
     }
 }
 
@@ -141,7 +164,7 @@ static void follow_queued_link(struct search *search, ls_tagged promise) {
         struct ls_v8_job job;
         if (ls_v8_read(search->heap, value).type == search->heap->thenable_job_type &&
             ls_job_read(search->heap, value, &job) && job.thenable == promise) {
-            follow(search, job.promise);
+            add_object(search, job.promise);
             return;
         }
     }
@@ -149,58 +172,63 @@ static void follow_queued_link(struct search *search, ls_tagged promise) {
 
 /* The list begins with the newest reaction, but the oldest is likelier to have started the work. A
  * settled promise has its value in place of the list. */
-static void follow_reactions(struct search *search, ls_tagged promise, ls_tagged first) {
-    struct {
-        ls_tagged handler, promise;
-    } list[MOST_REACTIONS];
-    size_t count = 0;
-    unsigned found = search->found;
-    for (struct ls_v8_object reaction = ls_v8_read(search->heap, first);
-         count < MOST_REACTIONS && reaction.type == search->heap->reaction_type;
-         reaction = ls_v8_read(search->heap, reaction.words[search->shift + NEXT_REACTION])) {
-        list[count].handler = reaction.words[search->shift + REACTION_HANDLER];
-        list[count++].promise = reaction.words[search->shift + REACTION_PROMISE];
-    }
-    if (!first && !found)
+static void follow_reactions(struct search *search, ls_tagged promise, ls_tagged next) {
+    if (!next && !search->found)
         follow_queued_link(search, promise);
-    while (count-- > 0 && search->found == found) {
-        follow_handler(search, list[count].handler, false);
-        follow(search, list[count].promise);
+    for (size_t count = 0; count < MOST_REACTIONS; count++) {
+        struct ls_v8_object reaction = ls_v8_read(search->heap, next);
+        if (reaction.type != search->heap->reaction_type)
+            return;
+        add(search, (struct step){next, REACTION, .is_choice = true});
+        next = reaction.words[search->shift + NEXT_REACTION];
     }
 }
 
-static void follow(struct search *search, ls_tagged value) {
+static void follow_call(struct search *search, const ls_tagged *words) {
+    ls_tagged shared = ls_heap_callee_of(search->heap, words[CALL_FUNCTION]).shared;
+    /* One that is running has a negative state, and is on the stack already. */
+    if (ls_tagged_integer(words[CALL_STATE]) >= 0 && read_scripted(search, words[CALL_FUNCTION]))
+        report(search,
+               ls_job_position(search->heap, shared, ls_tagged_integer(words[CALL_SUSPENDED_AT])));
+    add_object(search, words[CALL_PROMISE]);
+}
+
+static void take_step(struct search *search) {
     const struct ls_heap *heap = search->heap;
-    if (!is_new(search, value))
-        return;
+    ls_tagged value = search->step.value;
     struct ls_v8_object object = ls_v8_read(heap, value);
     const ls_tagged *words = object.words;
-    if (object.type == heap->promise_type) {
+    if (search->step.sort == SCOPE) {
+        guess(search, value);
+    } else if (search->step.sort == REACTION) {
+        add_object(search, words[search->shift + REACTION_PROMISE]);
+        add_object(search, words[search->shift + REACTION_HANDLER]);
+    } else if (object.type == heap->promise_type) {
         follow_reactions(search, value, words[PROMISE_REACTIONS]);
     } else if (object.type == heap->capability_type) {
-        follow(search, words[CAPABILITY_PROMISE]);
+        add_object(search, words[CAPABILITY_PROMISE]);
     } else if (object.type == heap->generator_request_type) {
-        follow(search, words[REQUEST_PROMISE]);
+        add_object(search, words[REQUEST_PROMISE]);
     } else if (is_call(heap, object.type)) {
-        /* One that is running has a negative state, and is on the stack already. */
-        if (ls_tagged_integer(words[CALL_STATE]) >= 0 &&
-            read_scripted(search, words[CALL_FUNCTION]))
-            report(search,
-                   ls_job_position(heap, ls_heap_callee_of(heap, words[CALL_FUNCTION]).shared,
-                                   ls_tagged_integer(words[CALL_SUSPENDED_AT])));
-        follow(search, words[CALL_PROMISE]);
-    } else {
-        follow_handler(search, value, false);
+        follow_call(search, words);
+    } else if (ls_v8_is_function(heap, &object)) {
+        follow_handler(search, &object);
     }
 }
 
 static void follow_job(struct search *search) {
     struct ls_v8_job job;
-    if (!ls_job_read(search->heap, search->asked->job, &job))
-        return;
-    search->shift = job.shift;
-    follow_handler(search, job.handler, true);
-    follow(search, job.promise);
+    if (ls_job_read(search->heap, search->asked->job, &job)) {
+        search->shift = job.shift;
+        add_object(search, job.promise);
+        add(search, (struct step){.value = job.handler, .sort = RUNNING_HANDLER});
+    }
+    while (search->step_count && search->seen_count < MOST_OBJECTS && search->found < MOST_FOUND) {
+        search->step = search->steps[--search->step_count];
+        if ((!search->step.is_choice || search->step.found == search->found) &&
+            is_new(search, search->step.value))
+            take_step(search);
+    }
 }
 
 void ls_awaiters_find(const struct ls_heap *heap, const struct ls_awaiter_search *asked) {
@@ -212,9 +240,9 @@ void ls_awaiters_find(const struct ls_heap *heap, const struct ls_awaiter_search
     follow_job(&search);
     if (search.found)
         return;
-    search.seen_count = search.jobs_left = 0;
+    search.seen_count = search.step_count = search.jobs_left = 0;
     search.may_guess = true;
+    for (size_t i = asked->scope_count; i-- > 0;)
+        add_scope(&search, asked->scopes[i], 0);
     follow_job(&search);
-    for (size_t i = 0; i < asked->scope_count && !search.found; i++)
-        guess(&search, asked->scopes[i]);
 }

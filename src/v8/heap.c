@@ -145,7 +145,7 @@ static bool read_string(const struct ls_heap *heap, ls_tagged value, uint32_t fr
 }
 
 size_t ls_heap_read_text(const struct ls_heap *heap, ls_tagged value, char *text, size_t size) {
-    uint16_t units[4096];
+    uint16_t units[1024];
     uint32_t total = ls_heap_string_length(heap, value), high = 0;
     size_t length = 0;
     for (uint32_t at = 0; at < total && at < size && length + 4 < size; at++) {

@@ -79,7 +79,7 @@ static uint64_t take_number(const uint8_t **at, const uint8_t *end) {
  * counts from 1. */
 uint32_t ls_job_position(const struct ls_heap *heap, ls_tagged shared, int32_t suspended_at) {
     enum { POSITION_BITS = 30 };
-    uint8_t bytes[8192];
+    uint8_t bytes[4096];
     struct ls_v8_object bytecode = bytecode_of(heap, shared);
     ls_tagged table = bytecode.words[heap->major >= EARLY_TABLE_V8 ? 3 : 4];
     if (!heap->major || bytecode.type != heap->bytecode_type || !ls_tagged_is_object(table))

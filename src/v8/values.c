@@ -1,7 +1,5 @@
 #include "v8/values.h"
 
-#include <string.h>
-
 #include "v8/object.h"
 
 /* In words. A backing store begins with its map and its length. */
@@ -15,6 +13,7 @@ enum {
     ENTRY_WORDS = 3,
     MOST_ENTRIES = 32
 };
+enum { PROPERTIES = 1, STORE_LENGTH_MASK = 1023 };
 enum { CONTEXT_LENGTH = 1, OUTER_CONTEXT = 3, FIRST_VARIABLE = 4 };
 
 static size_t read_words(const struct ls_heap *heap, ls_tagged object, size_t from,
@@ -28,6 +27,11 @@ static size_t read_words(const struct ls_heap *heap, ls_tagged object, size_t fr
 
 static size_t count_of(ls_tagged value) {
     return (size_t)LS_MAX(ls_tagged_integer(value), 0);
+}
+
+/* It is a small integer; or from V8 14, for some stores, a plain one. */
+static size_t store_length(uint64_t word) {
+    return (uint32_t)word ? (uint32_t)word : count_of(word);
 }
 
 size_t ls_array_read(const struct ls_heap *heap, ls_tagged array, size_t from, ls_tagged *elements,
@@ -66,15 +70,41 @@ ls_tagged ls_prototype_of(const struct ls_heap *heap, ls_tagged value) {
                : 0;
 }
 
+static size_t field_count(const struct ls_heap *heap, const struct ls_v8_object *object) {
+    uint8_t words = 0;
+    if (object->type == heap->object_type)
+        ls_target_read(&heap->target, object->words[0] - 1 + LS_MAP_SIZE, &words, sizeof(words));
+    return ls_minus(words, FIRST_FIELD);
+}
+
 size_t ls_fields_read(const struct ls_heap *heap, ls_tagged value,
                       ls_tagged fields[LS_MOST_FIELDS]) {
     struct ls_v8_object object = ls_v8_read(heap, value);
-    uint8_t words = 0;
-    if (object.type == heap->object_type)
-        ls_target_read(&heap->target, object.words[0] - 1 + LS_MAP_SIZE, &words, sizeof(words));
-    _Static_assert(FIRST_FIELD + LS_MOST_FIELDS <= LS_COUNTOF(object.words), "read at once");
-    memcpy(fields, object.words + FIRST_FIELD, LS_MOST_FIELDS * sizeof(*fields));
-    return LS_MIN(ls_minus(words, FIRST_FIELD), LS_MOST_FIELDS);
+    return read_words(heap, value, FIRST_FIELD, fields,
+                      LS_MIN(field_count(heap, &object), LS_MOST_FIELDS));
+}
+
+static bool has_word(const struct ls_heap *heap, ls_tagged object, size_t from, size_t count,
+                     ls_tagged value) {
+    ls_tagged words[64];
+    for (size_t at = 0, read = 1; at < count && read; at += read) {
+        read = read_words(heap, object, from + at, words, LS_MIN(count - at, LS_COUNTOF(words)));
+        for (size_t i = 0; i < read; i++) {
+            if (words[i] == value)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Those that do not fit in the object are in an array, which keeps a hash above its length; or all
+ * are in a dictionary. */
+bool ls_object_has_value(const struct ls_heap *heap, ls_tagged object, ls_tagged value) {
+    struct ls_v8_object head = ls_v8_read(heap, object);
+    ls_tagged store = head.type == heap->object_type ? head.words[PROPERTIES] : 0;
+    return has_word(heap, object, FIRST_FIELD, field_count(heap, &head), value) ||
+           has_word(heap, store, STORE_HEADER,
+                    store_length(ls_v8_read(heap, store).words[1]) & STORE_LENGTH_MASK, value);
 }
 
 bool ls_variables_read(const struct ls_heap *heap, ls_tagged context,

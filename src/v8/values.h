@@ -21,6 +21,9 @@ enum { LS_MOST_FIELDS = 9 };
 size_t ls_fields_read(const struct ls_heap *heap, ls_tagged value,
                       ls_tagged fields[LS_MOST_FIELDS]);
 
+/* Whether any property of an object, of its first few hundred, has `value`. */
+bool ls_object_has_value(const struct ls_heap *heap, ls_tagged object, ls_tagged value);
+
 /* The variables of a function's call that its closures share. */
 struct ls_variables {
     size_t count;

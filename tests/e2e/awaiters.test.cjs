@@ -82,3 +82,14 @@ test("a stack of Node's frames alone still says what ran", (t) => {
   assert.match(loopscope(['report', '--db', db]).stdout, /only the runtime's own code ran.*\s+in scryptSync/);
   assert.equal(json(db, 'stall', String(stall)).request, null);
 });
+
+test('a long chain of awaits is followed in little stack', (t) => {
+  const folder = scratch(t);
+  write(folder, 'node_modules/deep/index.js', `
+    const burn = () => { for (const end = Date.now() + 150; Date.now() < end;); };
+    const dive = () => { try { dive(); } catch { burn(); } };
+    module.exports = async function chain(depth) { await null; return depth ? await chain(depth - 1) : dive(); };`);
+  const program = write(folder, 'app.cjs', "setTimeout(async () => console.log(await require('deep')(150)), 10);");
+  const { status, stdout } = record(t, ['sh', '-c', 'ulimit -s 1024; exec "$0" "$1"', process.execPath, program]);
+  assert.deepEqual([status, stdout], [0, 'undefined\n']);
+});

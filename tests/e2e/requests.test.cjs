@@ -165,3 +165,52 @@ test('a request whose client has gone is not kept alive', (t) => {
     }, 150);`)], { flags: ['--sample-hz', '0', '--threshold', '1s'] });
   assert.match(stdout, /^freed/);
 });
+
+for (const [name, node] of following) {
+  test(`a request that throws lends its id to no other callback, on ${name}`, (t) => {
+    const { report } = serve(t, node, `
+      process.on('uncaughtException', () => {});
+      const echo = require('node:net').createServer((socket) => socket.on('data', () => spin(100))).listen(0, '127.0.0.1', () => {
+        const peer = require('node:net').connect(echo.address().port, '127.0.0.1');
+        serve(() => { peer.write('x'); throw new Error('no'); }, () => get('/a', { signal: AbortSignal.timeout(800) }).catch(() => {}));
+      });`);
+    assert.deepEqual(faults(report).map(({ request }) => request), [null]);
+  });
+
+  test(`a body has no listener of ours, and a shim of AsyncLocalStorage does no harm, on ${name}`, (t) => {
+    const { stdout, report } = serve(t, node, `
+      const { AsyncLocalStorage } = require('node:async_hooks'), storage = new AsyncLocalStorage();
+      AsyncLocalStorage.prototype._enable ??= () => {};
+      serve((request, response) => {
+        console.log(request.eventNames(), storage.getStore());
+        request.resume().on('end', () => process.nextTick(() => response.end(spin(100))));
+      }, () => get('/a', { method: 'POST', body: 'x' }));`);
+    assert.equal(stdout, run(node, [report.loops[0].script]).stdout);
+    assert.equal(faults(report)[0].request.route, '/a');
+  });
+
+  test(`a worker that serves requests can be terminated at any moment, on ${name}`, (t) => {
+    const { stdout } = record(t, [node, write(scratch(t), 'server.cjs', `
+      const { Worker, isMainThread, parentPort } = require('node:worker_threads'), { once } = require('node:events');
+      const spin = (ms) => { for (const end = Date.now() + ms; Date.now() < end;); };
+      if (isMainThread) {
+        (async () => {
+          for (let i = 0; i < 3; i++) {
+            const worker = new Worker(__filename), [port] = await once(worker, 'message');
+            require('node:http').get({ port, host: '127.0.0.1' }).on('error', () => {});
+            await Promise.race([once(worker, 'message'), require('node:timers/promises').setTimeout(400)]);
+            await worker.terminate();
+          }
+          console.log('ended');
+        })();
+      } else {
+        // The probe reads \`route\`, which holds it in its own code until the worker is told to end.
+        const server = require('node:http').createServer((request) => {
+          Object.defineProperty(request, 'route', { get() { for (parentPort.postMessage(0); ;); } });
+          spin(60);
+          Promise.resolve().then(() => setImmediate(() => { for (;;); }));
+        }).listen(0, '127.0.0.1', () => parentPort.postMessage(server.address().port));
+      }`)]);
+    assert.equal(stdout, 'ended\n');
+  });
+}

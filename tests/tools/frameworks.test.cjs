@@ -60,12 +60,12 @@ const FRAMEWORKS = {
   Fastify: [`
     async function main() {
       const app = require('fastify')().addHook('onRequest', () => sleep(1)).get('/users/:name', later).post('/notes/:slug', async () => spin())
-        .get('/near/:lat-:lng/r/:radius', later).get('/files/*', later).get('/a/b/c/status', later)
+        .get('/near/:lat-:lng/r/:radius', later).get('/shops/:id/items/:id', later).get('/files/*', later).get('/a/b/c/status', later)
         .register(async (inner) => inner.get('/members/:who', later), { prefix: '/teams/:team' });
       await app.listen({ port: 0, host: '127.0.0.1' });
-      visit(app.server, '/users/users?x=1', '+/notes/hello', '/teams/red/members/b%C3%B6b', '/near/north-west/r/far', '/files/my/secret', '/a/b/c/status');
+      visit(app.server, '/users/users?x=1', '+/notes/hello', '/teams/red/members/b%C3%B6b', '/near/north-west/r/far', '/shops/K7x9Q2/items/5', '/files/my/secret', '/a/b/c/status');
     }`,
-  ['GET /users/:name', 'POST /notes/:slug', 'GET /teams/:team/members/:who', 'GET /near/:lat/r/:radius', 'GET /files/*', 'GET /a/b/c/status']],
+  ['GET /users/:name', 'POST /notes/:slug', 'GET /teams/:team/members/:who', 'GET /near/:id/r', 'GET /shops/:id/items', 'GET /files/*', 'GET /a/b/c/status']],
   Koa: [`
     const router = new (require('@koa/router'))().get('/v1/orders/:id', async (context) => { context.body = await later(); });
     const main = () => visit(new (require('koa'))().use(router.routes()).listen(0, '127.0.0.1'), '/v1/orders/90417');`,

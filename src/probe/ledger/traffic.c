@@ -12,31 +12,33 @@
  * is done only each time it has grown by this part. */
 enum { REWRITE_PART = 16 };
 
-#define SWEEP_EVERY_NS LS_SECOND
-
-static uint32_t unfinished(const struct ls_request_counts *requests) {
-    uint32_t finished = LS_LOAD(requests->finished);
-    return LS_ACQUIRE(requests->started) - finished;
-}
+/* Well within the rest after which the watchdog sleeps, so that the last requests get one. */
+#define REVIEW_EVERY_NS (50 * LS_MS)
 
 void ls_traffic_look(struct ls_traffic_count *count, uint64_t now, uint64_t stretch_ns) {
     struct ls_request_counts *requests = LS_ACQUIRE(count->requests);
     if (!requests)
         return;
-    uint32_t open = unfinished(requests);
-    bool is_new = stretch_ns && stretch_ns != count->stretch_ns;
-    if (open != LS_LOAD(requests->dropped) && (is_new || now > count->swept_ns + SWEEP_EVERY_NS)) {
-        count->swept_ns = now;
-        __atomic_fetch_or(&requests->due, LS_SWEEP_DUE, __ATOMIC_RELAXED);
+    uint32_t started = LS_LOAD(requests->started);
+    bool holds_any = started != count->started_by_review || LS_LOAD(requests->in_flight);
+    if (holds_any && now > count->reviewed_ns + REVIEW_EVERY_NS) {
+        count->reviewed_ns = now;
+        count->started_by_review = started;
+        __atomic_fetch_or(&requests->due, LS_REVIEW_DUE, __ATOMIC_RELAXED);
     }
-    if (!stretch_ns)
-        return;
-    if (is_new)
-        LS_STORE(count->started_by_look, LS_LOAD(requests->started));
-    if (is_new || (int32_t)(open - count->most_unfinished) > 0)
-        LS_STORE(count->most_unfinished, open);
-    /* Pairs with ls_traffic_begin. */
-    LS_RELEASE(count->stretch_ns, stretch_ns);
+    if (stretch_ns && started)
+        __atomic_fetch_or(&requests->due, LS_COUNT_DUE, __ATOMIC_RELAXED);
+    if (stretch_ns && stretch_ns != count->stretch_ns) {
+        LS_STORE(count->started_by_look, started);
+        /* Pairs with ls_traffic_begin. */
+        LS_RELEASE(count->stretch_ns, stretch_ns);
+    }
+}
+
+void ls_traffic_counted(struct ls_traffic_count *count, uint64_t stretch_ns) {
+    uint32_t before = count->counted_ns == stretch_ns ? count->most_in_flight : 0;
+    count->most_in_flight = LS_MAX(before, count->requests->in_flight);
+    count->counted_ns = stretch_ns;
 }
 
 static void write_record(struct ls_traffic_count *count, struct ls_ring_writer *ring) {
@@ -74,8 +76,9 @@ void ls_traffic_begin(struct ls_traffic_count *count, struct ls_ring_writer *rin
     ls_traffic_end(count, ring);
     if (!requests || LS_ACQUIRE(count->stretch_ns) != stall->start_ns)
         return;
-    int32_t in_flight = (int32_t)(LS_LOAD(count->most_unfinished) - requests->dropped);
-    count->record = (struct ls_traffic){stall->id, (uint64_t)LS_MAX(in_flight, 0), 0};
+    bool is_counted = count->counted_ns == stall->start_ns;
+    uint64_t in_flight = is_counted ? count->most_in_flight : requests->started ? LS_UNKNOWN : 0;
+    count->record = (struct ls_traffic){stall->id, in_flight, 0};
     count->started_before = LS_LOAD(count->started_by_look);
     count->written = LS_UNKNOWN;
     count->polls = count->backlog = 0;

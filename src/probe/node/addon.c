@@ -36,10 +36,8 @@ static void count(const void *node, struct ls_counts *counts) {
     ls_queues_count(&((const struct node *)node)->queues, counts);
 }
 
-/* N-API checks that JavaScript may run before it looks at the arguments. */
 static bool is_ending(const void *node) {
-    napi_env env = ((const struct node *)node)->environment.env;
-    return ls_napi.strict_equals(env, NULL, NULL, NULL) != napi_invalid_arg;
+    return ls_node_is_ending(((const struct node *)node)->environment.env);
 }
 
 static void stop(void *data) {

@@ -78,6 +78,9 @@ struct ls_v8 {
     uint64_t *(*globalize)(void *isolate, uint64_t *handle);
     uint64_t *(*globalize_word)(void *isolate, uint64_t word); /* The same, from V8 12. */
     void (*dispose_global)(uint64_t *global);
+    void (*terminate)(void *isolate);
+    bool (*add_message_listener)(void *isolate, void (*listener)(void *message, void *error),
+                                 void *data);
     napi_value (*extras)(void *context);
     /* Sets the value that promises carry to their reactions; NULL for none. It was a context's, and
      * from V8 12 is the isolate's. */
@@ -91,6 +94,11 @@ struct ls_v8 {
 /* Constant once ls_v8_load has succeeded. */
 extern struct ls_v8 ls_v8;
 extern struct ls_napi ls_napi;
+
+/* Whether JavaScript may no longer run. N-API checks that before it looks at the arguments. */
+static inline bool ls_node_is_ending(napi_env env) {
+    return ls_napi.strict_equals(env, NULL, NULL, NULL) != napi_invalid_arg;
+}
 
 /* Returns NULL, or the name of a function that is missing. Call once. */
 const char *ls_v8_load(const struct ls_object *node);

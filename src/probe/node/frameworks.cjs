@@ -11,7 +11,7 @@ module.exports = () => {
   const fastifies = new WeakMap();
 
   /** @param {string} url */
-  const segmentsOf = (url) => url.split(/[?#;]/, 1)[0].split('/').filter(Boolean);
+  const segmentsOf = (url) => url.replace(/^[^/]*:\/\/[^/?#]*/, '').split(/[?#;]/, 1)[0].split('/').filter(Boolean);
 
   /** @param {string} text */
   function decoded(text) {
@@ -36,6 +36,15 @@ module.exports = () => {
     return [mount.map((part) => (values.includes(decoded(part)) ? '/0' : `/${part}`)).join(''), template];
   }
 
+  /** @type {(fastify: any, method: string, url: string) => boolean} */
+  function isFastifys(fastify, method, url) {
+    try {
+      return fastify.hasRoute({ method, url }) || fastify.hasRoute({ method, url: `${url}/` });
+    } catch {
+      return false;
+    }
+  }
+
   /**
    * Fastify gives a path's parameters but not its template, so each is put back in its place.
    * @type {(request: any, method: string, url: string) => string[] | undefined}
@@ -56,12 +65,16 @@ module.exports = () => {
         const whole = parts.slice(0, end).lastIndexOf(value);
         // One that shares its segment with others, or with text, takes all of it.
         end = whole >= 0 ? whole : parts.slice(0, end + 1).map((part) => part.includes(value)).lastIndexOf(true);
-        if (end < 0) return undefined;
-        segments[end] = `:${name}`;
+        if (end >= 0) segments[end] = `:${name}`;
+        else end = 0;
       }
     }
     // A wildcard at the root is a proxy, or another framework.
-    return segments[0] === '*' ? undefined : ['', `/${segments.join('/')}`];
+    if (segments[0] === '*') return undefined;
+    // Two parameters of one name give one value, and the other would stay. So unless Fastify knows the
+    // result, it is masked like any path.
+    const template = `/${segments.join('/')}`;
+    return isFastifys(fastify, method, template) ? ['', template] : [template, ''];
   }
 
   /** @type {(request: any) => string[] | undefined} */
@@ -74,17 +87,22 @@ module.exports = () => {
    * OpenTelemetry's instrumentation of `http` replaces a request's `on`, so that listeners run in the
    * request's context. Ours is added to an emitter of our own.
    * @param {any} request
-   * @param {() => any} activeSpan
+   * @returns {string} The request's own span, as a `traceparent`; or ''.
    */
-  function boundSpan(request, activeSpan) {
-    if (!Object.hasOwn(request, 'on')) return undefined;
-    const emitter = new (process.getBuiltinModule('events'))();
-    let span;
-    const listener = () => (span = activeSpan());
+  function spanOf(request) {
+    const manager = /** @type {any} */ (globalThis)[OPENTELEMETRY]?.context;
+    if (!manager || !Object.hasOwn(request, 'on')) return '';
+    const EventEmitter = process.getBuiltinModule('events'), emitter = new EventEmitter();
+    /** @type {{ traceId: string, spanId: string } | undefined} */
+    let ids;
+    const listener = () => (ids = manager.active().getValue(SPAN)?.spanContext());
     request.on.call(emitter, OUR_EVENT, listener);
+    // Another's `on` may ignore `this`.
+    const { listenerCount, removeAllListeners } = EventEmitter.prototype;
+    if (listenerCount.call(request, OUR_EVENT)) removeAllListeners.call(request, OUR_EVENT);
     // A listener that was not bound would see whichever span happens to be active.
     if (emitter.rawListeners(OUR_EVENT)[0] !== listener) emitter.emit(OUR_EVENT);
-    return span;
+    return ids ? `00-${ids.traceId}-${ids.spanId}-00` : '';
   }
 
   return {
@@ -92,25 +110,12 @@ module.exports = () => {
     addFastify: (fastify) => void fastifies.set(fastify.routing, fastify),
 
     /**
-     * A path that is yet to be masked, and the template that follows it; both may be empty.
+     * A path that is yet to be masked, and the template that follows it; either may be empty.
      * @type {(request: any, method: string, url: string) => string[]}
      */
     routeOf: (request, method, url) =>
       nextRoute(request) ?? expressRoute(request, url) ?? fastifyRoute(request, method, url) ?? ['', ''],
 
-    /**
-     * The request's own span, as a `traceparent`, or ''. Any request may end another's response, so
-     * the span that is active then counts only if it names this URL.
-     * @type {(request: any, url: string, isFinishing: boolean) => string}
-     */
-    spanOf(request, url, isFinishing) {
-      const manager = /** @type {any} */ (globalThis)[OPENTELEMETRY]?.context;
-      if (!manager) return '';
-      const activeSpan = () => manager.active().getValue(SPAN);
-      const active = isFinishing ? activeSpan() : undefined;
-      const span = boundSpan(request, activeSpan) ?? (active?.attributes?.['http.target'] === url ? active : undefined);
-      const ids = span?.spanContext();
-      return ids ? `00-${ids.traceId}-${ids.spanId}-00` : '';
-    },
+    spanOf,
   };
 };

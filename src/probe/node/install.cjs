@@ -27,8 +27,8 @@ module.exports = (/** @type {Modules} */ modules) => {
     return '_eval' in process || !script || script[0] !== '/' ? '' : script;
   }
 
-  /** @type {((nextTick: Function, callback: unknown) => void) | undefined} */
-  let carryTick;
+  /** @type {import('./requests.cjs').Carrier} */
+  const carrier = { wantsPlain: false, wantsPairs: false, plain() {}, pair() {} };
 
   /**
    * Counts ticks, and puts a marker at the head of each run of them.
@@ -40,7 +40,11 @@ module.exports = (/** @type {Modules} */ modules) => {
     const { apply } = Reflect;
     process.nextTick = function nextTick(callback) {
       if (ticks[0]++ === ticks[1]) original(ticksBegin);
-      if (carryTick !== undefined && arguments.length === 1 && typeof callback === 'function') return carryTick(original, callback);
+      if (arguments.length === 1) {
+        if (carrier.wantsPlain && typeof callback === 'function') return carrier.plain(original, callback);
+      } else if (arguments.length === 3 && carrier.wantsPairs && typeof callback === 'function') {
+        return carrier.pair(original, callback, arguments[1], arguments[2]);
+      }
       return apply(original, this, arguments);
     };
   }
@@ -109,7 +113,7 @@ module.exports = (/** @type {Modules} */ modules) => {
       const ticks = probe.start(entryScript());
       if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks));
       if (ticks && probe.wraps && isWorker) wrapAtomicsWait(probe);
-      if (ticks && probe.requests) held.push(modules.requests(probe.requests, modules.frameworks(), (carry) => (carryTick = carry)));
+      if (ticks && probe.requests) held.push(modules.requests(probe.requests, modules.frameworks(), carrier));
       if (!isWorker && process.env.LOOPSCOPE_STRESS_SCRIPT) loadStress(process.env.LOOPSCOPE_STRESS_SCRIPT);
     } catch {
       // Node's own start-up is below us.

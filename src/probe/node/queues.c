@@ -60,7 +60,8 @@ static __attribute__((noinline)) void drain(struct ls_queues *queues, void *queu
     }
     queues->in_checkpoint = true;
     queues->checkpoint(queue, isolate);
-    ls_requests_at_checkpoint(queues->requests);
+    if (LS_UNLIKELY(ls_requests_are_due(queues->requests)))
+        ls_requests_review(queues->requests);
     queues->in_checkpoint = false;
     /* Node runs the ticks that microtasks have queued at once, so the drain goes on. */
     if (queues->ticks->queued != queued)
@@ -79,7 +80,7 @@ static void on_checkpoint(void *queue, void *isolate) {
         queues->checkpoint(queue, isolate);
         return;
     }
-    ls_requests_at_checkpoint(queues->requests);
+    ls_requests_before_checkpoint(queues->requests);
     if (words[WORD_SIZE] || ls_timeline_phase(timeline) == LS_PHASE_STARTUP) {
         drain(queues, queue, isolate);
         return;
@@ -93,7 +94,12 @@ static void on_checkpoint(void *queue, void *isolate) {
          * while there are any. */
         ls_timeline_end_last_callback(timeline);
     }
+    if (LS_LIKELY(!ls_requests_are_due(queues->requests))) {
+        queues->checkpoint(queue, isolate);
+        return;
+    }
     queues->checkpoint(queue, isolate);
+    ls_requests_review(queues->requests);
 }
 
 void ls_queues_ticks_begin(const void *info LS_UNUSED) {

@@ -8,12 +8,10 @@
 
 enum {
     MOST_HEADERS = 64,
-    /* Three segments of a route are shorter, unless one is a token, and that is masked anyway. */
-    URL_BYTES = 1024,
     /* A callback's request is a variable of its own call, or of the few around it. */
     MOST_OUTER_SCOPES = 3,
     MOST_LOOKS = 160, /* At objects, each about a microsecond. */
-    /* Slots are reused from the lowest, so a server has to be very busy to have more. */
+    /* The table has a few times as many as there are requests in flight. */
     MOST_SEARCHED_SLOTS = 1024,
 };
 
@@ -28,7 +26,7 @@ static bool read_slot(const struct ls_heap *heap, ls_tagged table, size_t slot,
            ls_array_read(heap, value, 0, entry->fields, LS_ENTRY_FIELDS) == LS_ENTRY_FIELDS;
 }
 
-/* An id has its slot in its low bits. Once the request has finished, the slot is another's. */
+/* An id has its slot in its low bits. Once the request has finished, the slot may be another's. */
 static bool read_entry(const struct ls_heap *heap, ls_tagged table, uint32_t id,
                        struct entry *entry) {
     return id && read_slot(heap, table, id % LS_REQUEST_SLOTS, entry) &&
@@ -53,22 +51,22 @@ static struct ls_trace_context read_trace(const struct ls_heap *heap, ls_tagged 
 
 static bool describe(const struct ls_heap *heap, const struct entry *entry,
                      struct ls_request_facts *facts) {
-    char text[URL_BYTES];
+    char text[LS_URL_BYTES];
     ls_heap_read_text(heap, entry->fields[LS_ENTRY_METHOD], text, sizeof(text));
     if (!ls_route_begin(facts->route, text) ||
         !ls_heap_read_text(heap, entry->fields[LS_ENTRY_URL], text, sizeof(text)))
         return false;
     ls_route_add_path(facts->route, text);
     facts->trace = read_trace(heap, entry->fields[LS_ENTRY_HEADERS]);
-    facts->id = (uint32_t)ls_tagged_integer(entry->fields[LS_ENTRY_ID]);
     return true;
 }
 
-bool ls_request_read_by_id(const struct ls_requests *requests, const struct ls_heap *heap,
-                           uint32_t id, struct ls_request_facts *facts) {
-    struct entry entry;
-    return requests->table && read_entry(heap, *requests->table, id, &entry) &&
-           describe(heap, &entry, facts);
+/* Node takes the socket from a response as soon as it has finished, and its session from a stream.
+ */
+static bool is_open(const struct ls_heap *heap, const struct entry *entry) {
+    return ls_tagged_is_object(entry->fields[LS_ENTRY_SOCKET]) &&
+           ls_object_has_value(heap, entry->fields[LS_ENTRY_RESPONSE],
+                               entry->fields[LS_ENTRY_SOCKET]);
 }
 
 static bool holds(const struct entry *entry, ls_tagged value) {
@@ -81,7 +79,7 @@ static bool is_in_flight(const struct ls_heap *heap, ls_tagged table, ls_tagged 
     for (size_t slot = 0;
          slot < MOST_SEARCHED_SLOTS && ls_array_read(heap, table, slot, &unused, 1); slot++) {
         if (read_slot(heap, table, slot, &entry) && holds(&entry, value))
-            return true;
+            return is_open(heap, &entry);
     }
     return false;
 }
@@ -149,7 +147,7 @@ static bool is_disputed(const struct ls_heap *heap, ls_tagged table, const struc
 
 /* With async context frames, Node also hands the value on to timers and sockets. A pooled
  * connection would then work for the request that opened it, for as long as that lasts. So beside
- * microtasks and immediates, only the callback in which a request was entered counts. */
+ * microtasks, only the callback in which a request was entered counts. */
 static uint32_t current_id(const struct ls_requests *requests, const struct ls_heap *heap) {
     const struct ls_request_memory *memory = requests->memory;
     ls_tagged value =
@@ -159,7 +157,6 @@ static uint32_t current_id(const struct ls_requests *requests, const struct ls_h
     uint32_t id = value & 1 ? 0 : (uint32_t)ls_tagged_integer(value);
     const struct ls_ledger *ledger = &requests->sampler->timeline->ledger;
     bool counts = LS_LOAD(ledger->queue) == LS_QUEUE_MICROTASK ||
-                  LS_LOAD(ledger->phase) == LS_PHASE_CHECK ||
                   (LS_LOAD(memory->entries) && LS_LOAD(memory->entered) == id);
     return counts ? id : 0;
 }
@@ -169,18 +166,16 @@ void ls_request_read_current(struct ls_requests *requests, const struct ls_heap 
                              struct ls_request_facts *facts) {
     const uint64_t *handle = LS_ACQUIRE(requests->table);
     struct ls_request_memory *memory = LS_LOAD(requests->memory);
-    const struct ls_request_counts *counts = &memory->counts;
-    uint32_t open = LS_LOAD(counts->started) - LS_LOAD(counts->finished) - LS_LOAD(counts->dropped);
     facts->id = 0;
-    if (!handle || open == 0 || LS_LOAD(requests->is_off))
+    if (!handle || !LS_LOAD(memory->counts.started) || LS_LOAD(requests->is_off))
         return;
     ls_tagged table = LS_LOAD(*handle);
     uint32_t id = current_id(requests, heap), wanted = id % LS_WANTED_SLOTS;
     struct entry entry;
-    if (!read_entry(heap, table, id, &entry) ||
-        (open > 1 && is_disputed(heap, table, &entry, scopes, scope_count)) ||
-        !describe(heap, &entry, facts))
+    if (!read_entry(heap, table, id, &entry) || !is_open(heap, &entry) ||
+        is_disputed(heap, table, &entry, scopes, scope_count) || !describe(heap, &entry, facts))
         return;
+    facts->id = ls_requests_widen(requests, id);
     LS_STORE(memory->wanted[wanted], id);
     /* Pairs with ls_requests_review. */
     __atomic_fetch_or(&memory->counts.due, 1U << wanted, __ATOMIC_RELEASE);

@@ -12,8 +12,4 @@ void ls_request_read_current(struct ls_requests *requests, const struct ls_heap 
                              const ls_tagged *scopes, size_t scope_count,
                              struct ls_request_facts *facts);
 
-/* Returns false unless it is in flight. */
-bool ls_request_read_by_id(const struct ls_requests *requests, const struct ls_heap *heap,
-                           uint32_t id, struct ls_request_facts *facts);
-
 #endif

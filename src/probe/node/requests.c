@@ -4,10 +4,13 @@
 
 #include "probe/host/peek.h"
 #include "probe/node/outside.h"
-#include "probe/node/request-reader.h"
 
 /* The value lies among the isolate's thread-local fields, or a context's first slots. */
 enum { DATA_WITHIN_WORDS = 8192 };
+
+/* A request that comes this long after the last may be the last for as long again. It is let go at
+ * once, so that it is not kept alive while the server sleeps. */
+#define QUIET_NS (20 * LS_MS)
 
 /* This thread's, or NULL. */
 static LS_THREAD_LOCAL struct ls_requests *current;
@@ -81,7 +84,8 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
         return NULL;
     }
     if (!ls_outside.exit_field || !(ls_v8.globalize || ls_v8.globalize_word) ||
-        !ls_v8.dispose_global || !(ls_v8.set_isolate_data || ls_v8.set_context_data) ||
+        !ls_v8.dispose_global || !ls_v8.terminate || !ls_v8.add_message_listener ||
+        !(ls_v8.set_isolate_data || ls_v8.set_context_data) ||
         ls_napi.get_undefined(env, &nothing) != napi_ok ||
         ls_napi.create_reference(env, arguments[1], 1, &requests->review) != napi_ok ||
         ls_napi.create_arraybuffer(env, sizeof(*requests->memory), &memory, &buffer) != napi_ok ||
@@ -104,6 +108,13 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
     return buffer;
 }
 
+/* After an uncaught exception Node skips the checkpoint. If the program lives on, its next callback
+ * would run as the request that threw. */
+static void on_uncaught(void *message LS_UNUSED, void *error LS_UNUSED) {
+    if (current && current->table)
+        ls_requests_leave(current);
+}
+
 /* begin(ownsData, works) */
 napi_value ls_requests_begin(napi_env env, napi_callback_info info) {
     napi_value arguments[2];
@@ -113,6 +124,8 @@ napi_value ls_requests_begin(napi_env env, napi_callback_info info) {
         return NULL;
     ls_napi.get_value_bool(env, arguments[0], &current->owns_data);
     ls_napi.get_value_bool(env, arguments[1], &works);
+    if (works && current->owns_data)
+        ls_v8.add_message_listener(current->node.isolate, on_uncaught, NULL);
     return works ? NULL : give_up(current, LS_GAP_REQUESTS_FAILED);
 }
 
@@ -186,50 +199,54 @@ void ls_requests_leave(struct ls_requests *requests) {
     LS_STORE(requests->memory->entries, 0);
     requests->in_carried = false;
     set_id(requests, 0);
+    uint64_t now = requests->sampler->timeline->ledger.since_ns;
+    if (LS_UNLIKELY(now - requests->left_ns > QUIET_NS))
+        __atomic_fetch_or(&requests->memory->counts.due, LS_REVIEW_DUE, __ATOMIC_RELAXED);
+    requests->left_ns = now;
 }
 
 void ls_requests_review(struct ls_requests *requests) {
     napi_env env = requests->node.env;
+    struct ls_timeline *timeline = requests->sampler->timeline;
     napi_handle_scope scope;
     napi_value review, due, result;
     int saved_errno = errno;
     uint32_t bits = __atomic_exchange_n(&requests->memory->counts.due, 0, __ATOMIC_ACQUIRE);
-    if (ls_napi.open_handle_scope(env, &scope) != napi_ok)
+    if (ls_node_is_ending(env) || ls_napi.open_handle_scope(env, &scope) != napi_ok)
         return;
     if (ls_napi.get_reference_value(env, requests->review, &review) != napi_ok ||
         ls_napi.create_uint32(env, bits, &due) != napi_ok ||
-        ls_napi.call_function(env, review, review, 1, &due, &result) != napi_ok)
+        ls_napi.call_function(env, review, review, 1, &due, &result) != napi_ok) {
         ls_napi.get_and_clear_last_exception(env, &result);
+        /* A worker's termination has landed in our call, and was meant for the program. */
+        if (ls_node_is_ending(env))
+            ls_v8.terminate(requests->node.isolate);
+    } else if (bits & LS_COUNT_DUE) {
+        ls_traffic_counted(&timeline->traffic, timeline->ledger.stretch_ns);
+    }
     ls_napi.close_handle_scope(env, scope);
     errno = saved_errno;
 }
 
-/* describe(id, path, template, traceparent) */
+/* describe(id, method, url, path, template, traceparent) */
 napi_value ls_requests_describe(napi_env env, napi_callback_info info) {
-    enum { ID, PATH, TEMPLATE, TRACEPARENT, ARGUMENTS };
+    enum { ID, METHOD, URL, PATH, TEMPLATE, TRACEPARENT, ARGUMENTS };
     napi_value arguments[ARGUMENTS];
     size_t count = ARGUMENTS;
     uint32_t id;
-    char texts[ARGUMENTS][LS_ROUTE_BYTES] = {""};
-    struct ls_request_facts facts;
-    int saved_errno = errno;
-    bool is_known = current &&
-                    ls_napi.get_cb_info(env, info, &count, arguments, NULL, NULL) == napi_ok &&
-                    ls_napi.get_value_uint32(env, arguments[ID], &id) == napi_ok &&
-                    ls_request_read_by_id(current, &ls_outside.heap, id, &facts);
-    errno = saved_errno;
-    if (!is_known)
+    char texts[ARGUMENTS][LS_URL_BYTES] = {""};
+    if (!current || ls_napi.get_cb_info(env, info, &count, arguments, NULL, NULL) != napi_ok ||
+        ls_napi.get_value_uint32(env, arguments[ID], &id) != napi_ok)
         return NULL;
-    for (size_t i = PATH; i < ARGUMENTS; i++)
+    for (size_t i = METHOD; i < ARGUMENTS; i++)
         ls_napi.get_value_string_utf8(env, arguments[i], texts[i], sizeof(*texts), NULL);
-    if (*texts[TEMPLATE]) {
-        facts.route[strcspn(facts.route, " ") + 1] = '\0';
-        if (*texts[PATH])
-            ls_route_add_path(facts.route, texts[PATH]);
-        ls_route_add_template(facts.route, texts[TEMPLATE]);
-    }
-    struct ls_trace_context own = ls_trace_context_parse(texts[TRACEPARENT]);
-    facts.trace = *own.trace_id ? own : facts.trace;
+    struct ls_request_facts facts = {ls_requests_widen(current, id),
+                                     .trace = ls_trace_context_parse(texts[TRACEPARENT])};
+    if (!ls_route_begin(facts.route, texts[METHOD]))
+        return NULL;
+    if (!*texts[TEMPLATE] || *texts[PATH])
+        ls_route_add_path(facts.route, texts[*texts[PATH] ? PATH : URL]);
+    ls_route_add_template(facts.route, texts[TEMPLATE]);
     ls_served_post(&current->sampler->served, &facts);
     return NULL;
 }

@@ -1,6 +1,7 @@
 // Built into the probe, beside install.cjs. Gives each incoming HTTP request an id, and puts that
 // where V8 carries it along promises. Nothing here may throw: Node makes a subscriber's error an
 // uncaught one.
+/* eslint no-empty: [error, { allowEmptyCatch: true }] */
 
 /**
  * @typedef {object} RequestProbe
@@ -13,45 +14,49 @@
  * @property {() => void} leaveTick
  * @property {() => void} enterJob Sets AT_RISK to the current id, and queues a microtask that enters it.
  * @property {() => void} leaveJob Queues one that leaves it.
- * @property {(id: number, path: string, template: string, traceparent: string) => void} describe
+ * @property {(id: number, method: string, url: string, path: string, template: string, traceparent: string) => void} describe
  * @property {{ getContinuationPreservedEmbedderData(): any, setContinuationPreservedEmbedderData(value: any): void }} extras
  */
 
-/** @typedef {[id: number, request: any, response: any, method: string, url: string, headers: string[]]} Entry */
+/**
+ * What the wrapper of process.nextTick hands over to: ticks without arguments, and those with two.
+ * @typedef {object} Carrier
+ * @property {boolean} wantsPlain
+ * @property {boolean} wantsPairs
+ * @property {(nextTick: Function, callback: Function) => void} plain
+ * @property {(nextTick: Function, callback: Function, first: unknown, second: object) => void} pair
+ */
+
+/** @typedef {[id: number, request: any, response: any, socket: any, method: string, url: string, headers: string[]]} Entry */
 
 /**
  * @param {RequestProbe} probe
  * @param {ReturnType<typeof import('./frameworks.cjs')>} frameworks
- * @param {(carry: (nextTick: Function, callback: unknown) => void) => void} onTicks From then on, has
- *   `carry` queue each tick that has no arguments.
+ * @param {Carrier} carrier
  */
-module.exports = (probe, frameworks, onTicks) => {
+module.exports = (probe, frameworks, carrier) => {
   'use strict';
   // requests.h has the same numbers.
   const SLOT_BITS = 14, SLOTS = 1 << SLOT_BITS, WANTED_SLOTS = 16, KEY = 0x2c0ffee1;
-  const ENTRIES = 0, ENTERED = 1, AT_RISK = 2, STARTED = 4, FINISHED = 5, DROPPED = 6, FIRST = 7, COUNTS_FIRST = 8, WANTED = 9;
+  const ENTRIES = 0, ENTERED = 1, AT_RISK = 2, STARTED = 4, IN_FLIGHT = 5, FIRST = 6, COUNTS_FIRST = 7, WANTED = 8;
+  const LETTER_G = 71;
 
   const { getBuiltinModule } = process;
   if (!getBuiltinModule) return void probe.follow();
   const { enter: enterNatively, ask, enterTick, leaveTick, enterJob, leaveJob } = probe;
   const { getContinuationPreservedEmbedderData: getData, setContinuationPreservedEmbedderData: setData } = probe.extras;
-  const { apply } = Reflect;
+  const { apply } = Reflect, { get, set } = WeakMap.prototype;
 
-  /** @type {(Entry | null)[]} The requests in flight, by slot. Slot 0 stands for none. */
-  const table = [null];
+  /**
+   * Recent requests, by slot; slot 0 stands for none. To be told when each finishes would cost more than
+   * all the rest here, so an entry stays until its slot is needed, or until the next review.
+   * @type {(Entry | null)[]}
+   */
+  const table = [null, null];
   const memory = probe.follow(table, review);
   if (!memory) return;
   const shared = new Int32Array(memory);
-  let free = new Int32Array(0), freeCount = 0;
-
-  /** A field that no program can see, on a response: its request's id. */
-  class Stamp extends class { constructor(/** @type {any} */ object) { return object; } } {
-    #id;
-    /** @param {any} object @param {number} id */
-    constructor(object, id) { super(object); this.#id = id; }
-    /** @param {any} object */
-    static of(object) { return #id in object ? object.#id : 0; }
-  }
+  let cursor = 1;
 
   /**
    * Passes for Node's frame of async context, with our id beside the stores of the frame before it.
@@ -84,6 +89,12 @@ module.exports = (probe, frameworks, onTicks) => {
     else if (prior?.constructor === NodesFrame) setData(new Frame(id, prior));
   }
 
+  /** @param {number} id */
+  function enterBare(id) {
+    const prior = getData();
+    if (prior === undefined || typeof prior === 'number') setData(id || undefined);
+  }
+
   /**
    * Whether all that a program can do with a store still works under a Frame.
    * @param {typeof import('async_hooks').AsyncLocalStorage} AsyncLocalStorage
@@ -108,6 +119,9 @@ module.exports = (probe, frameworks, onTicks) => {
     }
   }
 
+  // Without frames, only promises carry the id. So a tick gets one of ours on either side; a wrapper or
+  // a listener would show in stacks.
+
   /** @param {number} id */
   function beforeTick(id) {
     shared[ENTERED] = id;
@@ -115,19 +129,32 @@ module.exports = (probe, frameworks, onTicks) => {
     enterTick();
   }
 
-  /**
-   * Without frames, only promises carry the id. Next.js goes on in a tick, so that gets one of ours on
-   * either side; a wrapper would show in stacks. Node's own ticks have arguments, and are spared the
-   * cost.
-   * @param {Function} nextTick @param {unknown} callback
-   */
-  function carryTick(nextTick, callback) {
+  /** Next.js goes on with a request in such a tick. Node's own have arguments, and are spared the cost. */
+  carrier.plain = (nextTick, callback) => {
     ask();
     const id = shared[AT_RISK];
     if (id !== 0) nextTick(beforeTick, id);
     nextTick(callback);
     if (id !== 0) nextTick(leaveTick);
-  }
+  };
+
+  /** @type {WeakMap<object, number>} The ids of requests that have a body. */
+  const bodies = new WeakMap();
+
+  /**
+   * A body parser goes on with a request when its body ends, which is in a later callback. A stream
+   * announces its end in a tick, whose second argument it is.
+   */
+  carrier.pair = (nextTick, callback, first, second) => {
+    const id = apply(get, bodies, [second]);
+    if (id === undefined) return nextTick(callback, first, second);
+    const prior = getData?.();
+    nextTick(beforeTick, id);
+    if (carry === enterFrame) enterFrame(id);
+    nextTick(callback, first, second);
+    if (carry === enterFrame) setData(prior);
+    else nextTick(leaveTick);
+  };
 
   // The same for React, which goes on in queueMicrotask(). From V8 12 that carries the id itself.
   if (!getData) {
@@ -141,19 +168,39 @@ module.exports = (probe, frameworks, onTicks) => {
     };
   }
 
+  /** Whether Node keeps the carried value with an asynchronous resource, and puts it back. */
+  function nodeUsesFrames() {
+    if (!getData) return false;
+    const { AsyncResource } = getBuiltinModule('async_hooks');
+    const prior = getData(), marker = new Frame(0, undefined);
+    setData(marker);
+    try {
+      const resource = new AsyncResource('loopscope', { requireManualDestroy: true });
+      setData(prior);
+      return resource.emitDestroy().runInAsyncScope(getData) === marker;
+    } finally {
+      setData(prior);
+    }
+  }
+
   /**
    * Node's flags, and not its version, say whether it uses the carried value itself. They are read
-   * after the probe has started, so this waits for the first request.
+   * after the probe has started, so this waits for the first request. A bare id where Node expects a
+   * frame would crash the program, so either way needs two signs.
    * @type {(id: number) => void}
    */
   let carry = (id) => {
     carry = () => {};
-    const { AsyncLocalStorage } = getBuiltinModule('async_hooks');
-    const ownsData = '_enable' in AsyncLocalStorage.prototype;
-    const works = ownsData || framesWork(AsyncLocalStorage);
+    let ownsData = false, works = false;
+    try {
+      const { AsyncLocalStorage } = getBuiltinModule('async_hooks');
+      const usesFrames = nodeUsesFrames();
+      ownsData = !getData || (!usesFrames && '_enable' in AsyncLocalStorage.prototype);
+      works = ownsData || (usesFrames && framesWork(AsyncLocalStorage));
+    } catch {}
     probe.begin(ownsData, works);
-    if (ownsData) onTicks(carryTick);
-    if (works) carry = ownsData ? enterNatively : enterFrame;
+    carrier.wantsPlain = ownsData;
+    if (works) carry = !ownsData ? enterFrame : getData ? enterBare : enterNatively;
     carry(id);
   };
 
@@ -164,134 +211,117 @@ module.exports = (probe, frameworks, onTicks) => {
     carry(id);
   }
 
-  /** @param {number} slot */
-  function release(slot) {
-    table[slot] = null;
-    free[freeCount++] = slot;
-  }
+  /**
+   * A response is destroyed a tick after it finishes, and when its client goes.
+   * @param {Entry | null} entry
+   */
+  const isOpen = (entry) => entry !== null && !entry[2].destroyed;
 
-  /** A request whose client has gone is never announced as finished. */
-  function sweep() {
-    for (let slot = 1; slot < table.length; slot++) {
-      const entry = table[slot];
-      if (entry === null || !(entry[2].destroyed || entry[1].socket?.destroyed)) continue;
-      release(slot);
-      shared[DROPPED]++;
+  /** Moves the cursor to a slot that is not in use, or returns 0. The table grows while most are. */
+  function findSlot() {
+    for (let tries = 0; tries < 8; tries++) {
+      cursor = cursor + 1 < table.length ? cursor + 1 : 1;
+      if (!isOpen(table[cursor])) return cursor;
     }
+    if (table.length === SLOTS) return 0;
+    cursor = table.length;
+    for (const size = Math.min(cursor + (cursor >> 2) + 1, SLOTS); table.length < size;) table[table.length] = null;
+    return cursor;
   }
 
-  let sweepAt = 0;
-
-  /** Leaves at least half of the slots free, if it can, so that sweeps are rare. */
-  function makeRoom() {
-    if (((shared[STARTED] - sweepAt) | 0) < 0) return;
-    sweep();
-    const size = Math.min(Math.max(2 * (table.length - freeCount), table.length, 16), SLOTS);
-    const before = free;
-    free = new Int32Array(size);
-    for (let i = 0; i < freeCount; i++) free[i] = before[i];
-    for (let slot = size - 1; slot >= table.length; slot--) free[freeCount++] = slot;
-    while (table.length < size) table[table.length] = null;
-    sweepAt = shared[STARTED] + (freeCount < size / 4 ? size / 4 : 0);
-  }
-
-  /** @type {(request: any, response: any, method: string, url: string, headers: string[]) => number} */
-  function start(request, response, method, url, headers) {
-    if (freeCount === 0) makeRoom();
-    const slot = freeCount === 0 ? 0 : free[--freeCount];
+  /** @type {(request: any, response: any, socket: any, method: string, url: string, headers: string[]) => void} */
+  function start(request, response, socket, method, url, headers) {
+    const slot = isOpen(table[cursor]) ? findSlot() : cursor;
     const id = slot && ((shared[STARTED] << SLOT_BITS) & 0x7fffffff) | slot;
-    if (slot) table[slot] = [id, request, response, method, url, headers];
+    if (slot !== 0) table[slot] = [id, request, response, socket, method, url, headers];
     shared[STARTED]++;
-    if (slot) new Stamp(response, id);
-    else shared[DROPPED]++;
     enter(id);
-    return id;
+    if (slot === 0 || method.charCodeAt(0) === LETTER_G) return;
+    apply(set, bodies, [request, id]);
+    carrier.wantsPairs = true;
   }
 
-  /** @param {Entry} entry @param {boolean} isFinishing */
-  function describe([id, request, , method, url], isFinishing) {
+  /** @type {(Entry | null)[]} Sampled requests that may yet be routed, by their bit of `wanted`. */
+  const awaited = Array(WANTED_SLOTS).fill(null);
+
+  /**
+   * Returns whether a framework has routed it.
+   * @param {Entry} entry
+   */
+  function describe(entry) {
     const prior = getData?.();
     try {
-      const [path, template] = frameworks.routeOf(request, method, url);
-      const traceparent = frameworks.spanOf(request, url, isFinishing);
-      if (template || traceparent) probe.describe(id, path, template, traceparent);
+      const { 0: path, 1: template } = frameworks.routeOf(entry[1], entry[4], entry[5]);
+      const traceparent = frameworks.spanOf(entry[1]);
+      if (path || template || traceparent) probe.describe(entry[0], entry[4], entry[5], path, template, traceparent);
+      return path !== '' || template !== '';
     } catch {
       // The request keeps what its path and headers say.
+      return true;
+    } finally {
+      // A tracer leaves a copy of the frame behind.
+      if (getData && getData() !== prior) setData(prior);
     }
-    // A tracer leaves a copy of the frame behind.
-    if (getData && getData() !== prior) setData(prior);
-  }
-
-  /** @param {any} response */
-  function finish(response) {
-    const id = Stamp.of(response), slot = id & (SLOTS - 1), entry = table[slot];
-    if (entry === null || entry[0] !== id) return;
-    if (shared[WANTED + (id & (WANTED_SLOTS - 1))] === id) describe(entry, true);
-    release(slot);
-    shared[FINISHED]++;
   }
 
   /**
-   * Called at the end of a callback in which a sample was taken.
+   * Runs at the end of a callback, now and then, and after each sample. Describes the requests that were
+   * sampled, lets go of those that are over, and counts the rest.
    * @param {number} due
    */
   function review(due) {
+    let count = 0, hasBody = false;
     for (let i = 0; i < WANTED_SLOTS; i++) {
-      const id = shared[WANTED + i], entry = table[id & (SLOTS - 1)];
-      if ((due >> i) & 1 && entry?.[0] === id) describe(entry, false);
+      const id = shared[WANTED + i], sampled = (due >> i) & 1 ? table[id & (SLOTS - 1)] : null;
+      const entry = sampled?.[0] === id ? sampled : awaited[i];
+      if (entry === null || (entry !== sampled && isOpen(entry))) continue;
+      awaited[i] = !describe(entry) && isOpen(entry) ? entry : null;
+      // It was in flight when it was sampled.
+      if (entry === sampled && !isOpen(entry)) count++;
     }
-    if (due >> WANTED_SLOTS) sweep();
-  }
-
-  /** @type {Function | undefined} Not the request's own method, which a tracer may have replaced. */
-  let addListener;
-
-  /**
-   * A body parser goes on with the request when the body ends, which is in a later callback, or in a
-   * tick that has lost the id. A wrapper around `emit` would show in the stacks of errors.
-   * @param {any} request @param {number} id
-   */
-  function followBody(request, id) {
-    addListener ??= getBuiltinModule('events').prototype.on;
-    apply(addListener, request, ['end', () => {
-      try {
-        if (table[id & (SLOTS - 1)]?.[0] === id) enter(id);
-      } catch {
-        // As below.
+    for (let slot = 1; slot < table.length; slot++) {
+      const entry = table[slot];
+      // A pipelined response that never had its turn is not destroyed with its socket.
+      if (entry === null || !isOpen(entry) || entry[3]?.destroyed) {
+        table[slot] = null;
+        continue;
       }
-    }]);
+      count++;
+      hasBody ||= entry[4] !== 'GET';
+    }
+    carrier.wantsPairs = hasBody;
+    shared[IN_FLIGHT] = count;
   }
 
+  // Each catches for itself: a shared wrapper would cost as much as their work. They can fail if the
+  // stack is full, or if another publisher sends something else.
   /** @type {Record<string, (message: any) => void>} */
   const subscribers = {
-    'http.server.request.start'({ request, response, socket }) {
-      const { method } = request;
-      const id = start(request, response, method, request.url, request.rawHeaders);
-      if (method !== 'GET' && method !== 'HEAD') followBody(request, id);
-      if (shared[COUNTS_FIRST] !== 0 && socket.bytesWritten === 0) shared[FIRST]++;
+    'http.server.request.start'(message) {
+      try {
+        const { request, response, socket } = message;
+        start(request, response, socket, request.method, request.url, request.rawHeaders);
+        if (shared[COUNTS_FIRST] !== 0 && socket.bytesWritten === 0) shared[FIRST]++;
+      } catch {}
     },
-    'http.server.response.finish': ({ response }) => finish(response),
-    'http2.server.stream.start'({ stream, headers }) {
-      // The even streams are those that the server pushes.
-      if (stream.id % 2 === 0) return;
-      const method = headers[':method'];
-      const id = start(stream, stream, method, headers[':path'], ['traceparent', headers.traceparent]);
-      if (method !== 'GET' && method !== 'HEAD') followBody(stream, id);
+    'http2.server.stream.start'(message) {
+      try {
+        const { stream, headers } = message;
+        // The even streams are those that the server pushes.
+        if (stream.id % 2) start(stream, stream, stream.session, headers[':method'], headers[':path'], ['traceparent', headers.traceparent]);
+      } catch {}
     },
-    'http2.server.stream.close': ({ stream }) => finish(stream),
-    'fastify.initialization': ({ fastify }) => frameworks.addFastify(fastify),
+    'fastify.initialization'(message) {
+      try {
+        frameworks.addFastify(message.fastify);
+      } catch {}
+    },
   };
 
   // Node may hold a channel only weakly.
   return Object.entries(subscribers).map(([name, subscriber]) => {
     const channel = getBuiltinModule('diagnostics_channel').channel(name);
-    channel.subscribe((message) => {
-      try {
-        subscriber(message);
-      } catch {
-        // The stack was full, or another publisher sent something else.
-      }
-    });
+    channel.subscribe(subscriber);
     return channel;
   });
 };

@@ -1,5 +1,5 @@
-/* The C half of requests.cjs, which gives each HTTP request an id and keeps a table of those in
- * flight. V8 carries the id from a promise to its reactions, so any thread can tell by reading
+/* The C half of requests.cjs, which gives each HTTP request an id and keeps a table of recent
+ * ones. V8 carries the id from a promise to its reactions, so any thread can tell by reading
  * alone which request the loop is working for.
  *
  * Unless noted, functions run on the loop's thread. */
@@ -15,6 +15,7 @@ enum {
     LS_ENTRY_ID,
     LS_ENTRY_REQUEST,
     LS_ENTRY_RESPONSE,
+    LS_ENTRY_SOCKET,
     LS_ENTRY_METHOD,
     LS_ENTRY_URL,
     LS_ENTRY_HEADERS,
@@ -39,6 +40,7 @@ struct ls_requests {
     bool is_off;       /* There are no checkpoints to end a context at. */
     bool is_too_old;   /* Node gives the probe no way to its channels. */
     bool owns_data;    /* The carried value is a bare id, which we set and clear. */
+    uint64_t left_ns;  /* When a request was last left. */
     bool in_carried;   /* The id was entered for one tick. */
     uint64_t own_jobs; /* How many of our microtasks have run. Any thread reads it. */
     uint64_t *context; /* A global handle, where the carried value is the context's. */
@@ -75,12 +77,24 @@ static inline uintptr_t ls_requests_holder(const struct ls_requests *requests) {
 void ls_requests_leave(struct ls_requests *requests);
 void ls_requests_review(struct ls_requests *requests);
 
-/* Around each checkpoint, where JavaScript may run. */
-static inline void ls_requests_at_checkpoint(struct ls_requests *requests) {
+static inline void ls_requests_before_checkpoint(struct ls_requests *requests) {
     if (requests->memory->entries)
         ls_requests_leave(requests);
-    if (LS_UNLIKELY(LS_LOAD(requests->memory->counts.due)))
-        ls_requests_review(requests);
+}
+
+/* If so, call ls_requests_review after the checkpoint, where JavaScript may run. Not before it: V8
+ * takes a termination for served once it has left our call, and would go on to run the microtasks.
+ */
+static inline bool ls_requests_are_due(const struct ls_requests *requests) {
+    return LS_LOAD(requests->memory->counts.due);
+}
+
+/* An id for the spool, where one that has come round again must not be taken for the old. */
+static inline uint64_t ls_requests_widen(const struct ls_requests *requests, uint32_t id) {
+    enum { SEQUENCES = (1U << 31) / LS_REQUEST_SLOTS };
+    uint32_t started = LS_LOAD(requests->memory->counts.started);
+    uint32_t sequence = started - (started - id / LS_REQUEST_SLOTS) % SEQUENCES;
+    return (uint64_t)sequence * LS_REQUEST_SLOTS + id % LS_REQUEST_SLOTS;
 }
 
 /* Requests that were pipelined begin in one callback, and then their ticks cannot be told apart. */

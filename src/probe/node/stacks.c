@@ -78,12 +78,11 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     int saved_errno = errno;
     ls_trace_take(&stacks->node, &stacks->answer);
     /* Only now, since V8 may have collected garbage to make room for the trace. */
-    struct ls_walk walk;
-    bool has_walk = ls_outside_start_in_call(isolate, &walk);
-    stacks->served_in =
-        has_walk && ls_v8.major >= UNCHECKED_LOOPS_V8 ? ls_walk_innermost(&walk) : 0;
-    ls_surroundings_read(stacks->queues, has_walk ? &walk : NULL, &stacks->answer_cache,
-                         &stacks->answer, &stacks->answer_request);
+    struct ls_walk *walk =
+        ls_outside_start_in_call(isolate, &stacks->answer_walk) ? &stacks->answer_walk : NULL;
+    stacks->served_in = walk && ls_v8.major >= UNCHECKED_LOOPS_V8 ? ls_walk_innermost(walk) : 0;
+    ls_surroundings_read(stacks->queues, walk, &stacks->answer_cache, &stacks->answer,
+                         &stacks->answer_request);
     errno = saved_errno;
     stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
     /* Pairs with the watchdog's load in collect_answer. */

@@ -51,6 +51,7 @@ struct ls_stacks {
     struct ls_sent_scripts scripts;
     struct ls_js_stack answer;
     struct ls_request_facts answer_request;
+    struct ls_walk answer_walk; /* These two are too large for the loop's stack. */
     struct ls_target_cache answer_cache;
 };
 

@@ -34,6 +34,27 @@ static enum operand operand_of(int call) {
     return NONE;
 }
 
+static bool isalnum_ascii(char c) {
+    return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+/* A file may be named after an upload's id or a session's token. Such a run of letters and digits
+ * becomes a star. Returns the new size. */
+static size_t mask_ids(char *name, size_t size) {
+    enum { SHORTEST_ID = 8 };
+    size_t kept = 0;
+    for (size_t at = 0, end; at < size; at = end) {
+        bool has_digit = false;
+        for (end = at; end < size && isalnum_ascii(name[end]); end++)
+            has_digit |= name[end] <= '9';
+        end += end == at;
+        bool is_id = has_digit && end - at >= SHORTEST_ID;
+        memmove(name + kept, is_id ? "*" : name + at, is_id ? 1 : end - at);
+        kept += is_id ? 1 : end - at;
+    }
+    return kept;
+}
+
 uint64_t ls_call_target_write(struct ls_sample_ring *ring, const struct ls_thread_handle *thread,
                               const struct ls_thread_status *status) {
     struct {
@@ -58,5 +79,5 @@ uint64_t ls_call_target_write(struct ls_sample_ring *ring, const struct ls_threa
     if (size <= 0 || ls_clock_ns(thread->cpu_clock) != status->times.cpu_ns)
         return LS_NO_RECORD;
     return ls_sample_ring_share(ring, LS_RECORD_TARGET, &record,
-                                sizeof(record.call) + (size_t)size);
+                                sizeof(record.call) + mask_ids(record.name, (size_t)size));
 }

@@ -10,8 +10,18 @@ static struct ls_known_request *find(struct ls_served_table *table, uint64_t id)
     return NULL;
 }
 
+static bool is_same(const struct ls_request_facts *a, const struct ls_request_facts *b) {
+    return strcmp(a->route, b->route) == 0 && strcmp(a->trace.span_id, b->trace.span_id) == 0;
+}
+
+/* A description can come before the sample that asked for it is collected, and has no header's
+ * trace.
+ */
 void ls_served_learn(struct ls_served_table *table, const struct ls_request_facts *facts) {
-    if (facts->id && !find(table, facts->id))
+    struct ls_known_request *known = find(table, facts->id);
+    if (known && !*known->facts.trace.trace_id)
+        known->facts.trace = facts->trace;
+    else if (!known && facts->id)
         table->known[table->next++ % LS_COUNTOF(table->known)] =
             (struct ls_known_request){*facts, LS_NO_RECORD, 0};
 }
@@ -49,17 +59,18 @@ static uint64_t write_record(struct ls_ring_writer *ring, const struct ls_reques
 
 void ls_served_collect(struct ls_served_table *table, struct ls_ring_writer *ring) {
     for (uint32_t count = LS_ACQUIRE(table->post_count); table->taken_count != count;) {
-        const struct ls_request_facts *facts =
-            &table->posted[table->taken_count % LS_COUNTOF(table->posted)];
-        struct ls_known_request *known = find(table, facts->id);
-        if (known && (strcmp(known->facts.route, facts->route) != 0 ||
-                      memcmp(&known->facts.trace, &facts->trace, sizeof(facts->trace)) != 0)) {
-            known->facts = *facts;
+        struct ls_request_facts facts =
+            table->posted[table->taken_count % LS_COUNTOF(table->posted)];
+        struct ls_known_request *known = find(table, facts.id);
+        if (known && !*facts.trace.trace_id)
+            facts.trace = known->facts.trace;
+        if (known && !is_same(&known->facts, &facts)) {
+            known->facts = facts;
             known->position = LS_NO_RECORD;
             if (known->stall_id)
-                write_record(ring, facts, known->stall_id);
+                write_record(ring, &facts, known->stall_id);
         }
-        ls_served_learn(table, facts);
+        ls_served_learn(table, &facts);
         LS_RELEASE(table->taken_count, table->taken_count + 1);
     }
 }

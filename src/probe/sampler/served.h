@@ -21,7 +21,7 @@ struct ls_served_table {
     uint32_t post_count, taken_count;
 };
 
-/* Does nothing if the request is known already, or if its id is 0. */
+/* Adds to what is known, but replaces nothing. An id of 0 is passed over. */
 void ls_served_learn(struct ls_served_table *table, const struct ls_request_facts *facts);
 
 /* On the loop's thread: replaces what is known. If the watchdog is far behind, this is lost. */
