@@ -34,7 +34,8 @@ preload_sources = \
 node_sources = \
 	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
 	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
-	src/probe/node/request-reader.c src/probe/node/requests.c src/probe/node/surroundings.c \
+	src/probe/node/request-reader.c src/probe/node/request-table.c src/probe/node/requests.c \
+	src/probe/node/surroundings.c \
 	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
 	src/probe/node/trace.c
 target_sources = \

@@ -138,7 +138,8 @@ static void compare_figures(struct ls_diff *diff) {
 static bool is_same_fault(const struct ls_cause *a, const struct ls_cause *b) {
     bool slow_start = ls_is_slow_start(&a->class);
     if (slow_start != ls_is_slow_start(&b->class) ||
-        (!slow_start && a->class.kind != b->class.kind))
+        (!slow_start && ls_kind_to_group_by(a->class.kind, a->culprit.site) !=
+                            ls_kind_to_group_by(b->class.kind, b->culprit.site)))
         return false;
     struct ls_named_site one = ls_cause_culprit(a), other = ls_cause_culprit(b);
     bool is_own = one.site && one.site->role == LS_ROLE_APPLICATION;

@@ -72,11 +72,15 @@ static bool has_run(const struct ls_usage *usage) {
     return ls_usage_busy_ns(usage) + usage->wait_ns >= LEAST_RUN_NS;
 }
 
-/* Averaged with the npm that started it, or with idle workers, a struggling server looks well. */
-static const struct ls_loop_view *find_lead(const struct ls_overview *overview) {
+/* Averaged with the npm that started it, or with idle workers, a struggling server looks well. If
+ * the first finding is a server's, the heading is too. */
+static const struct ls_loop_view *find_lead(const struct ls_overview *overview,
+                                            const struct ls_finding *first) {
     const struct ls_loop_view *lead = NULL;
     for (size_t i = 0; i < overview->count; i++) {
         const struct ls_loop_view *view = &overview->loops[i];
+        if (first && first->routes.first && strcmp(view->loop->service, first->loop->service) != 0)
+            continue;
         if (has_run(&view->usage) && (!lead || view->delay > lead->delay))
             lead = view;
     }
@@ -235,7 +239,7 @@ int ls_report_read(struct ls_store *store, const struct ls_selector *selector,
     if (ls_overview(scope, EVERY_PHASE, &overview)) {
         report->findings = ls_findings(scope, &overview, LS_ACROSS_LOOPS);
         add_up(&overview, &report->total);
-        report->lead = find_lead(&overview);
+        report->lead = find_lead(&overview, report->findings);
         struct delays delays = count_findings(report->findings, &report->total);
         report->hot = ls_hot_find(scope, unstalled_ns(report));
         report->hot_matters = hot_matters(report);

@@ -10,7 +10,13 @@
 enum { NEXT_REACTION = 1, REACTION_HANDLER = 3, REACTION_PROMISE = 4 };
 enum { PROMISE_REACTIONS = 3, CAPABILITY_PROMISE = 1, REQUEST_PROMISE = 4 };
 /* An async generator has its queue of requests where an async function has its promise. */
-enum { CALL_FUNCTION = 3, CALL_SUSPENDED_AT = 6, CALL_STATE = 8, CALL_PROMISE = 10 };
+enum {
+    CALL_FUNCTION = 3,
+    CALL_SUSPENDED_AT = 6,
+    CALL_STATE = 8,
+    CALL_SAVED = 9,
+    CALL_PROMISE = 10
+};
 enum { QUEUE_SIZE = 1, QUEUE_CAPACITY, QUEUE_START, QUEUE_RING, QUEUE_WORDS };
 
 enum {
@@ -42,7 +48,11 @@ struct step {
 
 struct search {
     const struct ls_heap *heap;
-    const struct ls_awaiter_search *asked;
+    const struct ls_running_job *running;
+    /* It has one of these. */
+    bool (*visit)(void *context, const struct ls_awaiter *awaiter);
+    bool (*visit_arguments)(void *context, const ls_tagged *values, size_t count);
+    void *context;
     unsigned shift, found;
     bool may_guess;
     struct step step; /* The one being taken. */
@@ -93,7 +103,7 @@ static void report(struct search *search, uint32_t position) {
     /* V8 has changed how it writes positions before, and a wrong one would look like any other. */
     bool is_inside = position >= function->start && (position < function->end || !function->end);
     struct ls_awaiter awaiter = {function, is_inside ? position : 0, search->step.is_guess};
-    search->found += search->asked->visit(search->asked->context, &awaiter);
+    search->found += search->visit(search->context, &awaiter);
 }
 
 static void guess_fields(struct search *search, ls_tagged object) {
@@ -135,7 +145,7 @@ static void follow_handler(struct search *search, const struct ls_v8_object *fun
     const struct ls_heap *heap = search->heap;
     ls_tagged context = ls_v8_field(function, heap->function_shared + LS_SHARED_TO_CONTEXT);
     if (read_scripted(search, search->step.value)) {
-        if (search->step.sort != RUNNING_HANDLER)
+        if (search->visit && search->step.sort != RUNNING_HANDLER)
             report(search, 0);
         if (search->may_guess && !search->found)
             add_scope(search, context, 0);
@@ -156,8 +166,8 @@ static void follow_handler(struct search *search, const struct ls_v8_object *fun
 static void follow_queued_link(struct search *search, ls_tagged promise) {
     const struct ls_target *target = &search->heap->target;
     uint64_t queue[QUEUE_WORDS] = {0};
-    if (search->asked->queue)
-        ls_target_read(target, search->asked->queue, queue, sizeof(queue));
+    if (search->running->queue)
+        ls_target_read(target, search->running->queue, queue, sizeof(queue));
     for (uint64_t i = 0; i < queue[QUEUE_SIZE] && search->jobs_left; i++, search->jobs_left--) {
         uint64_t slot = (queue[QUEUE_START] + i) & (queue[QUEUE_CAPACITY] - 1);
         ls_tagged value = ls_target_word(target, queue[QUEUE_RING] + slot * sizeof(value));
@@ -184,10 +194,22 @@ static void follow_reactions(struct search *search, ls_tagged promise, ls_tagged
     }
 }
 
+/* A call saves its arguments, and then its registers. */
+static void pass_arguments(struct search *search, ls_tagged saved) {
+    enum { HEADER = 2, MOST_ARGUMENTS = 4 };
+    struct ls_v8_object array = ls_v8_read(search->heap, saved);
+    size_t count = array.type < 0 ? 0 : LS_MIN(ls_v8_store_length(&array), MOST_ARGUMENTS);
+    if (search->visit_arguments(search->context, array.words + HEADER, count))
+        search->found = MOST_FOUND;
+}
+
 static void follow_call(struct search *search, const ls_tagged *words) {
     ls_tagged shared = ls_heap_callee_of(search->heap, words[CALL_FUNCTION]).shared;
     /* One that is running has a negative state, and is on the stack already. */
-    if (ls_tagged_integer(words[CALL_STATE]) >= 0 && read_scripted(search, words[CALL_FUNCTION]))
+    if (search->visit_arguments)
+        pass_arguments(search, words[CALL_SAVED]);
+    else if (ls_tagged_integer(words[CALL_STATE]) >= 0 &&
+             read_scripted(search, words[CALL_FUNCTION]))
         report(search,
                ls_job_position(search->heap, shared, ls_tagged_integer(words[CALL_SUSPENDED_AT])));
     add_object(search, words[CALL_PROMISE]);
@@ -218,7 +240,7 @@ static void take_step(struct search *search) {
 
 static void follow_job(struct search *search) {
     struct ls_v8_job job;
-    if (ls_job_read(search->heap, search->asked->job, &job)) {
+    if (ls_job_read(search->heap, search->running->job, &job)) {
         search->shift = job.shift;
         add_object(search, job.promise);
         add(search, (struct step){.value = job.handler, .sort = RUNNING_HANDLER});
@@ -231,10 +253,14 @@ static void follow_job(struct search *search) {
     }
 }
 
-void ls_awaiters_find(const struct ls_heap *heap, const struct ls_awaiter_search *asked) {
+void ls_awaiters_find(const struct ls_heap *heap, const struct ls_running_job *running,
+                      bool (*visit)(void *context, const struct ls_awaiter *awaiter),
+                      void *context) {
     enum { SHIFTED_V8 = 12 };
-    struct search search = {.heap = heap,
-                            .asked = asked,
+    struct search search = {heap,
+                            running,
+                            visit,
+                            .context = context,
                             .shift = heap->major >= SHIFTED_V8,
                             .jobs_left = MOST_QUEUED_JOBS};
     follow_job(&search);
@@ -242,7 +268,16 @@ void ls_awaiters_find(const struct ls_heap *heap, const struct ls_awaiter_search
         return;
     search.seen_count = search.step_count = search.jobs_left = 0;
     search.may_guess = true;
-    for (size_t i = asked->scope_count; i-- > 0;)
-        add_scope(&search, asked->scopes[i], 0);
+    for (size_t i = running->scope_count; i-- > 0;)
+        add_scope(&search, running->scopes[i], 0);
     follow_job(&search);
+}
+
+bool ls_awaiters_find_arguments(const struct ls_heap *heap, const struct ls_running_job *running,
+                                bool (*visit)(void *context, const ls_tagged *values, size_t count),
+                                void *context) {
+    struct search search = {heap, running, .visit_arguments = visit, .context = context,
+                            .jobs_left = MOST_QUEUED_JOBS};
+    follow_job(&search);
+    return search.found;
 }

@@ -12,18 +12,24 @@ struct ls_awaiter {
     bool is_guess; /* It was reached through a closure's variable, not through V8's own links. */
 };
 
-struct ls_awaiter_search {
-    ls_tagged job;           /* The one that is running, or 0. */
+struct ls_running_job {
+    ls_tagged job;           /* 0 outside a microtask. */
     uint64_t queue;          /* The address of the v8::MicrotaskQueue, or 0. */
     const ls_tagged *scopes; /* Those of the stack's frames, innermost first. */
     size_t scope_count;
-    /* Gets each function that has a script, innermost first. Returns whether it is of the sort that
-     * is looked for: the search follows only the first branch that has one. */
-    bool (*visit)(void *context, const struct ls_awaiter *awaiter);
-    void *context;
 };
 
-/* Does bounded work. */
-void ls_awaiters_find(const struct ls_heap *heap, const struct ls_awaiter_search *search);
+/* `visit` gets each function that has a script, innermost first, and returns whether it is of the
+ * sort that is looked for: the search follows only the first branch that has one. Both searches do
+ * bounded work. */
+void ls_awaiters_find(const struct ls_heap *heap, const struct ls_running_job *running,
+                      bool (*visit)(void *context, const struct ls_awaiter *awaiter),
+                      void *context);
+
+/* Gives the arguments of the async function that the job resumes, and of those that await it, until
+ * `visit` returns true. Returns whether it has. This makes no guesses. */
+bool ls_awaiters_find_arguments(const struct ls_heap *heap, const struct ls_running_job *running,
+                                bool (*visit)(void *context, const ls_tagged *values, size_t count),
+                                void *context);
 
 #endif

@@ -11,7 +11,7 @@ struct ls_v8_object {
 };
 
 /* In bytes: what has been the same in every 64-bit V8 without pointer compression. */
-enum { LS_MAP_SIZE = 8, LS_MAP_TYPE = 12, LS_MAP_PROTOTYPE = 24, LS_SHARED_TO_CONTEXT = 8 };
+enum { LS_MAP_SIZE = 8, LS_MAP_TYPE = 12, LS_SHARED_TO_CONTEXT = 8 };
 
 static inline struct ls_v8_object ls_v8_read(const struct ls_heap *heap, ls_tagged value) {
     struct ls_v8_object object = {.type = -1};
@@ -38,6 +38,12 @@ static inline bool ls_v8_is_function(const struct ls_heap *heap,
 
 static inline bool ls_v8_is_context(const struct ls_heap *heap, const struct ls_v8_object *object) {
     return object->type >= heap->first_context_type && object->type <= heap->last_context_type;
+}
+
+/* Of an array of words. It is a small integer; or from V8 14, in some, a plain one. */
+static inline size_t ls_v8_store_length(const struct ls_v8_object *store) {
+    return (uint32_t)store->words[1] ? (uint32_t)store->words[1]
+                                     : (uint32_t)(store->words[1] >> 32);
 }
 
 #endif

@@ -29,11 +29,6 @@ static size_t count_of(ls_tagged value) {
     return (size_t)LS_MAX(ls_tagged_integer(value), 0);
 }
 
-/* It is a small integer; or from V8 14, for some stores, a plain one. */
-static size_t store_length(uint64_t word) {
-    return (uint32_t)word ? (uint32_t)word : count_of(word);
-}
-
 size_t ls_array_read(const struct ls_heap *heap, ls_tagged array, size_t from, ls_tagged *elements,
                      size_t most) {
     struct ls_v8_object object = ls_v8_read(heap, array);
@@ -61,13 +56,6 @@ ls_tagged ls_entry_find(const struct ls_heap *heap, ls_tagged container, ls_tagg
             return entries[i + 1];
     }
     return 0;
-}
-
-ls_tagged ls_prototype_of(const struct ls_heap *heap, ls_tagged value) {
-    struct ls_v8_object object = ls_v8_read(heap, value);
-    return object.type == heap->object_type
-               ? ls_target_word(&heap->target, object.words[0] - 1 + LS_MAP_PROTOTYPE)
-               : 0;
 }
 
 static size_t field_count(const struct ls_heap *heap, const struct ls_v8_object *object) {
@@ -102,9 +90,10 @@ static bool has_word(const struct ls_heap *heap, ls_tagged object, size_t from, 
 bool ls_object_has_value(const struct ls_heap *heap, ls_tagged object, ls_tagged value) {
     struct ls_v8_object head = ls_v8_read(heap, object);
     ls_tagged store = head.type == heap->object_type ? head.words[PROPERTIES] : 0;
+    struct ls_v8_object rest = ls_v8_read(heap, store);
     return has_word(heap, object, FIRST_FIELD, field_count(heap, &head), value) ||
-           has_word(heap, store, STORE_HEADER,
-                    store_length(ls_v8_read(heap, store).words[1]) & STORE_LENGTH_MASK, value);
+           has_word(heap, store, STORE_HEADER, ls_v8_store_length(&rest) & STORE_LENGTH_MASK,
+                    value);
 }
 
 bool ls_variables_read(const struct ls_heap *heap, ls_tagged context,

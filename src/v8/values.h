@@ -13,11 +13,8 @@ size_t ls_array_read(const struct ls_heap *heap, ls_tagged array, size_t from, l
  * value. 0 if there is none. */
 ls_tagged ls_entry_find(const struct ls_heap *heap, ls_tagged container, ls_tagged key);
 
-/* 0 if `value` is not an ordinary object. */
-ls_tagged ls_prototype_of(const struct ls_heap *heap, ls_tagged value);
-
 /* The first fields that an ordinary object holds in itself. Returns how many. */
-enum { LS_MOST_FIELDS = 9 };
+enum { LS_MOST_FIELDS = 20 };
 size_t ls_fields_read(const struct ls_heap *heap, ls_tagged value,
                       ls_tagged fields[LS_MOST_FIELDS]);
 

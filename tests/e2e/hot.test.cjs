@@ -10,6 +10,7 @@ const program = (t, turns, pauseMs, last = '') => write(scratch(t), 'shop.cjs', 
   function renderCart(ms) { ${SPIN} }
   function priceItem(ms) { ${SPIN} }
   function rebuild(ms) { ${SPIN} }
+  const cpuMs = () => (process.cpuUsage().user + process.cpuUsage().system) / 1000, before = cpuMs();
   let turn = 0;
   setTimeout(function serve() {
     priceItem(3);
@@ -21,10 +22,11 @@ const textOf = (db) => loopscope(['report', '--db', db]).stdout;
 
 for (const [name, node] of nodes('26')) {
   test(`many short callbacks are ranked, apart from a stall, on ${name}`, (t) => {
-    const { report, db } = record(t, [node, program(t, 300, 2, 'rebuild(900)')], { flags: ['--threshold', '300ms'] });
+    const { report, db, stdout } = record(t, [node, program(t, 300, 2, 'console.log(cpuMs() - before); rebuild(900)')], { flags: ['--threshold', '300ms'] });
     assert.deepEqual(report.hot.slice(0, 2).map((spot) => spot.function), ['renderCart', 'priceItem']);
     assert.ok(!report.hot.some((spot) => spot.function === 'rebuild'));
-    near(report.hot_total.total_ms, 3600, 900, 'the busy time');
+    const spunMs = Number(stdout);
+    near(report.hot_total.total_ms, spunMs, spunMs / 5, 'the busy time');
     assert.equal(faults(report)[0].culprit.function, 'rebuild');
     assert.match(textOf(db), /Other busy time, about [^]*renderCart[^]*priceItem/);
   });

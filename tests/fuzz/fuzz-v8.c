@@ -25,6 +25,10 @@ static bool check_awaiter(void *heap, const struct ls_awaiter *awaiter) {
            awaiter->position % 2;
 }
 
+static bool pass_over(void *unused LS_UNUSED, const ls_tagged *values, size_t count) {
+    return count > 0 && values[count - 1] == 0;
+}
+
 static void read_as_anything(struct ls_heap *heap, ls_tagged value, const ls_tagged *scopes,
                              size_t scope_count) {
     ls_tagged values[LS_MOST_FIELDS];
@@ -34,8 +38,10 @@ static void read_as_anything(struct ls_heap *heap, ls_tagged value, const ls_tag
     if (ls_array_read(heap, value, 1, values, LS_MOST_FIELDS) > LS_MOST_FIELDS ||
         ls_fields_read(heap, value, values) > LS_MOST_FIELDS)
         abort();
-    ls_awaiters_find(heap, &(struct ls_awaiter_search){value, value - 1, scopes, scope_count,
-                                                       check_awaiter, heap});
+    struct ls_running_job running = {value, value - 1, scopes, scope_count};
+    ls_awaiters_find(heap, &running, check_awaiter, heap);
+    ls_awaiters_find_arguments(heap, &running, pass_over, NULL);
+    ls_object_has_value(heap, value, 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

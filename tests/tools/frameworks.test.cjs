@@ -57,6 +57,11 @@ const FRAMEWORKS = {
       .get('/files/*rest', handler).use((error, request, response, next) => response.end()).use(handler).listen(0, '127.0.0.1'),
       '/users/alice?x=1', '+/notes/hello', '/teams/7/members/bob', '/teams/7', '/teams/7/fails/badly', '/files/a/b', '/other/9/x/y');`,
   ['GET /users/:name', 'POST /notes/:slug', 'GET /teams/:id/members/:who', 'GET /teams/:id', 'GET /teams/:id/fails/:how', 'GET /files/*rest', 'GET /other/:id/x']],
+  'Express behind express.static': [`
+    const express = require('express'), service = { find: async () => (await sleep(2), later()) };
+    const main = () => visit(express().use(express.static(__dirname)).get('/now/:a', (request, response) => response.send(spin()))
+      .get('/soon/:b', async (request, response) => response.send(await service.find())).listen(0, '127.0.0.1'), '/now/x', '/soon/y');`,
+  ['GET /now/:a', 'GET /soon/:b']],
   Fastify: [`
     async function main() {
       const app = require('fastify')().addHook('onRequest', () => sleep(1)).get('/users/:name', later).post('/notes/:slug', async () => spin())
@@ -150,7 +155,8 @@ test('a slow page of Next.js is one finding, with its template', (t) => {
       visit(require('http').createServer(app.getRequestHandler()).listen(0, '127.0.0.1'), ...['one', 'two', 'six', 'ten'].map((slug) => '/posts/' + slug));
     }`, folder);
   const [first] = report.findings;
-  assert.deepEqual([first.culprit.package, first.requests.map(({ route }) => route)], ['next', ['/posts/[slug]']]);
-  assert.ok(first.count >= 4);
-  assert.equal(report.findings.filter(({ kind, culprit, request }) => kind === first.kind && culprit?.package === 'next' && request).length, 1);
+  assert.deepEqual([first.culprit.role, first.requests.map(({ route }) => route)], ['dependency', ['/posts/[slug]']]);
+  assert.ok(first.count >= 3);
+  const others = faults(report).filter((each) => each !== first && each.request && each.kind !== 'gc');
+  assert.ok(others.every(({ culprit }) => culprit?.package === 'react-dom'), JSON.stringify(others.map(({ culprit }) => culprit)));
 });

@@ -385,6 +385,10 @@ static const char *advise_generally(const struct ls_cause *cause) {
         (cause->loop->sample_hz || cause->loop->measures & LS_MEASURES_HOT))
         return "There is more work than one thread can do. Add processes or shed load; the flame "
                "graph in `loopscope report --html FILE` shows where the time goes.";
+    if (kind == LS_KIND_SUSPENDED && cause->suspended_ns < cause->duration_ns / 2)
+        return "Its own work was under the threshold, but near it: a lower --threshold names the "
+               "code. "
+               "For the rest, look for a CPU limit or an overloaded host.";
     if (cause->loop->source != LS_SOURCE_NODE && general[kind].native)
         return general[kind].native;
     return general[kind].usual;

@@ -50,6 +50,14 @@ static inline bool ls_cause_is_note(const struct ls_cause *cause) {
     return cause->class.standing != LS_STANDING_FAULT;
 }
 
+/* Whether a package's promises were one long microtask or a chain of them is the package's affair,
+ * and varies from one call to the next. This gives one kind for both. */
+static inline enum ls_kind ls_kind_to_group_by(enum ls_kind kind, const struct ls_site *culprit) {
+    bool is_packages = culprit && (culprit->role == LS_ROLE_DEPENDENCY ||
+                                   ls_frame_is_awaiter(culprit->frame.kind));
+    return is_packages && kind == LS_KIND_MICROTASK_STARVATION ? LS_KIND_BLOCKED_CALLBACK : kind;
+}
+
 /* Without a site if no code can be blamed. */
 struct ls_named_site ls_cause_culprit(const struct ls_cause *cause);
 

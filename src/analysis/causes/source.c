@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/fingerprint.h"
+#include "core/script-role.h"
 #include "core/user-file.h"
 
 enum { MOST_CHARACTERS = 120, BEFORE_COLUMN = 24 };
@@ -100,6 +101,8 @@ bool ls_source_read(const struct ls_frame *frame, uid_t owner, uint64_t started_
                     struct ls_source_line *line) {
     line->text[0] = '\0';
     line->withheld = "";
+    if (frame->line && *frame->file && *frame->file != '/' && !ls_script_is_nodes(frame->file))
+        line->withheld = "the script's name is not a file's path";
     if (!frame->line || *frame->file != '/')
         return false;
     char *text = NULL;

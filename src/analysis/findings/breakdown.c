@@ -59,7 +59,7 @@ static int find_inside(const struct ls_trace *trace, size_t culprit) {
 
 static int find_frame(enum ls_aspect aspect, const struct ls_trace *trace, size_t culprit) {
     if (aspect == LS_ASPECT_LINES)
-        return (int)culprit;
+        return trace->sites[culprit]->frame.line ? (int)culprit : LS_NO_FRAME;
     return aspect == LS_ASPECT_INSIDE
                ? find_inside(trace, culprit)
                : ls_trace_caller(trace, culprit, ls_trace_name(trace, culprit));

@@ -9,12 +9,14 @@
 
 struct entry {
     struct ls_finding finding;
+    bool is_aside;
     UT_hash_handle hh;
 };
 
 /* That a finding was seen in a loop. */
 struct sighting {
     const void *key[2];
+    struct ls_trend trend;
     UT_hash_handle hh;
 };
 
@@ -33,7 +35,7 @@ static void find_key(const struct collection *collection, const struct ls_judged
     const struct ls_site *site = judged->culprit.site;
     memset(key, 0, sizeof(*key));
     key->loop = collection->grouping == LS_BY_LOOP ? judged->loop : NULL;
-    key->kind = class->kind;
+    key->kind = key->loop ? class->kind : ls_kind_to_group_by(class->kind, site);
     key->standing = class->standing;
     if (site && site->role == LS_ROLE_DEPENDENCY && *site->family) {
         key->package = site->family;
@@ -50,18 +52,31 @@ static void find_key(const struct collection *collection, const struct ls_judged
     key->phase = by_phase ? class->phase : LS_NO_PHASE;
 }
 
-static void count_loop(struct collection *collection, struct ls_finding *finding,
-                       const struct ls_loop_row *loop) {
-    const void *key[] = {finding, loop};
-    struct sighting *sighting = NULL;
-    if (loop == finding->loop)
-        return;
+/* Each process has a leak of its own, so a trend is one loop's. */
+static void add_sighting(struct collection *collection, struct ls_finding *finding,
+                         const struct ls_judged *judged) {
+    const void *key[] = {finding, judged->loop};
+    struct sighting *sighting;
     HASH_FIND(hh, collection->sightings, key, sizeof(key), sighting);
-    if (sighting || !(sighting = ls_scope_alloc(collection->scope, sizeof(*sighting))))
-        return;
-    memcpy(sighting->key, key, sizeof(key));
-    HASH_ADD(hh, collection->sightings, key, sizeof(key), sighting);
-    finding->loops++;
+    if (!sighting) {
+        if (!(sighting = ls_scope_alloc(collection->scope, sizeof(*sighting))))
+            return;
+        memcpy(sighting->key, key, sizeof(key));
+        HASH_ADD(hh, collection->sightings, key, sizeof(key), sighting);
+        finding->loops++;
+    }
+    if (judged->class.standing == LS_STANDING_FAULT && judged->class.ended && judged->row.stall.id)
+        ls_trend_add(&sighting->trend, judged->work->start_ns, judged->class.own_ns);
+}
+
+static void find_growth(struct collection *collection) {
+    for (const struct sighting *each = collection->sightings; each; each = each->hh.next) {
+        struct ls_finding *finding = (struct ls_finding *)each->key[0];
+        struct ls_growth growth = ls_trend_growth(&each->trend);
+        if (growth.to_ns - growth.from_ns > finding->growth.to_ns - finding->growth.from_ns)
+            finding->growth = growth;
+    }
+    HASH_CLEAR(hh, collection->sightings);
 }
 
 /* A cause that was for one route counts wholly for it, though a few samples may not have known. One
@@ -94,7 +109,7 @@ static struct ls_finding *add(struct collection *collection, const struct ls_jud
         HASH_ADD(hh, collection->entries, finding.key, sizeof(key), entry);
     }
     struct ls_finding *finding = &entry->finding;
-    count_loop(collection, finding, judged->loop);
+    add_sighting(collection, finding, judged);
     finding->toll.count++;
     finding->toll.total_ns += class->length_ns;
     finding->toll.own_total_ns += class->own_ns;
@@ -110,8 +125,7 @@ static struct ls_finding *add(struct collection *collection, const struct ls_jud
     }
     ls_stack_times_add(collection->scope, &finding->times, judged);
     add_routes(collection->scope, &finding->routes, judged);
-    if (class->standing == LS_STANDING_FAULT && class->ended && judged->row.stall.id)
-        ls_trend_add(&finding->trend, ls_minus(start_ns, judged->loop->start_ns), class->own_ns);
+    finding->is_late |= !judged->row.stall.early;
     return finding;
 }
 
@@ -179,10 +193,23 @@ static void add_saturation(const struct ls_loop_row *loop, uint64_t start_ns, ui
         add(collection, &judged);
 }
 
+/* `npm start` may compile for seconds before its server starts. That is a stall, but no user
+ * waited. */
+static void set_builds_aside(struct entry *entries) {
+    bool has_server = false;
+    for (const struct entry *entry = entries; entry; entry = entry->hh.next)
+        has_server |=
+            entry->finding.routes.index && entry->finding.key.standing == LS_STANDING_FAULT;
+    for (struct entry *entry = entries; entry; entry = entry->hh.next)
+        entry->is_aside = has_server && !entry->finding.is_late && !entry->finding.unfinished;
+}
+
 static int compare_entries(const struct entry *left, const struct entry *right) {
     const struct ls_finding *a = &left->finding, *b = &right->finding;
     if (a->key.standing != b->key.standing)
         return LS_COMPARE(a->key.standing, b->key.standing);
+    if (left->is_aside != right->is_aside)
+        return LS_COMPARE(left->is_aside, right->is_aside);
     return LS_COMPARE(b->toll.total_ns, a->toll.total_ns);
 }
 
@@ -208,8 +235,9 @@ struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overv
     }
     ls_judged_done(&judged);
     ls_find_saturation(scope, add_saturation, &collection);
+    set_builds_aside(collection.entries);
     HASH_SORT(collection.entries, compare_entries);
-    HASH_CLEAR(hh, collection.sightings);
+    find_growth(&collection);
 
     struct ls_finding *first = NULL, **end = &first;
     for (struct entry *entry = collection.entries; entry; entry = entry->hh.next) {

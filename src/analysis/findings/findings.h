@@ -41,7 +41,8 @@ struct ls_finding {
     uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */
     struct ls_stack_times times;
     struct ls_route_times routes;
-    struct ls_trend trend;
+    struct ls_growth growth; /* In the loop where it is the most. */
+    bool is_late; /* Some cause came after its process had had a client, or had rested. */
 
     /* NULL until ls_finding_diagnose. */
     const struct ls_diagnosis *worst;
@@ -51,9 +52,10 @@ struct ls_finding {
 
 enum ls_grouping { LS_ACROSS_LOOPS, LS_BY_LOOP };
 
-/* Returns the first of a list: faults before notes, then the worst total first. Causes that the
- * scope ignores, or that lack its route, are left out. A stall that reaches over the window's edge
- * counts whole, so the overview's longest lags and phases are raised to it. */
+/* Returns the first of a list: faults before notes, then the worst total first; but where a server
+ * has a fault, those of young processes without clients come after it. Causes that the scope
+ * ignores, or that lack its route, are left out. A stall that reaches over the window's edge counts
+ * whole, so the overview's longest lags and phases are raised to it. */
 struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview,
                                enum ls_grouping grouping);
 

@@ -6,14 +6,11 @@
 /* Less than half as long again is not what a user would go looking for a leak over. */
 #define LEAST_RATIO 1.5
 
-/* Welford's method: sums of squares of days in nanoseconds would cancel to nothing. */
-void ls_trend_add(struct ls_trend *trend, uint64_t age_ns, uint64_t own_ns) {
-    double time = (double)age_ns, length = (double)own_ns;
-    if (time >= trend->last_ns) {
-        trend->last_ns = time;
-        trend->last_own_ns = own_ns;
-    }
-    if (++trend->count == 1 || time < trend->first_ns) {
+/* Welford's method: sums of squares of nanoseconds since 1970 would cancel to nothing. */
+void ls_trend_add(struct ls_trend *trend, uint64_t start_ns, uint64_t own_ns) {
+    double time = trend->last_ns = (double)start_ns, length = (double)own_ns;
+    trend->last_own_ns = own_ns;
+    if (++trend->count == 1) {
         trend->first_ns = time;
         trend->first_own_ns = own_ns;
     }

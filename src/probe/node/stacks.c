@@ -39,7 +39,7 @@ static LS_THREAD_LOCAL struct ls_stacks *current;
 /* Used under the watchdog's lock. */
 static struct ls_walk walk_start;
 static struct ls_stack_copy stack_copy;
-static struct ls_target_cache cache;
+static struct ls_surroundings scratch;
 
 static struct ls_moment moment_of(const struct ls_stacks *stacks) {
     struct ls_moment moment = ls_timeline_moment(stacks->sampler->timeline);
@@ -76,12 +76,13 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     stacks->answered = moment_of(stacks);
     stacks->at_answer = effort_of(stacks);
     int saved_errno = errno;
-    ls_trace_take(&stacks->node, &stacks->answer);
+    /* Only a regular expression serves an interrupt without leaving through an exit frame. */
+    ls_trace_take(&stacks->node, !ls_outside_may_be_in_call(isolate), &stacks->answer);
     /* Only now, since V8 may have collected garbage to make room for the trace. */
     struct ls_walk *walk =
         ls_outside_start_in_call(isolate, &stacks->answer_walk) ? &stacks->answer_walk : NULL;
     stacks->served_in = walk && ls_v8.major >= UNCHECKED_LOOPS_V8 ? ls_walk_innermost(walk) : 0;
-    ls_surroundings_read(stacks->queues, walk, &stacks->answer_cache, &stacks->answer,
+    ls_surroundings_read(stacks->queues, walk, &stacks->answer_scratch, &stacks->answer,
                          &stacks->answer_request);
     errno = saved_errno;
     stacks->answer_cost_ns = ls_monotonic_ns() - stacks->answered.time_ns;
@@ -230,7 +231,7 @@ static bool read_rough(struct ls_stacks *stacks, struct ls_moment moment, uint64
     walk = walk_start;
     ls_outside_read(&walk_start, &stack);
     size_t size = stack.frames.size, count = stack.frames.count;
-    ls_surroundings_read(stacks->queues, &walk, &cache, &stack, &request);
+    ls_surroundings_read(stacks->queues, &walk, &scratch, &stack, &request);
     if (gc_before % 2 || ls_queues_gc_count(stacks->queues) != gc_before)
         return false;
     /* The stack is a copy, but its surroundings are as they are now. */

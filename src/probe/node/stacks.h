@@ -51,8 +51,8 @@ struct ls_stacks {
     struct ls_sent_scripts scripts;
     struct ls_js_stack answer;
     struct ls_request_facts answer_request;
-    struct ls_walk answer_walk; /* These two are too large for the loop's stack. */
-    struct ls_target_cache answer_cache;
+    struct ls_walk answer_walk; /* Too large for the loop's stack. */
+    struct ls_surroundings answer_scratch;
 };
 
 /* Its data is a `struct ls_stacks`. */

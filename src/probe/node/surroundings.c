@@ -31,24 +31,23 @@ static bool add_awaiter(void *context, const struct ls_awaiter *awaiter) {
 }
 
 void ls_surroundings_read(const struct ls_queues *queues, struct ls_walk *walk,
-                          struct ls_target_cache *cache, struct ls_js_stack *stack,
+                          struct ls_surroundings *scratch, struct ls_js_stack *stack,
                           struct ls_request_facts *request) {
     request->id = 0;
-    if (!ls_outside.exit_field)
+    if (!ls_outside.exit_field || ls_v8.major > LS_NEWEST_V8)
         return;
-    struct ls_heap heap = ls_outside_cached_heap(cache);
+    struct ls_heap heap = ls_outside_cached_heap(&scratch->cache);
     ls_tagged scopes[MOST_SCOPES];
-    size_t scope_count = walk ? ls_walk_scopes(walk, scopes, MOST_SCOPES) : 0;
-    ls_request_read_current(queues->requests, &heap, scopes, scope_count, request);
-    if (stack->has_application || ls_v8.major > LS_NEWEST_V8)
-        return;
     bool in_job = LS_LOAD(queues->phases->timeline.ledger.queue) == LS_QUEUE_MICROTASK;
-    ls_awaiters_find(&heap, &(struct ls_awaiter_search){
-                                .job = in_job ? ls_outside_job(&heap, queues->isolate) : 0,
-                                .queue = (uintptr_t)LS_LOAD(queues->microtasks),
-                                .scopes = scopes,
-                                .scope_count = scope_count,
-                                .visit = add_awaiter,
-                                .context = &(struct gathering){&heap, stack},
-                            });
+    bool needs_job =
+        !stack->has_application || LS_LOAD(LS_LOAD(queues->requests->memory)->counts.started);
+    const struct ls_running_job running = {
+        .job = in_job && needs_job ? ls_outside_job(&heap, queues->isolate) : 0,
+        .queue = (uintptr_t)LS_LOAD(queues->microtasks),
+        .scopes = scopes,
+        .scope_count = walk ? ls_walk_scopes(walk, scopes, MOST_SCOPES) : 0,
+    };
+    ls_request_read_current(queues->requests, &heap, &running, &scratch->list, request);
+    if (!stack->has_application)
+        ls_awaiters_find(&heap, &running, add_awaiter, &(struct gathering){&heap, stack});
 }

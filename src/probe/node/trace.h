@@ -6,6 +6,6 @@
 #include "probe/node/api.h"
 #include "probe/node/js-stack.h"
 
-void ls_trace_take(const struct ls_environment *node, struct ls_js_stack *stack);
+void ls_trace_take(const struct ls_environment *node, bool in_regexp, struct ls_js_stack *stack);
 
 #endif

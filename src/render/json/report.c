@@ -67,7 +67,7 @@ static json_t *growth_json(struct ls_growth growth) {
 
 static json_t *finding_json(const struct ls_finding *finding) {
     json_t *object = json_object();
-    ls_put(object, "kind", json_string(ls_kinds[finding->key.kind].name));
+    ls_put(object, "kind", json_string(ls_kinds[finding->worst->cause.class.kind].name));
     ls_put(object, "count", ls_json_count(finding->toll.count));
     ls_put(object, "unfinished", ls_json_count(finding->unfinished));
     ls_put(object, "total_ms", ls_json_ms((double)finding->toll.total_ns));
@@ -84,7 +84,7 @@ static json_t *finding_json(const struct ls_finding *finding) {
         ls_put(object, keys[aspect],
                portions_json(&finding->breakdown->aspects[aspect], finding->toll.total_ns));
     ls_put(object, "requests", routes_json(&finding->routes, (double)finding->toll.total_ns, true));
-    ls_put(object, "growth", growth_json(ls_trend_growth(&finding->trend)));
+    ls_put(object, "growth", growth_json(finding->growth));
     return object;
 }
 

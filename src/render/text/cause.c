@@ -249,10 +249,11 @@ static void print_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *
     print_requests(out, &diagnosis->cause, finding, indent + 2);
     print_pool_jobs(out, diagnosis, indent);
     ls_paragraph(out, LS_PLAIN, indent, "%s", diagnosis->explanation);
-    struct ls_growth growth = finding ? ls_trend_growth(&finding->trend) : (struct ls_growth){0};
+    struct ls_growth growth = finding ? finding->growth : (struct ls_growth){0};
     if (growth.to_ns)
         ls_paragraph(out, LS_WARNING, indent,
-                     "It grows as the process ages: from %s at first to %s at last.",
+                     "It grows as the process ages: from %s at first to %s at last. Look for a "
+                     "list, a cache or a set of listeners that is never emptied.",
                      ls_show_ns((double)growth.from_ns).text,
                      ls_show_ns((double)growth.to_ns).text);
     ls_paragraph(out, LS_PLAIN, indent, "%s", diagnosis->advice);
