@@ -46,6 +46,7 @@ static const struct {
     {AT(object_type), {"type_JSObject__JS_OBJECT_TYPE"}},
     {AT(array_type), {"type_JSArray__JS_ARRAY_TYPE"}},
     {AT(map_type), {"type_JSMap__JS_MAP_TYPE"}},
+    {AT(regexp_type), {"type_JSRegExp__JS_REG_EXP_TYPE"}},
     {AT(bytecode_type), {"type_BytecodeArray__BYTECODE_ARRAY_TYPE"}},
     {AT(code_type), {"type_Code__CODE_TYPE"}},
     {AT(bytecode_data), {"class_BytecodeArray__data__uintptr_t"}},

@@ -17,7 +17,7 @@ struct ls_heap {
     struct ls_target target;
     int tagged_size, function_type, shared_type, scope_type, script_type, debug_info_type;
     int cell_type, feedback_type;
-    int object_type, array_type, map_type, bytecode_type, code_type;
+    int object_type, array_type, map_type, regexp_type, bytecode_type, code_type;
     int fulfil_job_type, reject_job_type, thenable_job_type, callable_job_type;
     int promise_type, reaction_type, capability_type;
     int async_function_type, async_generator_type, generator_request_type;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/hash.h"
+#include "v8/object.h"
 
 /* In words from the frame pointer. */
 enum {
@@ -148,6 +149,18 @@ size_t ls_walk_scopes(struct ls_walk *walk, ls_tagged *scopes, size_t most) {
         frame = caller_of(walk, frame);
     }
     return count;
+}
+
+/* When an interrupt is asked for, a regular expression leaves its generated code and is run again
+ * through the runtime. That call's arguments are the expression, its subject, an index and one
+ * more, and the last comes first. */
+bool ls_walk_is_in_regexp(struct ls_walk *walk) {
+    enum { INDEX = FIRST_ARGUMENT_SLOT + 1, SUBJECT, EXPRESSION };
+    return slot(walk, walk->frame, CONTEXT_OR_TYPE_SLOT) == RUNTIME_EXIT_FRAME &&
+           !(slot(walk, walk->frame, INDEX) & 1) &&
+           ls_v8_read(walk->heap, slot(walk, walk->frame, EXPRESSION)).type ==
+               walk->heap->regexp_type &&
+           ls_heap_string_length(walk->heap, slot(walk, walk->frame, SUBJECT));
 }
 
 bool ls_walk_refresh(struct ls_walk *walk) {

@@ -33,6 +33,9 @@ ls_tagged ls_walk_innermost(struct ls_walk *walk);
 /* Gives the contexts of up to `most` of the innermost frames, and returns how many. */
 size_t ls_walk_scopes(struct ls_walk *walk, ls_tagged *scopes, size_t most);
 
+/* Whether the start is the exit frame of a call that runs a regular expression. */
+bool ls_walk_is_in_regexp(struct ls_walk *walk);
+
 /* Whether the start is the exit frame of a call to C++, and if so which function made the call. */
 bool ls_walk_exit_caller(struct ls_walk *walk, struct ls_heap_function *caller);
 

@@ -17,6 +17,7 @@ struct inquiry {
     uint32_t carried;              /* 0 if there is none to be trusted. */
     struct ls_request_entry entry; /* Of that. */
     unsigned wrappers_left;
+    ls_tagged witness; /* The last scope that settled the matter. */
 
     /* What the scope in hand holds. */
     bool has_carried, has_several;
@@ -73,19 +74,25 @@ static bool consider_variables(void *context, const ls_tagged *values, size_t co
            (inquiry->carried ? inquiry->other : inquiry->other_parts == HAS_BOTH);
 }
 
-static bool consider_scopes(struct inquiry *inquiry, const struct ls_running_job *running) {
+/* From the frame `from` outwards. Returns the number of the next after the one that settles it, or
+ * 0. */
+static size_t consider_scopes(struct inquiry *inquiry, const struct ls_running_job *running,
+                              size_t from) {
     struct ls_variables scope;
-    for (size_t i = 0; i < running->scope_count; i++) {
+    for (size_t i = from; i < running->scope_count; i++) {
         ls_tagged context = running->scopes[i];
         for (int depth = 0;
              depth < MOST_OUTER_SCOPES && ls_variables_read(inquiry->table.heap, context, &scope) &&
              scope.is_local;
              depth++, context = scope.outer) {
-            if (consider_variables(inquiry, scope.values, scope.count))
-                return true;
+            if (context != inquiry->witness &&
+                consider_variables(inquiry, scope.values, scope.count)) {
+                inquiry->witness = context;
+                return i + 1;
+            }
         }
     }
-    return false;
+    return 0;
 }
 
 /* With async context frames, Node also hands the value on to timers and sockets. A pooled
@@ -102,17 +109,26 @@ static uint32_t carried_id(const struct ls_requests *requests, const struct ls_h
     return in_job || (LS_LOAD(memory->entries) && LS_LOAD(memory->entered) == id) ? id : 0;
 }
 
+/* A request may start an interval for good, and the closure of that holds it. But if a timer's
+ * callback has passed the request on to other functions, as middleware does, then it is working on
+ * it. */
+static bool is_held_twice(struct inquiry *inquiry, const struct ls_running_job *running) {
+    size_t next = consider_scopes(inquiry, running, 0);
+    uint32_t first = inquiry->other;
+    return next && consider_scopes(inquiry, running, next) && inquiry->other == first;
+}
+
 /* When one request releases a lock and calls the next in line, that one's code has the first's id,
  * but holds its own request: then neither is believed. After express.static has looked for a file,
- * the handlers run in its callback and have no id, but they hold their request. A timer's callback
- * is not believed in that way, since a request may have started it for good. */
+ * the handlers run in its callback and have no id, but they hold their request. */
 static uint32_t decide(struct inquiry *inquiry, const struct ls_running_job *running,
                        bool in_timer) {
     if (inquiry->carried)
-        return !consider_scopes(inquiry, running) || inquiry->has_carried ? inquiry->carried : 0;
-    bool is_held = !in_timer && (consider_scopes(inquiry, running) ||
-                                 ls_awaiters_find_arguments(inquiry->table.heap, running,
-                                                            consider_variables, inquiry));
+        return !consider_scopes(inquiry, running, 0) || inquiry->has_carried ? inquiry->carried : 0;
+    bool is_held = in_timer ? is_held_twice(inquiry, running)
+                            : consider_scopes(inquiry, running, 0) ||
+                                  ls_awaiters_find_arguments(inquiry->table.heap, running,
+                                                             consider_variables, inquiry);
     return is_held && !inquiry->has_several &&
                    ls_request_table_find(&inquiry->table, inquiry->other, &inquiry->entry)
                ? inquiry->other

@@ -76,11 +76,11 @@ static void answer(void *isolate, void *data LS_UNUSED) {
     stacks->answered = moment_of(stacks);
     stacks->at_answer = effort_of(stacks);
     int saved_errno = errno;
-    /* Only a regular expression serves an interrupt without leaving through an exit frame. */
-    ls_trace_take(&stacks->node, !ls_outside_may_be_in_call(isolate), &stacks->answer);
-    /* Only now, since V8 may have collected garbage to make room for the trace. */
-    struct ls_walk *walk =
-        ls_outside_start_in_call(isolate, &stacks->answer_walk) ? &stacks->answer_walk : NULL;
+    struct ls_walk *walk = &stacks->answer_walk;
+    bool in_regexp = ls_outside_start_in_call(isolate, walk) && ls_walk_is_in_regexp(walk);
+    ls_trace_take(&stacks->node, in_regexp, &stacks->answer);
+    /* Again, since V8 may have collected garbage to make room for the trace. */
+    walk = ls_outside_start_in_call(isolate, walk) ? walk : NULL;
     stacks->served_in = walk && ls_v8.major >= UNCHECKED_LOOPS_V8 ? ls_walk_innermost(walk) : 0;
     ls_surroundings_read(stacks->queues, walk, &stacks->answer_scratch, &stacks->answer,
                          &stacks->answer_request);
@@ -219,8 +219,11 @@ static bool collect_answer(struct ls_stacks *stacks, bool may_retry) {
     return false;
 }
 
+/* The upper half of a step changes when an interrupt is answered, though the tick may be the same.
+ */
 static bool is_same_step(struct ls_moment a, struct ls_moment b) {
-    return a.stretch_ns == b.stretch_ns && a.step == b.step && a.queue == b.queue;
+    return a.stretch_ns == b.stretch_ns && (uint32_t)a.step == (uint32_t)b.step &&
+           a.queue == b.queue;
 }
 
 /* Decodes `walk_start`, which was copied after `moment`, while the GC count was `gc_before`. */
