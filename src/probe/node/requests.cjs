@@ -45,6 +45,7 @@ module.exports = (probe, frameworks, carrier) => {
   if (!getBuiltinModule) return void probe.follow();
   const { enter: enterNatively, ask, enterTick, leaveTick, enterJob, leaveJob } = probe;
   const { getContinuationPreservedEmbedderData: getData, setContinuationPreservedEmbedderData: setData } = probe.extras;
+  const hasAccessors = getData !== undefined; // From V8 12.
   const { apply } = Reflect, { get, set } = WeakMap.prototype;
 
   /**
@@ -157,7 +158,7 @@ module.exports = (probe, frameworks, carrier) => {
   };
 
   // The same for React, which goes on in queueMicrotask(). From V8 12 that carries the id itself.
-  if (!getData) {
+  if (!hasAccessors) {
     const original = queueMicrotask;
     globalThis.queueMicrotask = function queueMicrotask(callback) {
       if (shared[STARTED] === 0 || typeof callback !== 'function') return original(callback);
@@ -170,7 +171,7 @@ module.exports = (probe, frameworks, carrier) => {
 
   /** Whether Node keeps the carried value with an asynchronous resource, and puts it back. */
   function nodeUsesFrames() {
-    if (!getData) return false;
+    if (!hasAccessors) return false;
     const { AsyncResource } = getBuiltinModule('async_hooks');
     const prior = getData(), marker = new Frame(0, undefined);
     setData(marker);
@@ -195,12 +196,12 @@ module.exports = (probe, frameworks, carrier) => {
     try {
       const { AsyncLocalStorage } = getBuiltinModule('async_hooks');
       const usesFrames = nodeUsesFrames();
-      ownsData = !getData || (!usesFrames && '_enable' in AsyncLocalStorage.prototype);
+      ownsData = !hasAccessors || (!usesFrames && '_enable' in AsyncLocalStorage.prototype);
       works = ownsData || (usesFrames && framesWork(AsyncLocalStorage));
     } catch {}
     probe.begin(ownsData, works);
     carrier.wantsPlain = ownsData;
-    if (works) carry = !ownsData ? enterFrame : getData ? enterBare : enterNatively;
+    if (works) carry = !ownsData ? enterFrame : hasAccessors ? enterBare : enterNatively;
     carry(id);
   };
 
@@ -260,7 +261,7 @@ module.exports = (probe, frameworks, carrier) => {
       return true;
     } finally {
       // A tracer leaves a copy of the frame behind.
-      if (getData && getData() !== prior) setData(prior);
+      if (hasAccessors && getData() !== prior) setData(prior);
     }
   }
 
