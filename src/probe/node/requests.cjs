@@ -106,6 +106,9 @@ module.exports = (probe, frameworks, carrier) => {
       setData(undefined);
       outer.enterWith(1);
       NodesFrame = getData().constructor;
+      // The first use of a store makes Node 24 swap that class's prototype. If ticks have run by then, V8
+      // leaves the new one a dictionary, and every tick costs double. Listing an heir's keys ends that.
+      for (const key in Object.create(Object.getPrototypeOf(NodesFrame))) void key;
       enterFrame(1);
       const frame = getData(), snapshot = AsyncLocalStorage.snapshot();
       const seen = [outer.getStore(), inner.getStore(), inner.run(2, () => outer.getStore() + inner.getStore())];
