@@ -35,7 +35,8 @@ static void find_key(const struct collection *collection, const struct ls_judged
     const struct ls_site *site = judged->culprit.site;
     memset(key, 0, sizeof(*key));
     key->loop = collection->grouping == LS_BY_LOOP ? judged->loop : NULL;
-    key->kind = key->loop ? class->kind : ls_kind_to_group_by(class->kind, site);
+    key->kind =
+        collection->grouping == LS_BY_LOOP ? class->kind : ls_kind_to_group_by(class->kind, site);
     key->standing = class->standing;
     if (site && site->role == LS_ROLE_DEPENDENCY && *site->family) {
         key->package = site->family;
@@ -55,7 +56,10 @@ static void find_key(const struct collection *collection, const struct ls_judged
 /* Each process has a leak of its own, so a trend is one loop's. */
 static void add_sighting(struct collection *collection, struct ls_finding *finding,
                          const struct ls_judged *judged) {
-    const void *key[] = {finding, judged->loop};
+    const void *key[2];
+    memset(key, 0, sizeof(key));
+    key[0] = finding;
+    key[1] = judged->loop;
     struct sighting *sighting;
     HASH_FIND(hh, collection->sightings, key, sizeof(key), sighting);
     if (!sighting) {

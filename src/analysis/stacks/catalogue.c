@@ -139,7 +139,7 @@ const struct ls_route *ls_catalogue_route(struct ls_scope *scope, const char *na
     HASH_FIND(hh, scope->catalogue->routes, name, length, route);
     if (!route && (route = ls_scope_alloc(scope, sizeof(*route) + length + method_length + 2))) {
         char *text = (char *)(route + 1);
-        route->name = memcpy(text, name, length);
+        route->name = memcpy(text, name, length + 1);
         route->method = memcpy(text + length + 1, name, method_length);
         route->path = text + LS_MIN(method_length + 1, length);
         HASH_ADD_KEYPTR(hh, scope->catalogue->routes, route->name, length, route);
