@@ -5,6 +5,7 @@
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define VOWELS "aeiouyAEIOU"
 #define DIGITS "0123456789"
 #define HEX DIGITS "abcdef"
 
@@ -38,20 +39,22 @@ static bool is_version(const char *segment, size_t size) {
 static bool is_word(const char *word, size_t size) {
     size_t consonants = 0;
     for (size_t i = 0; i < size && consonants <= MOST_CONSONANTS; i++)
-        consonants = strchr("aeiouyAEIOU", word[i]) ? 0 : consonants + 1;
+        consonants = strchr(VOWELS, word[i]) ? 0 : consonants + 1;
     return size <= LONGEST_WORD && consonants <= MOST_CONSONANTS &&
            (size < SHORTEST_HASH || strspn(word, HEX) < size);
 }
 
 /* Words in lower case, joined as in order-items, robots.txt or getById. A token in mixed case has
- * capitals side by side, or many of them. */
+ * capitals side by side, or many of them, or more than the one part without a vowel that toCsv has.
+ */
 static bool is_words(const char *segment, size_t size) {
-    size_t humps = 0;
+    size_t humps = 0, without_vowel = 0;
     for (const char *at = segment; at < segment + size;) {
         at += strspn(at, "-_.");
         size_t capital = *at && strchr(UPPER, *at), length = capital + strspn(at + capital, LOWER);
         humps += capital;
-        if (length == capital || humps > MOST_HUMPS || !is_word(at, length))
+        without_vowel += capital && strcspn(at, VOWELS) >= length;
+        if (length == capital || humps > MOST_HUMPS || without_vowel > 1 || !is_word(at, length))
             return false;
         at += length;
     }

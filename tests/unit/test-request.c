@@ -27,6 +27,7 @@ static void a_route_keeps_only_words_and_versions(void **state LS_UNUSED) {
         {"/v1.2/robots.txt", "/v1.2/robots.txt"},
         {"/v123456/feedback/", "/:id/feedback"},
         {"/trpc/user.getById", "/trpc/user.getById"},
+        {"/report/toCsv", "/report/toCsv"},
         {"/_next/static/chunks/a.js", "/_next/static/chunks"},
         {"/u/3f2504e0-4f89-11d3-9a0c-0305e82c3301", "/u/:id"},
         {"/u/ann@example.org/deadbeefcafe", "/u/:id/:id"},
