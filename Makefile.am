@@ -33,7 +33,8 @@ preload_sources = \
 	src/probe/preload/node-guard.c src/probe/preload/preload.c src/probe/preload/series.c
 node_sources = \
 	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
-	src/probe/node/js-stack.c src/probe/node/outside.c src/probe/node/queues.c \
+	src/probe/node/js-stack.c src/probe/node/late.c src/probe/node/outside.c \
+	src/probe/node/queues.c src/probe/preload/attachment.c \
 	src/probe/node/request-reader.c src/probe/node/request-table.c src/probe/node/requests.c \
 	src/probe/node/surroundings.c \
 	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
@@ -41,7 +42,8 @@ node_sources = \
 target_sources = \
 	src/target/cache.c
 v8_sources = \
-	src/v8/awaiters.c src/v8/heap.c src/v8/inlining.c src/v8/jobs.c src/v8/values.c src/v8/walk.c
+	src/v8/awaiters.c src/v8/heap.c src/v8/inlining.c src/v8/jobs.c src/v8/positions.c \
+	src/v8/values.c src/v8/walk.c
 loop_sources = \
 	src/loop/drain.c src/loop/fifo.c src/loop/ids.c src/loop/io.c src/loop/lanes.c \
 	src/loop/loop.c src/loop/phases.c src/loop/post.c src/loop/slab.c src/loop/timers.c
@@ -61,12 +63,20 @@ noinst_LIBRARIES = libapp.a
 libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(target_sources) \
 	$(loop_sources) \
 	src/core/fingerprint.c src/core/format.c src/core/number.c src/core/size.c \
-	src/core/user-file.c
+	src/core/maps.c src/core/user-file.c src/target/image.c src/v8/code.c src/v8/isolate.c src/v8/stopped.c \
+	src/probe/node/js-stack.c src/probe/node/scripts.c
 
 libapp_a_SOURCES += $(launch_sources)
 launch_sources = \
 	src/launch/child.c src/launch/environment.c src/launch/files.c src/launch/private-spool.c \
 	src/launch/probes.c src/launch/program.c src/launch/tree.c src/launch/witness.c
+
+libapp_a_SOURCES += $(attach_sources)
+attach_sources = \
+	src/attach/glimpse.c src/attach/hold.c src/attach/inject.c src/attach/loops.c \
+	src/attach/names.c \
+	src/attach/observer.c src/attach/proc.c src/attach/settings.c src/attach/stretch.c \
+	src/attach/subject.c src/attach/tether.c src/attach/watcher.c
 
 libapp_a_SOURCES += $(collector_sources)
 collector_sources = \
@@ -82,7 +92,8 @@ symbols_sources = \
 	src/symbols/native/address-space.c src/symbols/native/debug-info.c \
 	src/symbols/native/demangle.c src/symbols/native/elf-file.c \
 	src/symbols/native/frame-pointer.c src/symbols/native/module.c src/symbols/native/native.c \
-	src/symbols/native/node-names.c src/symbols/native/symbol-table.c \
+	src/symbols/native/node-names.c src/symbols/native/phase.c \
+	src/symbols/native/symbol-table.c \
 	src/symbols/native/unwind.c src/symbols/raw-frames.c src/symbols/script/functions.c \
 	src/symbols/script/lexer.c src/symbols/script/names.c src/symbols/script/outline.c \
 	src/symbols/script/scripts.c src/symbols/script/stack.c src/symbols/script/version.c \
@@ -114,7 +125,8 @@ analysis_sources = \
 	src/analysis/causes/diagnosis.c src/analysis/causes/explain.c src/analysis/causes/judge.c \
 	src/analysis/causes/related.c src/analysis/causes/request.c \
 	src/analysis/causes/source.c src/analysis/causes/split.c \
-	src/analysis/check.c src/analysis/diff.c src/analysis/findings/breakdown.c \
+	src/analysis/check.c src/analysis/diff.c src/analysis/dump.c \
+	src/analysis/findings/breakdown.c \
 	src/analysis/findings/deaths.c src/analysis/findings/findings.c \
 	src/analysis/findings/saturation.c src/analysis/findings/trend.c src/analysis/listing.c \
 	src/analysis/phrase.c src/analysis/profile/flame.c src/analysis/profile/hot.c \
@@ -125,9 +137,11 @@ analysis_sources = \
 libapp_a_SOURCES += $(render_sources)
 render_sources = \
 	src/render/json/cause.c src/render/json/charts.c src/render/json/documents.c \
-	src/render/json/lists.c src/render/json/report.c src/render/json/stalls.c \
+	src/render/json/dump.c src/render/json/lists.c \
+	src/render/json/report.c src/render/json/stalls.c \
 	src/render/json/stress.c src/render/json/values.c src/render/text/cause.c \
-	src/render/text/check.c src/render/text/diff.c src/render/text/histogram.c \
+	src/render/text/check.c src/render/text/diff.c src/render/text/dump.c \
+	src/render/text/histogram.c \
 	src/render/text/hot.c src/render/text/list.c src/render/text/parts.c src/render/text/report.c \
 	src/render/text/stalls.c src/render/text/stress.c src/render/text/table.c \
 	src/render/text/terminal.c src/render/text/top.c
@@ -159,12 +173,15 @@ daemon_sources = \
 
 libapp_a_SOURCES += $(session_sources)
 session_sources = \
+	src/session/attach.c src/session/choice.c src/session/dump.c src/session/progress.c \
 	src/session/record.c src/session/session.c
 
 libapp_a_SOURCES += $(cli_sources)
 cli_sources = \
-	src/cli/check.c src/cli/daemon.c src/cli/diff.c src/cli/exec.c src/cli/export.c \
-	src/cli/hist.c src/cli/list.c src/cli/options/command.c src/cli/options/suggest.c \
+	src/cli/attach.c src/cli/check.c src/cli/daemon.c src/cli/diff.c src/cli/dump.c \
+	src/cli/exec.c src/cli/export.c \
+	src/cli/hist.c src/cli/list.c src/cli/options/command.c src/cli/options/process.c \
+	src/cli/options/suggest.c \
 	src/cli/reader.c src/cli/report.c src/cli/run.c src/cli/serve.c src/cli/stall.c \
 	src/cli/stress/into.c src/cli/stress/measure.c src/cli/stress/stress.c src/cli/top.c
 

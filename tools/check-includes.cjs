@@ -13,7 +13,7 @@ const ALLOWED = {
   'probe/host': 'target',
   'probe/spool': 'probe/host',
   'probe/ledger': 'target probe/host probe/spool',
-  'probe/sampler': 'probe/host probe/spool probe/ledger',
+  'probe/sampler': 'target probe/host probe/spool probe/ledger',
   'probe/uv': 'probe/host probe/spool probe/ledger',
   'probe/recorder': 'probe/host probe/spool probe/ledger probe/sampler probe/uv',
   'probe/node': 'target v8 probe/host probe/spool probe/sampler probe/uv probe/recorder',
@@ -21,8 +21,9 @@ const ALLOWED = {
   loop: 'probe/recorder',
   stress: 'loop',
   launch: '',
-  symbols: '',
+  symbols: 'target',
   store: '',
+  attach: 'target v8 probe/host probe/spool probe/ledger probe/sampler probe/recorder probe/node launch symbols',
   collector: 'store symbols',
   query: 'store',
   analysis: 'store query',
@@ -30,7 +31,7 @@ const ALLOWED = {
   export: 'store query analysis render',
   http: 'store query analysis render export',
   daemon: 'launch collector store analysis render http',
-  session: 'launch collector store analysis render http',
+  session: 'launch attach collector store analysis render http',
   cli: 'launch store query analysis render export http stress daemon session',
 };
 

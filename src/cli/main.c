@@ -7,12 +7,12 @@
 
 extern const struct ls_command ls_cmd_run, ls_cmd_report, ls_cmd_hist, ls_cmd_list, ls_cmd_stall,
     ls_cmd_top, ls_cmd_diff, ls_cmd_check, ls_cmd_export, ls_cmd_stress, ls_cmd_daemon, ls_cmd_exec,
-    ls_cmd_serve;
+    ls_cmd_serve, ls_cmd_dump, ls_cmd_attach;
 
 static const struct ls_command *const commands[] = {
-    &ls_cmd_run,    &ls_cmd_report, &ls_cmd_hist,  &ls_cmd_list,   &ls_cmd_stall,
-    &ls_cmd_top,    &ls_cmd_diff,   &ls_cmd_check, &ls_cmd_export, &ls_cmd_stress,
-    &ls_cmd_daemon, &ls_cmd_exec,   &ls_cmd_serve,
+    &ls_cmd_run,    &ls_cmd_dump,   &ls_cmd_attach, &ls_cmd_report, &ls_cmd_hist,
+    &ls_cmd_list,   &ls_cmd_stall,  &ls_cmd_top,    &ls_cmd_diff,   &ls_cmd_check,
+    &ls_cmd_export, &ls_cmd_stress, &ls_cmd_daemon, &ls_cmd_exec,   &ls_cmd_serve,
 };
 
 static void print_help(FILE *stream) {

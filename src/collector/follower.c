@@ -108,7 +108,7 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     if (rc < 0)
         return rc;
     follower->traced = identity->traced;
-    follower->start_wall_ns = identity->start_wall_ns;
+    follower->start_wall_ns = header.born_wall_ns ? header.born_wall_ns : identity->start_wall_ns;
     follower->skew_ns = header.clock_skew_ns;
     follower->process = (struct ls_process_name){
         identity->pid, identity->parent_pid, identity->source, identity->thread == LS_THREAD_MAIN};

@@ -11,7 +11,7 @@ struct ls_header {
     struct ls_status status;
     struct ls_ring rings[LS_RING_COUNT];
     int64_t clock_skew_ns;
-    uint64_t suspended_ns;
+    uint64_t suspended_ns, born_wall_ns;
     _Alignas(64) struct ls_activity activity;
     struct ls_metric_summary summaries[LS_METRIC_RECORDED];
 };

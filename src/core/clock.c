@@ -11,9 +11,9 @@ uint64_t ls_clock_ns(clockid_t clock) {
 }
 
 /* The file's first line is "monotonic SECONDS NANOSECONDS". */
-int64_t ls_clock_skew_ns(void) {
+int64_t ls_clock_skew_in(const char *path) {
     char text[128] = "", *rest = text + strlen("monotonic");
-    int fd = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
     ssize_t size = read(fd, text, sizeof(text) - 1);

@@ -21,8 +21,13 @@ static inline uint64_t ls_monotonic_ns(void) {
     return ls_clock_ns(CLOCK_MONOTONIC);
 }
 
-/* What this process's time namespace adds to the host's CLOCK_MONOTONIC; 0 outside one. */
-int64_t ls_clock_skew_ns(void);
+/* What a time namespace adds to the host's CLOCK_MONOTONIC, from a process's `timens_offsets` in
+ * /proc; 0 outside one. */
+int64_t ls_clock_skew_in(const char *path);
+
+static inline int64_t ls_clock_skew_ns(void) {
+    return ls_clock_skew_in("/proc/self/timens_offsets");
+}
 
 /* Since the Unix epoch. */
 static inline uint64_t ls_wall_ns(void) {

@@ -36,6 +36,11 @@ enum ls_measure {
     LS_MEASURES_STACKS = 1 << 8,
     LS_MEASURES_REQUESTS = 1 << 9,
     LS_MEASURES_HOT = 1 << 10, /* Busy time is sampled, and its samples say which were in stalls. */
+    /* The loop is only looked at now and then, from another process. That finds its stalls and its
+     * share of busy time. No iteration is timed, and a stall's counts are lower bounds. */
+    LS_MEASURES_FROM_OUTSIDE = 1 << 11,
+    LS_MEASURES_STALL_PHASES = 1 << 12, /* A stall's samples tell its phase. */
+    LS_MEASURES_DETACHED = 1 << 13,     /* The recording ended, and the loop went on. */
 };
 
 /* The metrics of the phases come first, and have the numbers of `enum ls_phase`. */

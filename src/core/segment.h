@@ -116,6 +116,8 @@ struct ls_segment {
     /* Of the time in the loop's phases, how much the watchdog has seen the thread stopped or
      * waiting for a CPU. */
     uint64_t suspended_ns;
+    /* When the process started, on the wall clock, if that was before its recording did; else 0. */
+    uint64_t born_wall_ns;
     _Alignas(64) struct ls_activity activity;
     struct ls_metric_summary summaries[LS_METRIC_RECORDED];
     struct ls_metric_buckets buckets[LS_METRIC_RECORDED];
@@ -412,7 +414,9 @@ struct ls_raw_frame {
     /* In a frame without a name: a function or a C++ vtable to look up in the sample's maps.
      * In a script frame: 1 plus the position of its SCRIPT record, or 0. */
     uint64_t address;
-    uint32_t line, column; /* From 1, in UTF-16 units, in the script as the engine saw it. */
+    /* From 1, in UTF-16 units, in the script as the engine saw it. With no line, the second is the
+     * offset from the script's start instead, or 0. */
+    uint32_t line, column;
     uint16_t name_size, file_size;
     uint8_t kind;        /* enum ls_frame_kind */
     uint8_t approximate; /* The position is the function's start. */

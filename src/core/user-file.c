@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,6 +68,50 @@ bool ls_file_real_path(int fd, char path[PATH_MAX]) {
     return true;
 }
 
+static struct {
+    int root, program; /* -1 for none. */
+    char root_path[PATH_MAX], program_path[PATH_MAX];
+} entered = {-1, -1, "", ""};
+
+void ls_files_enter(int root, int program, const char *program_path) {
+    struct statx ours = {0}, theirs = {0};
+    statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours);
+    statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs);
+    bool is_ours = ours.stx_ino == theirs.stx_ino && ours.stx_dev_major == theirs.stx_dev_major &&
+                   ours.stx_dev_minor == theirs.stx_dev_minor &&
+                   ours.stx_mnt_id == theirs.stx_mnt_id;
+    entered.root = is_ours ? -1 : root;
+    entered.program = program;
+    snprintf(entered.program_path, sizeof(entered.program_path), "%s", program_path);
+    if (is_ours || !ls_file_real_path(root, entered.root_path) ||
+        strcmp(entered.root_path, "/") == 0)
+        *entered.root_path = '\0';
+}
+
+/* Opens nothing but the path. */
+static int look_up(const char *path, int flags) {
+    struct open_how how = {.flags = (uint64_t)(flags | O_PATH | O_CLOEXEC),
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    if (entered.program >= 0 && strcmp(path, entered.program_path) == 0)
+        return fcntl(entered.program, F_DUPFD_CLOEXEC, 0);
+    return entered.root < 0 ? open(path, (int)how.flags)
+                            : (int)syscall(SYS_openat2, entered.root, path, &how, sizeof(how));
+}
+
+static bool examine(const char *path, struct stat *status) {
+    if (entered.program < 0)
+        return stat(path, status) == 0;
+    int fd = look_up(path, 0);
+    bool found = fd >= 0 && fstat(fd, status) == 0;
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+int ls_folder_open(const char *path) {
+    return look_up(path, O_DIRECTORY);
+}
+
 /* `access` is S_IROTH or S_IXOTH. */
 static bool mode_permits(const struct ls_rights *rights, const struct stat *status, mode_t access) {
     bool as_owner = status->st_mode >> 6 & access, as_member = status->st_mode >> 3 & access,
@@ -84,9 +129,10 @@ static bool can_reach(const struct ls_rights *rights, int fd) {
     if (!ls_file_real_path(fd, path))
         return false;
     struct stat status;
-    for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
+    char *inner = path + LS_MIN(strlen(entered.root_path), strlen(path));
+    for (char *slash; (slash = strrchr(inner, '/')) && slash > inner;) {
         *slash = '\0';
-        if (stat(path, &status) < 0 || !mode_permits(rights, &status, S_IXOTH))
+        if (!examine(inner, &status) || !mode_permits(rights, &status, S_IXOTH))
             return false;
     }
     return true;
@@ -110,7 +156,7 @@ static struct ls_stamp stamp_of(const struct stat *status) {
 
 struct ls_stamp ls_file_stamp(const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!examine(path, &status) || !S_ISREG(status.st_mode))
         return (struct ls_stamp){0};
     return stamp_of(&status);
 }
@@ -121,7 +167,7 @@ bool ls_stamp_equal(const struct ls_stamp *a, const struct ls_stamp *b) {
 
 int ls_file_open(const struct ls_rights *rights, const char *path, struct ls_stamp *stamp) {
     /* Merely opening a device or a FIFO has effects, so look first, then open what was seen. */
-    int handle = open(path, O_PATH | O_CLOEXEC);
+    int handle = look_up(path, 0);
     if (handle < 0)
         return -errno;
     int fd = -EACCES;

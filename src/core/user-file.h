@@ -27,6 +27,14 @@ struct ls_rights {
 void ls_rights_lower(struct ls_rights *rights, uid_t owner, gid_t group);
 void ls_rights_restore(struct ls_rights *rights);
 
+/* From now on, for all threads, every path below is looked up under the directory `root`, as a
+ * process in a container would; no link leads out of it. `program` stands in for the file at
+ * `program_path`, which may have been replaced since. The descriptors stay the caller's. */
+void ls_files_enter(int root, int program, const char *program_path);
+
+/* Opens a directory there, with O_PATH. Returns -1 and sets errno on failure. */
+int ls_folder_open(const char *path);
+
 /* One version of a file. All zero for anything but a regular file. */
 struct ls_stamp {
     uint64_t device, inode, size, modified_ns, changed_ns;

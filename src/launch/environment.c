@@ -138,6 +138,35 @@ int ls_environment_make(const struct ls_probe_settings *settings, char ***out,
     return rc;
 }
 
+int ls_settings_make(const struct ls_probe_settings *settings, char *block, size_t size,
+                     struct ls_error *err) {
+    static const char *const inherited[] = {LS_ENV_THRESHOLD, LS_ENV_SAMPLE_HZ, LS_ENV_WITHOUT,
+                                            LS_ENV_TRACE};
+    size_t extra = count_entries(settings->extra), used = 0;
+    struct builder builder = {.entries = calloc(extra + MOST_OWN_VARIABLES + 1, sizeof(char *))};
+    if (!builder.entries)
+        return ls_fail(err, -ENOMEM, "out of memory");
+    for (size_t i = 0; i < LS_COUNTOF(inherited); i++) {
+        if (getenv(inherited[i]))
+            set(&builder, "%s=%s", inherited[i], getenv(inherited[i]));
+    }
+    for (size_t i = 0; i < extra; i++)
+        set(&builder, "%s", settings->extra[i]);
+    add_settings(&builder, settings);
+
+    int rc = builder.failed ? ls_fail(err, -ENOMEM, "out of memory")
+                            : check_settings(&builder, settings, err);
+    for (char **entry = builder.entries; rc == 0 && *entry; entry++) {
+        if (strlen(*entry) + 2 > size - used)
+            rc = ls_fail(err, -EINVAL, "%.*s is too long", (int)strcspn(*entry, "="), *entry);
+        else
+            used = (size_t)(stpcpy(block + used, *entry) + 1 - block);
+    }
+    block[used] = '\0';
+    ls_environment_free(builder.entries);
+    return rc;
+}
+
 void ls_environment_free(char **environment) {
     for (char **entry = environment; entry && *entry; entry++)
         free(*entry);

@@ -21,6 +21,11 @@ struct ls_probe_settings {
 int ls_environment_make(const struct ls_probe_settings *settings, char ***out,
                         struct ls_error *err);
 
+/* Only the settings, in the form that ls_process_adopt takes. Fails with -EINVAL too if they do not
+ * fit in `size` bytes. */
+int ls_settings_make(const struct ls_probe_settings *settings, char *block, size_t size,
+                     struct ls_error *err);
+
 /* Accepts NULL. */
 void ls_environment_free(char **environment);
 

@@ -119,13 +119,21 @@ static bool copy_somewhere(DIR *source, bool usable, char directory[PATH_MAX]) {
     return false;
 }
 
-int ls_probes_find(char directory[PATH_MAX], struct ls_error *err) {
-    char self[PATH_MAX] = "", file[PATH_MAX];
+int ls_probes_path(const char *name, char path[PATH_MAX], struct ls_error *err) {
+    char self[PATH_MAX] = "";
     if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
         return ls_fail(err, -ENOENT, "cannot find the probes: /proc is not mounted");
-    ls_path_format(directory, "%s/lib/loopscope", dirname(dirname(self)));
-    if (!ls_path_format(file, "%s/" LS_PROBE_PRELOAD, directory) || access(file, R_OK) < 0)
-        return ls_fail(err, -ENOENT, "cannot read the probe %s: %s", file, strerror(errno));
+    if (!ls_path_format(path, "%s/lib/loopscope/%s", dirname(dirname(self)), name) ||
+        access(path, R_OK) < 0)
+        return ls_fail(err, -ENOENT, "cannot read the probe %s: %s", path, strerror(errno));
+    return 0;
+}
+
+int ls_probes_find(char directory[PATH_MAX], struct ls_error *err) {
+    int rc = ls_probes_path(LS_PROBE_PRELOAD, directory, err);
+    if (rc < 0)
+        return rc;
+    *strrchr(directory, '/') = '\0';
     bool usable = !needs_quoting(directory) && (geteuid() != 0 || anyone_can_reach(directory));
     if (usable && strcmp(directory, "/usr/lib/loopscope") == 0)
         return 0;

@@ -19,25 +19,34 @@ static bool is_file(const char *path) {
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static const char *script_of(char *const *argv) {
+const char *ls_program_script(char *const *argv,
+                              bool (*exists)(const void *context, const char *path),
+                              const void *context) {
     for (size_t i = 1; argv[i]; i++) {
         bool preloaded =
             fnmatch("@(-r|--require|--import|--*loader)", argv[i - 1], FNM_EXTMATCH) == 0;
         if (!preloaded &&
             fnmatch("*.@(?([cm])[jt]s|[jt]sx|lua|py|sh)", argv[i], FNM_EXTMATCH) == 0 &&
-            is_file(argv[i]))
+            exists(context, argv[i]))
             return argv[i];
     }
     return NULL;
 }
 
-struct ls_program_name ls_program_name(char *const *argv) {
+struct ls_program_name ls_program_name_of(const char *executable, const char *script) {
     struct ls_program_name raw, name;
-    const char *script = script_of(argv);
-    snprintf(raw.text, sizeof(raw.text), "%s%s%s", basename(argv[0]), script ? " " : "",
+    snprintf(raw.text, sizeof(raw.text), "%s%s%s", basename(executable), script ? " " : "",
              script ? basename(script) : "");
     ls_utf8_repair(name.text, sizeof(name.text), raw.text, strlen(raw.text));
     return name;
+}
+
+static bool exists_here(const void *context LS_UNUSED, const char *path) {
+    return is_file(path);
+}
+
+struct ls_program_name ls_program_name(char *const *argv) {
+    return ls_program_name_of(argv[0], ls_program_script(argv, exists_here, NULL));
 }
 
 static bool find_in_path(const char *program, char path[PATH_MAX]) {

@@ -13,6 +13,13 @@ struct ls_program_name {
  * secrets. */
 struct ls_program_name ls_program_name(char *const *argv);
 
+/* Its two halves, for a process that sees other files than we do. The script is NULL if there is
+ * none. */
+const char *ls_program_script(char *const *argv,
+                              bool (*exists)(const void *context, const char *path),
+                              const void *context);
+struct ls_program_name ls_program_name_of(const char *executable, const char *script);
+
 /* The likeliest reason, as a sentence, that running `program` showed no event loop. */
 const char *ls_program_diagnose(const char *program);
 

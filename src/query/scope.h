@@ -58,6 +58,11 @@ void ls_scope_widen(struct ls_scope *scope, uint64_t since_ns, uint64_t until_ns
 /* Opens a scope that selects nothing, for its transaction and its memory. */
 void ls_scope_begin(struct ls_store *store, struct ls_scope *scope);
 
+/* Begins another transaction in a scope that has been finished. */
+static inline void ls_scope_resume(struct ls_scope *scope, struct ls_store *store) {
+    ls_store_begin(scope->store = store, LS_STORE_READ);
+}
+
 /* Ends the transaction, and returns the first failure since it was opened, or else the caller's own
  * `rc`. Keeps the memory only if that is 0. */
 int ls_scope_finish(struct ls_scope *scope, int rc, struct ls_error *err);

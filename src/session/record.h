@@ -17,7 +17,8 @@ struct ls_recording {
     uint64_t duration_ns;    /* Ends the process tree after this long; 0 for no limit. */
     const char *sample_hz;
     bool trace;
-    bool quiet; /* Says nothing about long stalls, and prints no report. */
+    bool is_attached; /* To a process that goes on without us. The report goes to stdout. */
+    bool quiet;       /* Says nothing about long stalls, and prints no report. */
 };
 
 struct ls_outcome {

@@ -61,7 +61,8 @@ int ls_session_open(struct ls_session *session, const struct ls_recording *recor
     if (rc < 0)
         return rc;
     /* Without a spool the command still runs, unprobed, and the report says why. */
-    ls_private_spool_create(&session->spool, &session->no_spool);
+    if (!recording->is_attached)
+        ls_private_spool_create(&session->spool, &session->no_spool);
     session->start_ns = wall_ns(session);
     return 0;
 }
@@ -156,7 +157,9 @@ static void explain_emptiness(struct ls_session *session) {
     char *program = session->recording->argv[0];
     struct ls_program_name name = ls_program_name((char *[]){program, NULL});
     struct ls_note note = {.name = "", .time_ns = wall_ns(session), .program = name.text};
-    note.reason = *session->spool.path ? ls_program_diagnose(program) : session->no_spool.message;
+    note.reason = session->recording->is_attached ? "the process ended, or had no loop running"
+                  : *session->spool.path          ? ls_program_diagnose(program)
+                                                  : session->no_spool.message;
     ls_store_add_note(session->store, session->run, &note);
 }
 
@@ -166,7 +169,7 @@ static int print_report(struct ls_session *session, struct ls_error *err) {
         ls_report_read(session->store, &(struct ls_selector){.run = session->run}, &report, err);
     if (rc < 0)
         return rc;
-    struct ls_terminal out = ls_terminal_of(stderr);
+    struct ls_terminal out = ls_terminal_of(session->recording->is_attached ? stdout : stderr);
     ls_text_report(&out, &report, ls_store_path(session->store));
     ls_scope_free(&report.scope);
     return 0;
@@ -177,11 +180,13 @@ int ls_session_finish(struct ls_session *session, struct ls_exit exit, struct ls
     int rc = last_pass(session, err);
     if (rc < 0)
         return rc;
-    size_t live = ls_collector_census(session->collector).live;
+    size_t live =
+        session->recording->is_attached ? 0 : ls_collector_census(session->collector).live;
     session->unfinished = live > 0;
 
     ls_store_begin(session->store, LS_STORE_WRITE);
-    ls_store_set_exit(session->store, session->run, exit.status, exit.signal, exit.timed_out);
+    if (!session->recording->is_attached)
+        ls_store_set_exit(session->store, session->run, exit.status, exit.signal, exit.timed_out);
     if (ls_store_run_is_empty(session->store, session->run))
         explain_emptiness(session);
     if (!session->unfinished)

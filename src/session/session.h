@@ -36,7 +36,8 @@ struct ls_exit {
     bool timed_out;
 };
 
-/* Does all that could fail before the command starts. Call ls_session_close either way. */
+/* Does all that could fail before the command starts. For an attached one, the caller then makes
+ * the spool. Call ls_session_close either way. */
 int ls_session_open(struct ls_session *session, const struct ls_recording *recording,
                     struct ls_error *err);
 

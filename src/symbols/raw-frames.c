@@ -22,13 +22,14 @@ static bool take_frame(struct ls_bytes *rest, struct ls_captured_frame *frame) {
         return false;
 
     const char *name = (const char *)rest->data + sizeof(raw);
-    *frame = (struct ls_captured_frame){.address = raw.address};
+    *frame =
+        (struct ls_captured_frame){.address = raw.address, .position = raw.line ? 0 : raw.column};
     frame->draft = (struct ls_draft){
         .kind = raw.kind,
         .function = {name, raw.name_size},
         .file = {name + raw.name_size, raw.file_size},
         .line = raw.line,
-        .column = raw.column,
+        .column = raw.line ? raw.column : 0,
         .approximate = raw.approximate != 0,
     };
     read_extra(*rest, &raw, frame);

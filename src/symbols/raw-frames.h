@@ -14,6 +14,7 @@ struct ls_captured_frame {
     bool has_script;             /* A probe of version 1 sends none. */
     struct ls_raw_script script; /* Zeroes if it has none. */
     struct ls_slice callee;
+    uint32_t position; /* In its script, for a frame with no line; or 0. */
 };
 
 struct ls_captured_frames {

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "symbols/native/native.h"
+#include "symbols/native/phase.h"
 #include "symbols/raw-frames.h"
 #include "symbols/script/scripts.h"
 #include "symbols/script/stack.h"
@@ -94,4 +95,24 @@ const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
 
     ls_cache_end(&symbols->cache);
     return &symbols->builder.stack;
+}
+
+static struct ls_address_space *begin_native(struct ls_symbols *symbols,
+                                             const struct ls_capture *capture) {
+    ls_cache_begin(&symbols->cache, capture->owner, capture->group);
+    ls_address_space_read(&symbols->space, &symbols->cache,
+                          (struct ls_slice){capture->maps.data, capture->maps.size});
+    return &symbols->space;
+}
+
+int ls_symbols_phase(struct ls_symbols *symbols, const struct ls_capture *capture) {
+    int phase = ls_native_phase(begin_native(symbols, capture), capture->snapshot);
+    ls_cache_end(&symbols->cache);
+    return phase;
+}
+
+bool ls_symbols_is_collecting(struct ls_symbols *symbols, const struct ls_capture *capture) {
+    bool is_collecting = ls_native_is_collecting(begin_native(symbols, capture), capture->snapshot);
+    ls_cache_end(&symbols->cache);
+    return is_collecting;
 }

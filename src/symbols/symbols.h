@@ -19,6 +19,10 @@ void ls_symbols_free(struct ls_symbols *symbols);
 const struct ls_stack *ls_symbols_resolve(struct ls_symbols *symbols,
                                           const struct ls_capture *capture);
 
+/* These two use only the capture's snapshot, maps and owner; see symbols/native/phase.h. */
+int ls_symbols_phase(struct ls_symbols *symbols, const struct ls_capture *capture);
+bool ls_symbols_is_collecting(struct ls_symbols *symbols, const struct ls_capture *capture);
+
 /* Gives most of the memory of the files that no stack has needed since the last call back to the
  * system. Accepts NULL. */
 void ls_symbols_trim(struct ls_symbols *symbols);

@@ -2,6 +2,7 @@
  * function, which has a promise of its own, or calls a handler whose result goes to another. */
 #include "v8/awaiters.h"
 
+#include "v8/isolate.h"
 #include "v8/jobs.h"
 #include "v8/object.h"
 #include "v8/values.h"
@@ -17,7 +18,6 @@ enum {
     CALL_SAVED = 9,
     CALL_PROMISE = 10
 };
-enum { QUEUE_SIZE = 1, QUEUE_CAPACITY, QUEUE_START, QUEUE_RING, QUEUE_WORDS };
 
 enum {
     MOST_OBJECTS = 320,
@@ -165,12 +165,13 @@ static void follow_handler(struct search *search, const struct ls_v8_object *fun
  * job. In a flood that waits behind thousands of others. */
 static void follow_queued_link(struct search *search, ls_tagged promise) {
     const struct ls_target *target = &search->heap->target;
-    uint64_t queue[QUEUE_WORDS] = {0};
+    uint64_t queue[LS_MICROTASKS_WORDS] = {0};
     if (search->running->queue)
         ls_target_read(target, search->running->queue, queue, sizeof(queue));
-    for (uint64_t i = 0; i < queue[QUEUE_SIZE] && search->jobs_left; i++, search->jobs_left--) {
-        uint64_t slot = (queue[QUEUE_START] + i) & (queue[QUEUE_CAPACITY] - 1);
-        ls_tagged value = ls_target_word(target, queue[QUEUE_RING] + slot * sizeof(value));
+    for (uint64_t i = 0; i < queue[LS_MICROTASKS_SIZE] && search->jobs_left;
+         i++, search->jobs_left--) {
+        uint64_t slot = (queue[LS_MICROTASKS_START] + i) & (queue[LS_MICROTASKS_CAPACITY] - 1);
+        ls_tagged value = ls_target_word(target, queue[LS_MICROTASKS_RING] + slot * sizeof(value));
         struct ls_v8_job job;
         if (ls_v8_read(search->heap, value).type == search->heap->thenable_job_type &&
             ls_job_read(search->heap, value, &job) && job.thenable == promise) {

@@ -21,10 +21,12 @@ enum { DEEPEST_ROPE = 32, MOST_FEEDBACK_WORDS = 512 };
 #define AT(field) offsetof(struct ls_heap, field)
 
 /* Each has had several names. */
-static const struct {
+struct constant {
     size_t offset;
     const char *names[3];
-} constants[] = {
+};
+
+static const struct constant constants[] = {
     {AT(tagged_size), {"TaggedSize"}},
     {AT(function_type), {"type_JSFunction__JS_FUNCTION_TYPE"}},
     {AT(shared_type), {"type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE"}},
@@ -50,6 +52,7 @@ static const struct {
     {AT(bytecode_type), {"type_BytecodeArray__BYTECODE_ARRAY_TYPE"}},
     {AT(code_type), {"type_Code__CODE_TYPE"}},
     {AT(bytecode_data), {"class_BytecodeArray__data__uintptr_t"}},
+    {AT(bytes_type), {"type_ByteArray__BYTE_ARRAY_TYPE"}},
     {AT(callable_job_type), {"type_CallableTask__CALLABLE_TASK_TYPE"}},
     {AT(async_function_type), {"type_JSAsyncFunctionObject__JS_ASYNC_FUNCTION_OBJECT_TYPE"}},
     {AT(async_generator_type), {"type_JSAsyncGeneratorObject__JS_ASYNC_GENERATOR_OBJECT_TYPE"}},
@@ -67,23 +70,42 @@ static const struct {
       "class_SharedFunctionInfo__script__Tagged_HeapObject_"}},
 };
 
+static const struct constant optional[] = {
+    {AT(trusted_bytes_type), {"type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE"}},
+    {AT(instructions_type), {"type_InstructionStream__INSTRUCTION_STREAM_TYPE"}},
+    {AT(baseline_kind), {"CodeKindBaseline"}},
+    {AT(stub_frame), {"frametype_StubFrame"}},
+    {AT(internal_frame), {"frametype_InternalFrame"}},
+};
+
+static bool read_constant(struct ls_heap *heap, const struct constant *constant) {
+    const struct ls_target *target = &heap->target;
+    uint64_t address = 0;
+    for (size_t n = 0; !address && n < LS_COUNTOF(constant->names) && constant->names[n]; n++) {
+        char name[128];
+        snprintf(name, sizeof(name), "v8dbg_%s", constant->names[n]);
+        address = target->symbol(target->context, name);
+    }
+    int value;
+    if (!address || ls_target_read(target, address, &value, sizeof(value)) != sizeof(value) ||
+        value < 0 || value > UINT16_MAX)
+        return false;
+    memcpy((char *)heap + constant->offset, &value, sizeof(value));
+    return true;
+}
+
 bool ls_heap_open(struct ls_heap *heap, struct ls_target target) {
     *heap = (struct ls_heap){.target = target};
     for (size_t i = 0; i < LS_COUNTOF(constants); i++) {
-        const char *const *names = constants[i].names;
-        uint64_t address = 0;
-        for (size_t n = 0; !address && n < LS_COUNTOF(constants[i].names) && names[n]; n++) {
-            char name[128];
-            snprintf(name, sizeof(name), "v8dbg_%s", names[n]);
-            address = target.symbol(target.context, name);
-        }
-        int *value = (int *)((char *)heap + constants[i].offset);
-        if (!address || ls_target_read(&target, address, value, sizeof(*value)) != sizeof(*value) ||
-            *value < 0 || *value > UINT16_MAX)
+        if (!read_constant(heap, &constants[i]))
             return false;
     }
+    for (size_t i = 0; i < LS_COUNTOF(optional); i++)
+        read_constant(heap, &optional[i]);
     uint64_t major = target.symbol(target.context, "_ZN2v88internal7Version6major_E");
     ls_target_read(&target, major, &heap->major, sizeof(heap->major));
+    /* Node 18 exports the size of a padded struct. */
+    heap->bytecode_data -= heap->major == 10 ? 2 : 0;
     return heap->tagged_size == sizeof(ls_tagged);
 }
 
@@ -225,6 +247,17 @@ static void read_script(const struct ls_heap *heap, ls_tagged value,
     function->source = ls_v8_field(&script, SCRIPT_SOURCE);
     function->line_offset = ls_tagged_integer(ls_v8_field(&script, SCRIPT_LINE_OFFSET));
     function->column_offset = ls_tagged_integer(ls_v8_field(&script, SCRIPT_COLUMN_OFFSET));
+}
+
+/* The field follows a script's flags, which are its last number. */
+void ls_heap_infer_source_url(struct ls_heap *heap, ls_tagged script) {
+    ls_tagged words[SCRIPT_MOST_BYTES / sizeof(script)] = {0};
+    ls_target_read(&heap->target, script - 1, words, sizeof(words));
+    size_t count = (uint8_t)ls_target_word(&heap->target, words[0] - 1 + LS_MAP_SIZE);
+    for (size_t i = 1; i < count && count <= LS_COUNTOF(words); i++) {
+        if (!(words[i - 1] & 1))
+            heap->script_url = (int)(i * sizeof(script));
+    }
 }
 
 bool ls_heap_find_source_url(struct ls_heap *heap, ls_tagged script, const char *url) {

@@ -12,7 +12,7 @@
 /* A tagged word: a small integer, or a pointer to an object. */
 typedef uint64_t ls_tagged;
 
-/* Constant once opened, apart from what ls_heap_find_source_url adds. */
+/* Constant once opened, apart from where scripts keep their sourceURL. */
 struct ls_heap {
     struct ls_target target;
     int tagged_size, function_type, shared_type, scope_type, script_type, debug_info_type;
@@ -23,7 +23,9 @@ struct ls_heap {
     int async_function_type, async_generator_type, generator_request_type;
     int first_context_type, last_context_type;
     int function_shared, shared_scope, shared_script, scope_first_variable, script_url;
-    int bytecode_data;
+    int bytecode_data, bytes_type;
+    /* These are 0 in a version that lacks them. */
+    int trusted_bytes_type, instructions_type, baseline_kind, stub_frame, internal_frame;
     int major; /* Of V8's version; 0 if unknown. */
 };
 
@@ -46,6 +48,9 @@ bool ls_heap_open(struct ls_heap *heap, struct ls_target target);
 
 /* Learns where a script keeps its sourceURL, from one whose is known. */
 bool ls_heap_find_source_url(struct ls_heap *heap, ls_tagged script, const char *url);
+
+/* The same from any script, where none is known to have one. */
+void ls_heap_infer_source_url(struct ls_heap *heap, ls_tagged script);
 
 /* Returns zeroes if `value` is not a function. */
 struct ls_heap_callee ls_heap_callee_of(const struct ls_heap *heap, ls_tagged value);

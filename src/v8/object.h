@@ -40,7 +40,12 @@ static inline bool ls_v8_is_context(const struct ls_heap *heap, const struct ls_
     return object->type >= heap->first_context_type && object->type <= heap->last_context_type;
 }
 
-/* Of an array of words. It is a small integer; or from V8 14, in some, a plain one. */
+static inline bool ls_v8_is_bytes(const struct ls_heap *heap, const struct ls_v8_object *object) {
+    return object->type > 0 &&
+           (object->type == heap->bytes_type || object->type == heap->trusted_bytes_type);
+}
+
+/* Of an array of words or bytes. It is a small integer; or from V8 14, in some, a plain one. */
 static inline size_t ls_v8_store_length(const struct ls_v8_object *store) {
     return (uint32_t)store->words[1] ? (uint32_t)store->words[1]
                                      : (uint32_t)(store->words[1] >> 32);

@@ -1,56 +1,30 @@
-/* V8's frames are chained by the frame pointer. Below the saved pointer, a JavaScript frame has its
- * context and then its function, and any other frame a small number for its type. A call to C++
- * builds an exit frame and stores its address in the isolate until the call returns. */
 #include "v8/walk.h"
 
-#include <string.h>
-
 #include "core/hash.h"
+#include "v8/frame.h"
 #include "v8/object.h"
 
-/* In words from the frame pointer. */
-enum {
-    /* In an entry frame: the first is where x86-64 saves the exit frame before it, the second
-       AArch64. */
-    LOWEST_SAVED_SLOT = -8,
-    HIGHEST_SAVED_SLOT = -3,
-    FUNCTION_SLOT = -2,
-    CONTEXT_OR_TYPE_SLOT = -1,
-    CALLER_SLOT = 0,
-    RETURN_SLOT = 1,
-    FIRST_ARGUMENT_SLOT = 2
-};
-/* A frame's type, as it is stored. */
-enum {
-    ENTRY_FRAME = 1 << 1,
-    CONSTRUCT_ENTRY_FRAME = 2 << 1,
-    RUNTIME_EXIT_FRAME = 3 << 1,
-    LARGEST_TYPE = 63 << 1
-};
+/* In an entry frame, in words from its pointer: the first is where x86-64 saves the exit frame
+ * before it, the second AArch64. */
+enum { LOWEST_SAVED_SLOT = -8, HIGHEST_SAVED_SLOT = -3 };
 /* A built-in's or an addon's function is among this many words above its exit frame. */
 enum { CALLEE_REACH = 8 };
 /* Inlined functions are looked for only among this many of the innermost frames. */
 enum { INLINING_DEPTH = 8 };
 /* A module's functions mostly share one scope, and built-ins lie between them. */
 enum { FRAMES_A_SCOPE = 4 };
-/* V8's whole stack is under a megabyte by default, which holds about 12,000 small frames. */
-enum { MOST_FRAMES = 40000, LARGEST_FRAME_BYTES = 1 << 20 };
 /* The exit frame's field is among the isolate's first few dozen words in recent versions, and past
  * a long table of roots in older ones. */
 enum { ISOLATE_SEARCH_BYTES = 64 * 1024 };
-
-static uint64_t address_of(uint64_t frame, int index) {
-    return frame + (uint64_t)((int64_t)index * 8);
-}
 
 static bool holds(const struct ls_walk *walk, uint64_t address) {
     return walk->size >= 8 && address - walk->base <= walk->size - 8;
 }
 
-static uint64_t slot(struct ls_walk *walk, uint64_t frame, int index) {
-    uint64_t address = address_of(frame, index), word = 0;
+uint64_t ls_slot(struct ls_walk *walk, uint64_t frame, int index) {
+    uint64_t address = ls_slot_address(frame, index), word = 0;
     if (!holds(walk, address)) {
-        walk->base = address_of(frame, FUNCTION_SLOT);
+        walk->base = ls_slot_address(frame, LS_SLOT_FUNCTION);
         walk->size =
             ls_target_read(&walk->heap->target, walk->base, walk->bytes, sizeof(walk->bytes));
     }
@@ -63,13 +37,13 @@ bool ls_walk_start(struct ls_walk *walk, const struct ls_heap *heap, uint64_t fr
     walk->heap = heap;
     walk->frame = frame;
     walk->base = walk->size = 0;
-    slot(walk, frame, CALLER_SLOT);
+    ls_slot(walk, frame, LS_SLOT_CALLER);
     return walk->size;
 }
 
 bool ls_walk_start_in_copy(struct ls_walk *walk, const struct ls_heap *heap, uint64_t frame,
                            uint64_t base, const char *bytes, size_t size) {
-    size_t skipped = address_of(frame, FUNCTION_SLOT) - base;
+    size_t skipped = ls_slot_address(frame, LS_SLOT_FUNCTION) - base;
     if (skipped >= size || frame % 8)
         return false;
     walk->heap = heap;
@@ -80,22 +54,18 @@ bool ls_walk_start_in_copy(struct ls_walk *walk, const struct ls_heap *heap, uin
     return true;
 }
 
-static bool is_type(uint64_t word) {
-    return word && word <= LARGEST_TYPE && word % 2 == 0;
-}
-
 /* Returns 0 at the end, which is where C++ called JavaScript: C++ need not keep frame pointers. */
 static uint64_t caller_of(struct ls_walk *walk, uint64_t frame) {
-    uint64_t type = slot(walk, frame, CONTEXT_OR_TYPE_SLOT),
-             caller = slot(walk, frame, CALLER_SLOT);
-    bool ends = type == ENTRY_FRAME || type == CONSTRUCT_ENTRY_FRAME || caller <= frame ||
-                caller - frame > LARGEST_FRAME_BYTES || caller % 8;
+    uint64_t type = ls_slot(walk, frame, LS_SLOT_CONTEXT_OR_TYPE),
+             caller = ls_slot(walk, frame, LS_SLOT_CALLER);
+    bool ends = type == LS_ENTRY_FRAME || type == LS_CONSTRUCT_ENTRY_FRAME || caller <= frame ||
+                caller - frame > LS_LARGEST_FRAME_BYTES || caller % 8;
     return ends ? 0 : caller;
 }
 
 static ls_tagged function_of(struct ls_walk *walk, uint64_t frame) {
-    return frame && ls_tagged_is_object(slot(walk, frame, CONTEXT_OR_TYPE_SLOT))
-               ? slot(walk, frame, FUNCTION_SLOT)
+    return frame && ls_tagged_is_object(ls_slot(walk, frame, LS_SLOT_CONTEXT_OR_TYPE))
+               ? ls_slot(walk, frame, LS_SLOT_FUNCTION)
                : 0;
 }
 
@@ -108,9 +78,9 @@ static ls_tagged shared_of(struct ls_walk *walk, uint64_t frame) {
  * entered. */
 static uint64_t exit_frame_before(struct ls_walk *walk, uint64_t entry) {
     for (int index = LOWEST_SAVED_SLOT; index <= HIGHEST_SAVED_SLOT; index++) {
-        uint64_t exit = ls_target_word(&walk->heap->target, address_of(entry, index));
-        if (exit > entry && exit - entry <= LARGEST_FRAME_BYTES && exit % 8 == 0 &&
-            is_type(slot(walk, exit, CONTEXT_OR_TYPE_SLOT)) &&
+        uint64_t exit = ls_target_word(&walk->heap->target, ls_slot_address(entry, index));
+        if (exit > entry && exit - entry <= LS_LARGEST_FRAME_BYTES && exit % 8 == 0 &&
+            ls_is_frame_type(ls_slot(walk, exit, LS_SLOT_CONTEXT_OR_TYPE)) &&
             shared_of(walk, caller_of(walk, exit)))
             return exit;
     }
@@ -118,14 +88,15 @@ static uint64_t exit_frame_before(struct ls_walk *walk, uint64_t entry) {
 }
 
 static uint64_t next_frame(struct ls_walk *walk, uint64_t frame) {
-    return slot(walk, frame, CONTEXT_OR_TYPE_SLOT) == ENTRY_FRAME ? exit_frame_before(walk, frame)
-                                                                  : caller_of(walk, frame);
+    return ls_slot(walk, frame, LS_SLOT_CONTEXT_OR_TYPE) == LS_ENTRY_FRAME
+               ? exit_frame_before(walk, frame)
+               : caller_of(walk, frame);
 }
 
 static uint64_t innermost_frame(struct ls_walk *walk) {
     uint64_t frame = walk->frame;
     for (int depth = 0; frame && !function_of(walk, frame); depth++)
-        frame = depth < MOST_FRAMES ? caller_of(walk, frame) : 0;
+        frame = depth < LS_MOST_FRAMES ? caller_of(walk, frame) : 0;
     return frame;
 }
 
@@ -143,7 +114,7 @@ size_t ls_walk_scopes(struct ls_walk *walk, ls_tagged *scopes, size_t most) {
     size_t count = 0;
     uint64_t frame = walk->frame;
     for (size_t depth = 0; frame && count < most && depth < most * FRAMES_A_SCOPE; depth++) {
-        ls_tagged scope = slot(walk, frame, CONTEXT_OR_TYPE_SLOT);
+        ls_tagged scope = ls_slot(walk, frame, LS_SLOT_CONTEXT_OR_TYPE);
         if (ls_tagged_is_object(scope) && (count == 0 || scopes[count - 1] != scope))
             scopes[count++] = scope;
         frame = caller_of(walk, frame);
@@ -155,26 +126,27 @@ size_t ls_walk_scopes(struct ls_walk *walk, ls_tagged *scopes, size_t most) {
  * through the runtime. That call's arguments are the expression, its subject, an index and one
  * more, and the last comes first. */
 bool ls_walk_is_in_regexp(struct ls_walk *walk) {
-    enum { INDEX = FIRST_ARGUMENT_SLOT + 1, SUBJECT, EXPRESSION };
-    return slot(walk, walk->frame, CONTEXT_OR_TYPE_SLOT) == RUNTIME_EXIT_FRAME &&
-           !(slot(walk, walk->frame, INDEX) & 1) &&
-           ls_v8_read(walk->heap, slot(walk, walk->frame, EXPRESSION)).type ==
+    enum { INDEX = LS_SLOT_FIRST_ARGUMENT + 1, SUBJECT, EXPRESSION };
+    return ls_slot(walk, walk->frame, LS_SLOT_CONTEXT_OR_TYPE) == LS_RUNTIME_EXIT_FRAME &&
+           !(ls_slot(walk, walk->frame, INDEX) & 1) &&
+           ls_v8_read(walk->heap, ls_slot(walk, walk->frame, EXPRESSION)).type ==
                walk->heap->regexp_type &&
-           ls_heap_string_length(walk->heap, slot(walk, walk->frame, SUBJECT));
+           ls_heap_string_length(walk->heap, ls_slot(walk, walk->frame, SUBJECT));
 }
 
 bool ls_walk_refresh(struct ls_walk *walk) {
     uint64_t frame = innermost_frame(walk);
     if (!frame)
         return false;
-    uint64_t caller = slot(walk, frame, CALLER_SLOT),
-             return_address = slot(walk, frame, RETURN_SLOT);
-    return ls_walk_start(walk, walk->heap, frame) && slot(walk, frame, CALLER_SLOT) == caller &&
-           slot(walk, frame, RETURN_SLOT) == return_address;
+    uint64_t caller = ls_slot(walk, frame, LS_SLOT_CALLER),
+             return_address = ls_slot(walk, frame, LS_SLOT_RETURN);
+    return ls_walk_start(walk, walk->heap, frame) &&
+           ls_slot(walk, frame, LS_SLOT_CALLER) == caller &&
+           ls_slot(walk, frame, LS_SLOT_RETURN) == return_address;
 }
 
 bool ls_walk_exit_caller(struct ls_walk *walk, struct ls_heap_function *caller) {
-    return is_type(slot(walk, walk->frame, CONTEXT_OR_TYPE_SLOT)) &&
+    return ls_is_frame_type(ls_slot(walk, walk->frame, LS_SLOT_CONTEXT_OR_TYPE)) &&
            ls_heap_read_function(walk->heap, shared_of(walk, caller_of(walk, walk->frame)),
                                  caller) &&
            caller->start < caller->end &&
@@ -189,7 +161,7 @@ size_t ls_walk_find_exit_field(const struct ls_heap *heap, uint64_t isolate, uin
     for (size_t from = 0; from < ISOLATE_SEARCH_BYTES; from += sizeof(words)) {
         size_t size = ls_target_read(&heap->target, isolate + from, words, sizeof(words));
         for (size_t i = 0; i < size / sizeof(*words); i++) {
-            if (words[i] - sp < LARGEST_FRAME_BYTES && ls_walk_start(&walk, heap, words[i]) &&
+            if (words[i] - sp < LS_LARGEST_FRAME_BYTES && ls_walk_start(&walk, heap, words[i]) &&
                 ls_walk_exit_caller(&walk, &function) && strcmp(function.name, caller) == 0)
                 return from + i * sizeof(*words);
         }
@@ -213,22 +185,29 @@ static void pass(struct visitor *visitor, ls_tagged shared, const struct ls_heap
         visitor->visited++;
         visitor->is_done = !visitor->visit(
             visitor->context,
-            &(struct ls_walk_frame){function, visitor->callee_name, inferred, false});
+            &(struct ls_walk_frame){function, visitor->callee_name, .inferred = inferred});
     }
     visitor->callee = shared;
     memcpy(visitor->callee_name, function->name, strlen(function->name) + 1);
 }
 
+ls_tagged ls_walk_native_callee(struct ls_walk *walk, struct ls_heap_function *function) {
+    uint64_t type = ls_slot(walk, walk->frame, LS_SLOT_CONTEXT_OR_TYPE);
+    for (int i = 0; ls_is_frame_type(type) && type != LS_RUNTIME_EXIT_FRAME && i < CALLEE_REACH;
+         i++) {
+        ls_tagged value = ls_slot(walk, walk->frame, LS_SLOT_FIRST_ARGUMENT + i);
+        ls_tagged shared = ls_heap_callee_of(walk->heap, value).shared;
+        if (ls_heap_read_function(walk->heap, shared, function) && !function->source)
+            return shared;
+    }
+    return 0;
+}
+
 static void pass_native_callee(struct ls_walk *walk, struct visitor *visitor) {
     struct ls_heap_function function;
-    uint64_t type = slot(walk, walk->frame, CONTEXT_OR_TYPE_SLOT);
-    for (int i = 0;
-         is_type(type) && type != RUNTIME_EXIT_FRAME && i < CALLEE_REACH && !visitor->callee; i++) {
-        ls_tagged value = slot(walk, walk->frame, FIRST_ARGUMENT_SLOT + i);
-        ls_tagged shared = ls_heap_callee_of(walk->heap, value).shared;
-        if (ls_heap_read_function(walk->heap, shared, &function) && !function.source)
-            pass(visitor, shared, &function, false);
-    }
+    ls_tagged shared = ls_walk_native_callee(walk, &function);
+    if (shared)
+        pass(visitor, shared, &function, false);
 }
 
 static void pass_inlined(const struct ls_heap *heap, struct ls_inlining_cache *inlining,
@@ -256,10 +235,10 @@ void ls_walk_frames(struct ls_walk *walk, struct ls_inlining_cache *inlining,
     struct visitor visitor = {.visit = visit, .context = context};
     pass_native_callee(walk, &visitor);
     uint64_t frame = walk->frame;
-    for (int depth = 0; frame && depth < MOST_FRAMES && !visitor.is_done;
+    for (int depth = 0; frame && depth < LS_MOST_FRAMES && !visitor.is_done;
          depth++, frame = next_frame(walk, frame)) {
         ls_tagged value = function_of(walk, frame);
-        if (slot(walk, frame, CONTEXT_OR_TYPE_SLOT) == ENTRY_FRAME) {
+        if (ls_slot(walk, frame, LS_SLOT_CONTEXT_OR_TYPE) == LS_ENTRY_FRAME) {
             visitor.callee = 0;
             *visitor.callee_name = '\0';
         }

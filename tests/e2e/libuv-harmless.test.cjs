@@ -109,7 +109,7 @@ describe('a limit gives its reason', () => {
 it('has the stacks of twelve loops that stall at once', async (t) => {
   const { report } = await recordAsync(t, [path.join(programs, 'libuv-cases'), 'crowd']);
   const named = faults(report).filter(({ culprit }) => culprit?.function === 'compress_for_long');
-  assert.equal(new Set(named.map(({ loop }) => loop)).size, 12);
+  assert.deepEqual(named.map((finding) => finding.all_loops.loops), [12]);
 });
 
 it('loses nothing to a seccomp filter that refuses process_vm_readv', async (t) => {

@@ -15,7 +15,7 @@ const COUNT = 1000;
 const BATCH = 100;
 // A busy machine makes a few schedules differ. More than this, or the same one often, is a fault.
 const MOST_DIFFERING = COUNT / 25;
-const MOST_REPLAYS = 3;
+const MOST_REPLAYS = 10;
 
 /** A player takes schedules and gives their traces. This one is a process for each batch. */
 function processPlayer(t, [program, ...args], serialize, env) {

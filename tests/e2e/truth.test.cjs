@@ -279,7 +279,9 @@ it('no window of a run contradicts itself, and one that is widened says so', (t)
     const report = json(db, 'report', ...window);
     assertConsistent(db, report);
     assert.equal(report.total.lag.max_ms > 300, report.total.stalls > 0);
-    assert.equal(report.window.widened, report.window.until_ms - report.window.since_ms > 300.001);
+    const [from, to] = [report.window.since_ms, report.window.until_ms].map((ms) => ms - report.run.start_ms);
+    const beyond = Math.max(since - from, to - since - 300);
+    assert.ok(report.window.widened ? beyond > -0.01 : beyond < 0.01, JSON.stringify(report.window));
     assert.equal(/widened/.test(loopscope(['report', '--db', db, ...window]).stdout), report.window.widened);
   }
 });

@@ -161,7 +161,7 @@ struct ls_phrase ls_cause_extent(const struct ls_cause *cause) {
     const struct ls_class *class = &cause->class;
     struct ls_phrase extent = {""};
     ls_phrase_add(&extent, "%s%s%s", class->kind == LS_KIND_THREADPOOL ? "a wait of " : "",
-                  ls_show_ns((double)class->length_ns).text, class->open ? " so far" : "");
+                  ls_show_ns((double)class->length_ns).text, class->goes_on ? " so far" : "");
     if (class->phase < LS_PHASE_OUTSIDE)
         ls_phrase_add(&extent, " in the %s phase", ls_phase_name(class->phase));
     else if (class->phase == LS_PHASE_OUTSIDE)
@@ -172,7 +172,7 @@ struct ls_phrase ls_cause_extent(const struct ls_cause *cause) {
 }
 
 struct ls_phrase ls_cause_headline(const struct ls_cause *cause) {
-    bool cut = !cause->class.ended && !cause->class.open && !ls_cause_is_note(cause);
+    bool cut = !cause->class.ended && !cause->class.goes_on && !ls_cause_is_note(cause);
     struct ls_phrase headline = {""};
     ls_phrase_add(&headline, "%s: %s%s", ls_cause_title(cause), ls_cause_extent(cause).text,
                   cut ? ", never finished" : "");

@@ -171,7 +171,7 @@ static void place_beyond_loop(struct ls_class *class, const struct ls_stall *sta
      * there was terminated by someone who tired of waiting. So, as far as can be told, was a loop
      * that ends outside itself before it has ever turned. */
     bool cut_short = stall->state == LS_STALL_CUT && (outside ? first : given->worker);
-    if (starved || cut_short || class->open || given->killed)
+    if (starved || cut_short || class->goes_on || given->killed)
         return;
     class->standing = outside && !first ? LS_STANDING_NONE : LS_STANDING_NOTE;
     if (first)
@@ -196,6 +196,8 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
     class.own_ns = note ? stall->duration_ns : parts.length_ns;
     class.length_ns = LS_MIN(class.own_ns + stall->queued_ns, stall->duration_ns);
     class.open = stall->state == LS_STALL_OPEN && !given->killed;
+    class.goes_on =
+        class.open || (stall->state == LS_STALL_CUT && given->measures & LS_MEASURES_DETACHED);
     class.ended = stall->state == LS_STALL_ENDED && !given->killed;
     class.phase = class.booked_phase < LS_PHASE_COUNT ? class.booked_phase : LS_NO_PHASE;
 
@@ -213,7 +215,8 @@ struct ls_class ls_classify(const struct ls_stall *stall, const struct ls_circum
         class.standing = LS_STANDING_NONE;
     if (beyond_loop && !note)
         place_beyond_loop(&class, stall, given);
-    if (!beyond_loop && !(given->measures & LS_MEASURES_PHASES))
+    bool stacks_tell = (given->measures & LS_MEASURES_STALL_PHASES) && stall->sampled_ns;
+    if (!beyond_loop && !(given->measures & LS_MEASURES_PHASES) && !stacks_tell)
         class.phase = LS_NO_PHASE;
     return class;
 }

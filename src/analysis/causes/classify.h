@@ -34,6 +34,7 @@ struct ls_class {
     uint64_t pause_ns, callback_ns; /* The longest of each, counted as `length_ns` is. */
     uint64_t jobs;                  /* Those that its kind is about, or LS_UNKNOWN. */
     bool ended, open;
+    bool goes_on; /* It is open, or was so when its recording ended. */
 };
 
 /* The one note whose kind is a fault at other times. */

@@ -39,6 +39,8 @@ static void say_blocked(struct ls_phrase *out, const struct ls_judged *judged) {
                       node ? " (code after an await, or in .then)" : "");
     else if (class->queue == LS_QUEUE_TICK)
         ls_phrase_add(out, "One %s callback held the loop", node ? "nextTick" : "tick");
+    else if (judged->loop->measures & LS_MEASURES_FROM_OUTSIDE)
+        ls_phrase_add(out, "One callback, or many in a row, held the loop");
     else if (!(judged->loop->measures & LS_MEASURES_CALLBACKS))
         ls_phrase_add(out, "One callback, or a few in a row, held the loop");
     else if (class->callback_ns && class->callback_ns < class->length_ns / 2 &&
@@ -54,7 +56,9 @@ static void say_drain(struct ls_phrase *out, const struct ls_judged *judged) {
     const struct ls_drain *drain = &judged->work->drain;
     bool ticks = judged->class.queue == LS_QUEUE_TICK;
     uint64_t others = ticks ? drain->microtasks : drain->ticks;
-    ls_phrase_add(out, "%s %s", COUNT(judged->class.jobs), ticks ? "ticks" : "microtasks");
+    ls_phrase_add(out, "%s%s %s",
+                  judged->loop->measures & LS_MEASURES_FROM_OUTSIDE ? "At least " : "",
+                  COUNT(judged->class.jobs), ticks ? "ticks" : "microtasks");
     if (others > 1 && others > judged->class.jobs / OTHER_QUEUE_PART)
         ls_phrase_add(out, " and %s %s", COUNT(others), ticks ? "microtasks" : "ticks");
     ls_phrase_add(out, " ran without the loop turning");
@@ -75,6 +79,8 @@ static void say_cause(struct ls_phrase *out, const struct ls_judged *judged) {
     case LS_KIND_GC:
         if (class->pause_ns > class->length_ns / 2)
             ls_phrase_add(out, "One pause took %s", NS(class->pause_ns));
+        else if (!class->pause_ns)
+            ls_phrase_add(out, "Its pauses took most of the time");
         else
             ls_phrase_add(out, "Pauses of up to %s took most of the time", NS(class->pause_ns));
         break;
@@ -142,7 +148,7 @@ struct ls_phrase ls_explain(const struct ls_judged *judged) {
         ls_phrase_add(&out, " The thread was also suspended for %s, which is not counted.",
                       NS(stopped_ns));
     say_company(&out, judged);
-    if (class->open)
+    if (class->goes_on)
         ls_phrase_add(&out, " It was still going when last seen.");
     else if (!class->ended && judged->loop->killed)
         ls_phrase_add(&out, " It lasted until the process was killed.");

@@ -71,7 +71,8 @@ static void list_options(struct parser *parser) {
         parser->values[parser->count++] = &parser->args.values[i];
     }
     for (size_t i = 0; i < SHARED_COUNT; i++) {
-        if ((command->takes & shared[i].needs) != shared[i].needs)
+        if ((command->takes & shared[i].needs) != shared[i].needs ||
+            (i == DB && command->takes & LS_TAKES_NO_DB))
             continue;
         parser->options[parser->count] = &shared[i].option;
         parser->values[parser->count++] = &parser->shared_values[i];
@@ -131,7 +132,7 @@ static int check_bounds(const struct ls_option *option, uint64_t number, struct 
 static int parse_value(const struct ls_option *option, const char *text, struct ls_value *value,
                        struct ls_selector *selector, struct ls_error *err) {
     value->text = text;
-    if (option->type == LS_OPTION_FLAG)
+    if (option->type == LS_OPTION_FLAG || (!text && option->may_lack_value))
         return 0;
     if (!text || !*text)
         return ls_fail(err, -EINVAL, "needs a value");
@@ -155,7 +156,7 @@ static int take_value(struct parser *parser, size_t slot, const char *text) {
 
 static int take_option(struct parser *parser, size_t slot, const char *text) {
     /* getopt would have `--html --json` write a file named --json. */
-    if (parser->options[slot]->type != LS_OPTION_FLAG && strncmp(text, "--", 2) == 0)
+    if (parser->options[slot]->type != LS_OPTION_FLAG && text && strncmp(text, "--", 2) == 0)
         return ls_usage_error(&parser->args, "--%s needs a value, not '%s'",
                               parser->options[slot]->name, text);
     struct ls_value *value = parser->values[slot];
@@ -209,7 +210,9 @@ static int parse_options(struct parser *parser, int argc, char **argv) {
     for (size_t i = 0; i < parser->count && status == 0; i++) {
         const struct ls_option *option = parser->options[i];
         bool has_value = option->type != LS_OPTION_FLAG;
-        longs[i] = (struct option){option->name, has_value, NULL, FIRST_LONG_CODE + (int)i};
+        longs[i] =
+            (struct option){option->name, option->may_lack_value ? optional_argument : has_value,
+                            NULL, FIRST_LONG_CODE + (int)i};
         if (option->letter)
             *letter++ = option->letter;
         if (option->letter && has_value)
@@ -220,6 +223,10 @@ static int parse_options(struct parser *parser, int argc, char **argv) {
 
     opterr = 0;
     for (int code; status == 0 && (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        const char *next = code == '?' || optarg ? NULL : argv[optind];
+        if (next && parser->options[slot_of(parser, code)]->may_lack_value && *next != '-' &&
+            next[strspn(next, "0123456789")])
+            optarg = argv[optind++];
         status = code == '?' ? refuse_option(parser, argv[optind - 1])
                              : take_option(parser, slot_of(parser, code), optarg);
     }

@@ -33,6 +33,7 @@ struct ls_option {
     const char *fallback;   /* The default as a user would type it, or NULL. */
     uint64_t least, most;   /* Bounds on `number`; a `most` of 0 sets none. */
     char letter;            /* A short form, or 0. */
+    bool may_lack_value;    /* The next word is its value, unless that is an option or a number. */
 };
 
 struct ls_value {
@@ -60,6 +61,7 @@ enum {
     LS_TAKES_SELECTOR = 1 << 0, /* --run, --loop, --service, --since and --until. */
     LS_TAKES_JSON = 1 << 1,
     LS_TAKES_PROGRAM = 1 << 2, /* Options end at `--` or the first operand; any number follow. */
+    LS_TAKES_NO_DB = 1 << 3,
 };
 
 struct ls_command {

@@ -65,7 +65,8 @@ static void number_cells(struct row *row, const struct ls_group *group) {
     ms_cell(row, "lag_p99", observed, ls_lag_quantile_ns(&group->lag, 0.99));
     ms_cell(row, "lag_max", observed, group->lag.max_ns);
     time_cells(row, usage);
-    count_cell(row, "iterations", true, usage->counts.iterations);
+    count_cell(row, "iterations", !(usage->measures & LS_MEASURES_FROM_OUTSIDE),
+               usage->counts.iterations);
     count_cell(row, "callbacks", usage->measures & LS_MEASURES_CALLBACKS, usage->counts.callbacks);
     count_cell(row, "ticks", usage->measures & LS_MEASURES_TICKS, usage->counts.ticks);
     count_cell(row, "microtasks", usage->measures & LS_MEASURES_MICROTASKS,

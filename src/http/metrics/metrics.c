@@ -140,6 +140,8 @@ static void add_histograms(struct scrape *scrape, struct ls_label service,
         if (ls_metric_is_measured(metric, totals->measures) && (!is_phase || histogram->count))
             add_series(scrape, family_of(metric), &series);
     }
+    if (!ls_metric_is_measured(LS_METRIC_LAG, totals->measures))
+        return;
     add_series(scrape, family_of(LS_METRIC_LAG),
                &(struct ls_series){{service},
                                    seconds(totals->lag_sum_ns),
@@ -154,7 +156,8 @@ static void add_service(const struct ls_service_totals *totals, void *scrape) {
     add_phase_time(scrape, service, totals);
     ADD(scrape, WAIT_TIME, seconds(totals->sum.wait_ns), service);
     ADD(scrape, SUSPENDED_TIME, seconds(totals->suspended_ns), service);
-    ADD(scrape, ITERATIONS, totals->sum.counts.iterations, service);
+    if (!(totals->measures & LS_MEASURES_FROM_OUTSIDE))
+        ADD(scrape, ITERATIONS, totals->sum.counts.iterations, service);
     add_jobs(scrape, service, totals);
     /* Zeros too: increase() misses the step with which a series first appears. */
     for (unsigned kind = 0; kind < LS_KIND_COUNT; kind++) {

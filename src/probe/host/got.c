@@ -7,6 +7,13 @@
 
 #include "target/arch.h"
 
+/* The first object's, which is the only one that can be restored. */
+static struct patch {
+    void **slot;
+    void *hook, *target;
+} patches[32];
+static size_t patch_count;
+
 /* A slot that lazy binding has not filled points back into its own object, and so does the symbol
  * of a function whose address a position-dependent executable takes. */
 static void *target_of(const struct ls_object *object, void *const *slot, const char *name,
@@ -57,9 +64,22 @@ void **ls_got_patch(const struct ls_object *object, const char *name, void *usua
                 continue;
             if (!patched)
                 memcpy(next, &target, sizeof(target));
-            if (write_slot(object, slot, hook))
-                patched = slot;
+            if (!write_slot(object, slot, hook))
+                continue;
+            patched = slot;
+            if (patch_count < LS_COUNTOF(patches))
+                patches[patch_count++] = (struct patch){slot, hook, target};
         }
     }
     return patched;
+}
+
+void ls_got_restore(const struct ls_object *object) {
+    size_t kept = 0;
+    for (const struct patch *patch = patches; patch < patches + patch_count; patch++) {
+        if (!ls_object_holds(object, (uintptr_t)patch->slot) || *patch->slot != patch->hook ||
+            !write_slot(object, patch->slot, patch->target))
+            patches[kept++] = *patch;
+    }
+    patch_count = kept;
 }

@@ -14,4 +14,8 @@
 void **ls_got_patch(const struct ls_object *object, const char *name, void *usual, void *hook,
                     void *next);
 
+/* Puts back what the object's slots held, except where another tool has patched one since. A call
+ * that is in a hook goes on. */
+void ls_got_restore(const struct ls_object *object);
+
 #endif

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "core/spool.h"
@@ -12,26 +14,47 @@ static char spool[PATH_MAX];
 static int spool_error;
 static unsigned without;
 static bool profiles;
+static char adopted[LS_SETTINGS_BYTES];
+static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static bool unmarked = true;
 bool *ls_process_is_marked = &unmarked;
 
+const char *ls_process_variable(const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = adopted; *at; at += strlen(at) + 1) {
+        if (strncmp(at, name, length) == 0 && at[length] == '=')
+            return at + length + 1;
+    }
+    return getenv(name);
+}
+
 static void configure(void) {
-    const char *parts = getenv(LS_ENV_WITHOUT);
+    const char *parts = ls_process_variable(LS_ENV_WITHOUT);
     ls_parts_parse(parts ? parts : "", &without, NULL);
     if (without >> LS_PART_THREAD & 1)
         without |= 1 << LS_PART_STACKS;
     /* The checkpoints of V8's queue are where a request's context ends. */
     if (without & (1 << LS_PART_STACKS | 1 << LS_PART_QUEUES))
         without |= 1 << LS_PART_REQUESTS;
-    const char *hz = getenv(LS_ENV_SAMPLE_HZ);
+    const char *hz = ls_process_variable(LS_ENV_SAMPLE_HZ);
     profiles = !(without >> LS_PART_STACKS & 1) && (!hz || !*hz || strtoul(hz, NULL, 10) > 0);
-    spool_error = -ls_spool_find(spool, sizeof(spool));
+    if (*adopted)
+        snprintf(spool, sizeof(spool), "%s", ls_process_variable(LS_ENV_SPOOL));
+    spool_error = *adopted ? 0 : -ls_spool_find(spool, sizeof(spool));
 }
 
 void ls_process_configure(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, configure);
+}
+
+void ls_process_adopt(const char *settings) {
+    size_t size = 0;
+    while (settings[size] && size + strlen(settings + size) + 1 < sizeof(adopted))
+        size += strlen(settings + size) + 1;
+    *(char *)mempcpy(adopted, settings, size) = '\0';
+    ls_process_configure();
+    configure();
 }
 
 const char *ls_process_spool(void) {
@@ -44,6 +67,11 @@ const char *ls_process_spool(void) {
 unsigned ls_process_without(void) {
     ls_process_configure();
     return without;
+}
+
+uint64_t ls_process_born_ns(void) {
+    const char *born = *adopted ? ls_process_variable(LS_ENV_BORN) : NULL;
+    return born ? strtoull(born, NULL, 10) : 0;
 }
 
 bool ls_process_profiles(void) {

@@ -9,6 +9,16 @@
  * must have no say in either. The next three call it themselves. */
 void ls_process_configure(void);
 
+/* NAME=VALUE strings, end to end, and then an empty one. */
+enum { LS_SETTINGS_BYTES = 8192 };
+
+/* Configures afresh, with `settings`, which name a spool, before the environment. No loop may be
+ * being recorded. */
+void ls_process_adopt(const char *settings);
+
+/* As getenv, with those. */
+const char *ls_process_variable(const char *name);
+
 /* The spool's path; or NULL, with errno set. */
 const char *ls_process_spool(void);
 
@@ -18,6 +28,9 @@ unsigned ls_process_without(void);
 static inline bool ls_process_wants(enum ls_part part) {
     return !(ls_process_without() >> part & 1);
 }
+
+/* When it started, on the wall clock, if its recording began later; else 0. */
+uint64_t ls_process_born_ns(void);
 
 /* Whether busy time outside stalls is to be sampled. */
 bool ls_process_profiles(void);

@@ -1,7 +1,9 @@
 #include "probe/host/thread.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -13,6 +15,24 @@
 
 /* Room for the callers of the function that opened the recorder. */
 #define STACK_SLACK_BYTES 4096
+#define OWN_STACK_BYTES (512 * 1024)
+
+bool ls_thread_start(pthread_t *thread, void *(*run)(void *)) {
+    pthread_attr_t attributes;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, OWN_STACK_BYTES);
+    /* The thread inherits this mask. Without it, it would take signals meant for the program. */
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    /* A program with a lot of thread-local data needs the default stack. */
+    int rc = pthread_create(thread, &attributes, run, NULL);
+    if (rc == EINVAL)
+        rc = pthread_create(thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return rc == 0;
+}
 
 void ls_thread_identify(struct ls_thread_handle *thread) {
     *thread = (struct ls_thread_handle){
@@ -30,15 +50,38 @@ int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file fi
     return ls_raw_open(path);
 }
 
+struct ls_thread_times ls_thread_parse_times(const char *text) {
+    char *at;
+    struct ls_thread_times times = {.cpu_ns = strtoull(text, &at, 10)};
+    times.queued_ns = strtoull(at, &at, 10);
+    times.turns = strtoull(at, &at, 10);
+    return times;
+}
+
+/* "running"; "-1 SP PC" in a page fault or when stopped; or the call, six arguments, SP and PC. */
+void ls_thread_parse_call(const char *text, struct ls_thread_status *status) {
+    if (*text < '0' || *text > '9')
+        return;
+    uint64_t fields[9];
+    char *at = (char *)text;
+    for (size_t i = 0; i < LS_COUNTOF(fields); i++)
+        fields[i] = strtoull(at, &at, 0);
+    status->state = LS_STATE_BLOCKED;
+    status->syscall = (int)fields[0];
+    status->arguments[0] = fields[1];
+    status->arguments[1] = fields[2];
+    status->sp = fields[7];
+    status->pc = fields[8];
+}
+
+/* The file's CPU time is only as of the scheduler's last tick. */
 struct ls_thread_times ls_thread_times(const struct ls_thread_handle *thread) {
-    struct ls_thread_times times = {.cpu_ns = ls_clock_ns(thread->cpu_clock)};
-    char text[96] = "", *at;
-    int fd = thread->files[LS_THREAD_SCHEDSTAT];
-    if (fd >= 0 && ls_raw_read_from_start(fd, text, sizeof(text) - 1) > 0) {
-        strtoull(text, &at, 10);
-        times.queued_ns = strtoull(at, &at, 10);
-        times.turns = strtoull(at, &at, 10);
-    }
+    uint64_t cpu_ns = ls_clock_ns(thread->cpu_clock);
+    char text[96] = "";
+    if (thread->files[LS_THREAD_SCHEDSTAT] >= 0)
+        ls_raw_read_from_start(thread->files[LS_THREAD_SCHEDSTAT], text, sizeof(text) - 1);
+    struct ls_thread_times times = ls_thread_parse_times(text);
+    times.cpu_ns = cpu_ns;
     return times;
 }
 
@@ -64,22 +107,8 @@ void ls_thread_examine(const struct ls_thread_handle *thread, uint64_t previous_
             status->times.cpu_ns == previous_cpu_ns ? LS_STATE_BLOCKED : LS_STATE_RUNNING;
         return;
     }
-
-    /* "running"; "-1 SP PC" in a page fault or when stopped; or the call, six arguments, SP and PC.
-     */
     text[length] = '\0';
-    if (*text < '0' || *text > '9')
-        return;
-    uint64_t fields[9];
-    char *at = text;
-    for (size_t i = 0; i < LS_COUNTOF(fields); i++)
-        fields[i] = strtoull(at, &at, 0);
-    status->state = LS_STATE_BLOCKED;
-    status->syscall = (int)fields[0];
-    status->arguments[0] = fields[1];
-    status->arguments[1] = fields[2];
-    status->sp = fields[7];
-    status->pc = fields[8];
+    ls_thread_parse_call(text, status);
 }
 
 enum ls_wait ls_thread_wait(const struct ls_thread_status *status) {

@@ -40,12 +40,19 @@ struct ls_stack_copy {
     size_t size; /* Of `bytes`. */
 };
 
+/* Starts a thread of the probe's own, which takes no signals. */
+bool ls_thread_start(pthread_t *thread, void *(*run)(void *));
+
 /* Describes the calling thread. */
 void ls_thread_identify(struct ls_thread_handle *thread);
 
 /* Opens what ls_thread_examine needs, as a descriptor for `files`; -1 on failure. A program
  * that gives up root can no longer open it. */
 int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file file);
+
+/* These two read the text of a thread's `schedstat` and `syscall` in /proc, of any process. */
+struct ls_thread_times ls_thread_parse_times(const char *text);
+void ls_thread_parse_call(const char *text, struct ls_thread_status *status);
 
 /* Reads /proc only through a descriptor that is open already. */
 struct ls_thread_times ls_thread_times(const struct ls_thread_handle *thread);

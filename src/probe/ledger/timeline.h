@@ -83,6 +83,11 @@ uint64_t ls_timeline_finish(struct ls_timeline *timeline);
 
 void ls_timeline_end_startup(struct ls_timeline *timeline);
 
+/* The program has been running for a while, so no later stall is a part of its start. */
+static inline void ls_timeline_end_boot(struct ls_timeline *timeline) {
+    LS_STORE(timeline->has_rested, true);
+}
+
 /* The program left the loop without returning, at some time since the last boundary. All that time
  * is booked as outside, rather than blamed on the callback. */
 void ls_timeline_was_left(struct ls_timeline *timeline);

@@ -21,6 +21,7 @@ static const char install_script[] = {
 struct node {
     struct ls_environment environment;
     struct ls_recorder *recorder;
+    napi_ref ticks;
     struct ls_queues queues;
     struct ls_requests requests;
     struct ls_stacks stacks;
@@ -113,6 +114,7 @@ static napi_value start(napi_env env, napi_callback_info info) {
         return NULL;
     }
     current = node;
+    node->ticks = keep;
     ls_hook_first_poll(NULL);
     struct ls_phases *phases = ls_recorder_phases(node->recorder);
     ls_phases_adopt(phases);
@@ -196,4 +198,31 @@ enum ls_install_result ls_addon_install(const struct ls_installer *installer, un
         ls_napi.get_and_clear_last_exception(env, &result);
     ls_napi.close_handle_scope(env, scope);
     return current ? LS_INSTALL_DONE : decided ? LS_INSTALL_DECLINED : LS_INSTALL_LATER;
+}
+
+struct ls_recorder *ls_addon_recorder(void) {
+    return current ? current->recorder : NULL;
+}
+
+void ls_addon_uninstall(const struct ls_installer *installer) {
+    napi_env env = installer->env;
+    napi_handle_scope scope;
+    napi_value install, leave, result;
+    struct node *node = current;
+    if (!node || ls_napi.open_handle_scope(env, &scope) != napi_ok)
+        return;
+    /* The references hold memory that the recorder reads to its last. */
+    const napi_ref references[] = {node->ticks, node->requests.review, node->requests.keep};
+    ls_napi.remove_env_cleanup_hook(env, stop, node);
+    ls_requests_unlisten(&node->requests);
+    stop(node);
+    for (size_t i = 0; i < LS_COUNTOF(references); i++) {
+        if (references[i])
+            ls_napi.delete_reference(env, references[i]);
+    }
+    if (ls_napi.get_reference_value(env, installer->install, &install) != napi_ok ||
+        ls_napi.get_named_property(env, install, "leave", &leave) != napi_ok ||
+        ls_napi.call_function(env, leave, leave, 0, NULL, &result) != napi_ok)
+        ls_napi.get_and_clear_last_exception(env, &result);
+    ls_napi.close_handle_scope(env, scope);
 }

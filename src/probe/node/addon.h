@@ -21,4 +21,11 @@ struct ls_installer ls_addon_prepare(napi_env env);
 /* `turn` counts the callbacks that the Environment has begun, from 1 for Node's main script. */
 enum ls_install_result ls_addon_install(const struct ls_installer *installer, unsigned turn);
 
+/* This thread's, or NULL. */
+struct ls_recorder *ls_addon_recorder(void);
+
+/* Ends this thread's recording, and undoes what the script did. No JavaScript may be on the stack,
+ * nor a checkpoint. It may be installed again. */
+void ls_addon_uninstall(const struct ls_installer *installer);
+
 #endif

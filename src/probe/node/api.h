@@ -17,7 +17,7 @@
     X(get_node_version) X(get_reference_value) X(get_uv_event_loop) \
     X(get_value_bool) X(get_value_uint32) X(get_value_string_utf8) \
     X(get_value_string_utf16) X(get_undefined) X(open_handle_scope) X(run_script) \
-    X(strict_equals)
+    X(strict_equals) X(delete_reference) X(get_named_property) X(remove_env_cleanup_hook)
 /* clang-format on */
 
 #define LS_NAPI_MEMBER(name) __typeof__(napi_##name) *(name);
@@ -81,6 +81,8 @@ struct ls_v8 {
     void (*terminate)(void *isolate);
     bool (*add_message_listener)(void *isolate, void (*listener)(void *message, void *error),
                                  void *data);
+    void (*remove_message_listener)(void *isolate, void (*listener)(void *message, void *error));
+    void (*run_microtasks)(void *isolate);
     napi_value (*extras)(void *context);
     /* Sets the value that promises carry to their reactions; NULL for none. It was a context's, and
      * from V8 12 is the isolate's. */

@@ -16,6 +16,7 @@
 #include <uv.h>
 
 #include "probe/host/got.h"
+#include "probe/host/process.h"
 #include "probe/node/addon.h"
 #include "probe/node/calls.h"
 #include "probe/spool/segment-file.h"
@@ -91,7 +92,7 @@ static ssize_t hook_readlink(const char *path, char *buffer, size_t size) {
     return length;
 }
 
-static bool load(const struct ls_object *node) {
+bool ls_entry_load(const struct ls_object *node) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool tried;
     static const char *missing;
@@ -107,7 +108,7 @@ static bool load(const struct ls_object *node) {
 }
 
 enum ls_gap ls_entry_begin(const struct ls_object *node, const struct ls_object *libuv) {
-    if (!load(node))
+    if (!ls_entry_load(node))
         return LS_GAP_NODE_FAILED;
     if (ls_v8.major > LS_NEWEST_V8)
         return LS_GAP_NODE_UNTESTED;
@@ -119,7 +120,8 @@ enum ls_gap ls_entry_begin(const struct ls_object *node, const struct ls_object 
 
 napi_value loopscope_init_addon(napi_env env, napi_value exports) {
     struct ls_object node;
-    if (ls_object_defining("node_module_register", &node) && load(&node)) {
+    ls_process_configure();
+    if (ls_object_defining("node_module_register", &node) && ls_entry_load(&node)) {
         struct ls_installer installer = ls_addon_prepare(env);
         ls_addon_install(&installer, LS_TURN_REQUIRED);
     }

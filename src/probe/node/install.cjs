@@ -27,18 +27,29 @@ module.exports = (/** @type {Modules} */ modules) => {
     return '_eval' in process || !script || script[0] !== '/' ? '' : script;
   }
 
-  /** @type {import('./requests.cjs').Carrier} */
-  const carrier = { wantsPlain: false, wantsPairs: false, plain() {}, pair() {} };
+  /** @type {(() => void)[]} What undoes the installation. They also hold what must not be collected. */
+  let undoes = [];
+
+  /**
+   * Puts a wrapper in a function's place. If the program wraps that in turn, ours has to stay.
+   * @type {import('./requests.cjs').Replace}
+   */
+  function replace(owner, name, wrapper) {
+    const original = owner[name];
+    Reflect.set(owner, name, wrapper);
+    undoes[undoes.length] = () => owner[name] === wrapper && Reflect.set(owner, name, original);
+  }
 
   /**
    * Counts ticks, and puts a marker at the head of each run of them.
    * @param {Probe} probe
    * @param {Float64Array} ticks How many have been queued, and at which count to queue a marker.
+   * @param {import('./requests.cjs').Carrier} carrier
    */
-  function wrapNextTick({ ticksBegin }, ticks) {
+  function wrapNextTick({ ticksBegin }, ticks, carrier) {
     const original = process.nextTick;
     const { apply } = Reflect;
-    process.nextTick = function nextTick(callback) {
+    replace(process, 'nextTick', /** @this {unknown} @param {Function} callback */ function nextTick(callback) {
       if (ticks[0]++ === ticks[1]) original(ticksBegin);
       if (arguments.length === 1) {
         if (carrier.wantsPlain && typeof callback === 'function') return carrier.plain(original, callback);
@@ -46,7 +57,7 @@ module.exports = (/** @type {Modules} */ modules) => {
         return carrier.pair(original, callback, arguments[1], arguments[2]);
       }
       return apply(original, this, arguments);
-    };
+    });
   }
 
   /**
@@ -66,7 +77,7 @@ module.exports = (/** @type {Modules} */ modules) => {
         }
       },
     };
-    Reflect.set(Atomics, 'wait', wrapper.wait);
+    replace(Atomics, 'wait', wrapper.wait);
   }
 
   /**
@@ -96,8 +107,6 @@ module.exports = (/** @type {Modules} */ modules) => {
   /** @type {(() => void) | undefined} */
   let stopWatching;
   let isDecided = false;
-  /** @type {unknown[]} What must not be collected. */
-  const held = [];
 
   /**
    * The probe's self-test looks for this function's name on the stack.
@@ -111,9 +120,11 @@ module.exports = (/** @type {Modules} */ modules) => {
       // and is recorded as that loop's time.
       if (isWorker && process.moduleLoadList.includes('NativeModule internal/modules/esm/worker')) return;
       const ticks = probe.start(entryScript());
-      if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks));
+      const carrier = { wantsPlain: false, wantsPairs: false, plain() {}, pair() {} };
+      if (ticks && probe.wraps) wrapNextTick(probe, new Float64Array(ticks), carrier);
       if (ticks && probe.wraps && isWorker) wrapAtomicsWait(probe);
-      if (ticks && probe.requests) held.push(modules.requests(probe.requests, modules.frameworks(), carrier));
+      const stop = ticks && probe.requests && modules.requests(probe.requests, modules.frameworks(), carrier, replace);
+      if (stop) undoes[undoes.length] = stop;
       if (!isWorker && process.env.LOOPSCOPE_STRESS_SCRIPT) loadStress(process.env.LOOPSCOPE_STRESS_SCRIPT);
     } catch {
       // Node's own start-up is below us.
@@ -129,11 +140,19 @@ module.exports = (/** @type {Modules} */ modules) => {
    * @param {boolean} inMicrotask
    * @returns {boolean} False to be called again later.
    */
-  return function offer(probe, turn, inMicrotask) {
+  function offer(probe, turn, inMicrotask) {
     const ownTurn = isWorker ? 2 : 1;
     if (isDecided || turn < ownTurn) return isDecided;
     if (turn > ownTurn || inMicrotask) install(probe);
     else stopWatching ??= onRead(isWorker ? 'argv' : 'env', () => '_preload_modules' in process && install(probe));
     return isDecided;
+  }
+
+  offer.leave = () => {
+    const all = undoes;
+    undoes = [];
+    isDecided = false;
+    for (let i = 0; i < all.length; i++) all[i]();
   };
+  return offer;
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/script-role.h"
+#include "v8/jobs.h"
 
 /* How many frames to keep from the application's innermost one on, past a cut. */
 #define FRAMES_AFTER_CUT 16
@@ -50,4 +51,63 @@ void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *fi
         frame.extra_size = sizeof(place->script) + place->script.callee_size;
     }
     stack->full |= !ls_frames_add(&stack->frames, &frame, name, file, &place->script);
+}
+
+void ls_js_stack_add_regexp(struct ls_js_stack *stack) {
+    ls_js_stack_add(stack, "v8::internal::RegExp", "",
+                    &(struct ls_js_place){.kind = LS_FRAME_NATIVE});
+}
+
+bool ls_js_stack_add_frame(void *context, const struct ls_walk_frame *frame) {
+    struct ls_js_stack *stack = context;
+    const struct ls_heap_function *function = frame->function;
+    if (ls_js_stack_wants(stack, function->file)) {
+        struct ls_js_place place = {.source = function->source,
+                                    .column = frame->position,
+                                    .script = {.start = function->start,
+                                               .end = function->end,
+                                               .line_offset = function->line_offset,
+                                               .column_offset = function->column_offset,
+                                               .callee_size = (uint16_t)strlen(frame->callee),
+                                               .inferred = frame->inferred,
+                                               .is_job = frame->is_job}};
+        memcpy(place.callee, frame->callee, place.script.callee_size);
+        ls_js_stack_add(stack, function->name, function->file, &place);
+    }
+    return !stack->full;
+}
+
+void ls_js_stack_add_job(struct ls_js_stack *stack, const struct ls_heap *heap, ls_tagged job,
+                         struct ls_heap_function *scratch) {
+    if (ls_heap_read_function(heap, ls_job_function(heap, job), scratch) && scratch->source)
+        ls_js_stack_add_frame(stack, &(struct ls_walk_frame){scratch, "", .is_job = true});
+}
+
+struct gathering {
+    const struct ls_heap *heap;
+    struct ls_js_stack *stack;
+};
+
+static bool add_awaiter(void *context, const struct ls_awaiter *awaiter) {
+    const struct gathering *gathering = context;
+    const struct ls_heap_function *function = awaiter->function;
+    if (ls_script_is_runtime(function->file) || ls_script_is_dependency(function->file))
+        return false;
+    struct ls_js_place place = {
+        .kind = awaiter->is_guess ? LS_FRAME_LIKELY_AWAITER : LS_FRAME_AWAITER,
+        .source = function->source,
+        .script = {.length = ls_heap_string_length(gathering->heap, function->source),
+                   .start = function->start,
+                   .end = awaiter->position,
+                   .line_offset = function->line_offset,
+                   .column_offset = function->column_offset},
+    };
+    ls_js_stack_add(gathering->stack, function->name, function->file, &place);
+    return true;
+}
+
+void ls_js_stack_add_awaiters(struct ls_js_stack *stack, const struct ls_heap *heap,
+                              const struct ls_running_job *running) {
+    if (!stack->has_application)
+        ls_awaiters_find(heap, running, add_awaiter, &(struct gathering){heap, stack});
 }

@@ -4,6 +4,8 @@
 #define LS_JS_STACK_H
 
 #include "probe/spool/frames.h"
+#include "v8/awaiters.h"
+#include "v8/walk.h"
 
 enum { LS_JS_STACK_DEPTH = 100 };
 
@@ -40,5 +42,19 @@ _Static_assert(offsetof(struct ls_js_place, callee) ==
 /* The frame's address is `source`, until ls_scripts_publish. */
 void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *file,
                      const struct ls_js_place *place);
+
+/* Stands for a regular expression's generated code, which has no frame and no symbol. */
+void ls_js_stack_add_regexp(struct ls_js_stack *stack);
+
+/* A visitor for ls_walk_frames. */
+bool ls_js_stack_add_frame(void *stack, const struct ls_walk_frame *frame);
+
+/* Adds the function that a microtask runs, if it has a script. */
+void ls_js_stack_add_job(struct ls_js_stack *stack, const struct ls_heap *heap, ls_tagged job,
+                         struct ls_heap_function *scratch);
+
+/* Adds the application's awaiters, unless the stack has one of its frames. */
+void ls_js_stack_add_awaiters(struct ls_js_stack *stack, const struct ls_heap *heap,
+                              const struct ls_running_job *running);
 
 #endif

@@ -48,24 +48,6 @@ bool ls_outside_start_in_copy(const struct ls_stack_copy *copy, struct ls_walk *
                                  copy->bytes, copy->size);
 }
 
-static bool add_frame(void *context, const struct ls_walk_frame *frame) {
-    struct ls_js_stack *stack = context;
-    const struct ls_heap_function *function = frame->function;
-    if (ls_js_stack_wants(stack, function->file)) {
-        struct ls_js_place place = {.source = function->source,
-                                    .script = {.start = function->start,
-                                               .end = function->end,
-                                               .line_offset = function->line_offset,
-                                               .column_offset = function->column_offset,
-                                               .callee_size = (uint16_t)strlen(frame->callee),
-                                               .inferred = frame->inferred,
-                                               .is_job = frame->is_job}};
-        memcpy(place.callee, frame->callee, place.script.callee_size);
-        ls_js_stack_add(stack, function->name, function->file, &place);
-    }
-    return !stack->full;
-}
-
 struct ls_heap ls_outside_cached_heap(struct ls_target_cache *cache) {
     struct ls_heap heap = ls_outside.heap;
     heap.target = ls_target_cache_reset(cache, ls_outside.heap.target);
@@ -80,7 +62,7 @@ void ls_outside_read(struct ls_walk *walk, struct ls_js_stack *stack) {
     walk->heap = &cached_heap;
     inlining.epoch = ls_monotonic_ns() / LS_SECOND;
     ls_js_stack_clear(stack);
-    ls_walk_frames(walk, &inlining, add_frame, stack);
+    ls_walk_frames(walk, &inlining, ls_js_stack_add_frame, stack);
 }
 
 /* Between two jobs there is none, so a search for the field can miss. In a build that keeps the job
@@ -102,9 +84,6 @@ void ls_outside_read_job(const void *isolate, struct ls_js_stack *stack) {
     static struct ls_heap_function function;
     const struct ls_heap *heap = &ls_outside.heap;
     ls_js_stack_clear(stack);
-    for (int i = 0; i < MOST_READS && !stack->frames.count; i++) {
-        ls_tagged shared = ls_job_function(heap, ls_outside_job(heap, isolate));
-        if (ls_heap_read_function(heap, shared, &function) && function.source)
-            add_frame(stack, &(struct ls_walk_frame){&function, "", .is_job = true});
-    }
+    for (int i = 0; i < MOST_READS && !stack->frames.count; i++)
+        ls_js_stack_add_job(stack, heap, ls_outside_job(heap, isolate), &function);
 }

@@ -10,11 +10,11 @@
 #include "probe/host/process.h"
 #include "probe/node/calls.h"
 #include "probe/node/outside.h"
+#include "v8/isolate.h"
 
-/* v8::internal::MicrotaskQueue, as in V8 10 to 14. Calling a wrong slot cannot be tested safely, so
- * other versions are not hooked. The words are tested. */
+/* As in V8 10 to 14. Calling a wrong slot cannot be tested safely, so other versions are not
+ * hooked. The queue's words are tested. */
 enum { CHECKPOINT_SLOT = 6 };
-enum { WORD_VTABLE = 0, WORD_SIZE = 1, WORD_FINISHED = 5 };
 
 enum { ALL_GC_TYPES = 31 };
 
@@ -43,7 +43,7 @@ static __attribute__((noinline)) void end_callback(struct ls_queues *queues,
     if (LS_LIKELY(queues->microtasks))
         ticks->mark_at = ticks->queued;
     ls_timeline_end_callback(timeline, (uint64_t)(int64_t)ticks->queued,
-                             words[WORD_FINISHED] - queues->requests->own_jobs);
+                             words[LS_MICROTASKS_FINISHED] - queues->requests->own_jobs);
     if (LS_UNLIKELY(ls_timeline_is_outside(timeline)))
         ls_phases_expect_run(queues->phases);
 }
@@ -54,7 +54,7 @@ static __attribute__((noinline)) void drain(struct ls_queues *queues, void *queu
     if (LS_UNLIKELY(ls_timeline_is_starting(timeline)))
         on_first_drain(queues);
     double queued = queues->ticks->queued;
-    if (words[WORD_SIZE]) {
+    if (words[LS_MICROTASKS_SIZE]) {
         ls_timeline_switch_queue(timeline, LS_QUEUE_MICROTASK);
         queues->ticks->mark_at = NO_MARKER;
     }
@@ -72,8 +72,8 @@ static __attribute__((noinline)) void drain(struct ls_queues *queues, void *queu
 
 static void on_checkpoint(void *queue, void *isolate) {
     const uintptr_t *words = queue;
-    struct ls_queues *queues =
-        LS_CONTAINER_OF((void **)words[WORD_VTABLE] - LS_VTABLE_PREFIX, struct ls_queues, vtable);
+    struct ls_queues *queues = LS_CONTAINER_OF(
+        (void **)words[LS_MICROTASKS_VTABLE] - LS_VTABLE_PREFIX, struct ls_queues, vtable);
     struct ls_timeline *timeline = &queues->phases->timeline;
     if (LS_UNLIKELY(queues->in_checkpoint || queues != current)) {
         /* V8 will do nothing, or an embedder has lent the isolate to another thread. */
@@ -81,7 +81,7 @@ static void on_checkpoint(void *queue, void *isolate) {
         return;
     }
     ls_requests_before_checkpoint(queues->requests);
-    if (words[WORD_SIZE] || ls_timeline_phase(timeline) == LS_PHASE_STARTUP) {
+    if (words[LS_MICROTASKS_SIZE] || ls_timeline_phase(timeline) == LS_PHASE_STARTUP) {
         drain(queues, queue, isolate);
         return;
     }
@@ -151,12 +151,12 @@ void ls_queues_count(const struct ls_queues *queues, struct ls_counts *counts) {
     __atomic_load(&queues->ticks->queued, &queued, __ATOMIC_RELAXED);
     counts->ticks = (uint64_t)queued;
     uint64_t own_jobs = LS_LOAD(queues->requests->own_jobs);
-    counts->microtasks = LS_LOAD(words[WORD_FINISHED]) - own_jobs;
+    counts->microtasks = LS_LOAD(words[LS_MICROTASKS_FINISHED]) - own_jobs;
 }
 
 static void restore_vtable(struct ls_queues *queues) {
     if (queues->microtasks)
-        queues->microtasks[WORD_VTABLE] = queues->original_vtable;
+        queues->microtasks[LS_MICROTASKS_VTABLE] = queues->original_vtable;
     LS_STORE(queues->microtasks, NULL);
     queues->ticks->mark_at = NO_MARKER;
 }
@@ -173,19 +173,21 @@ static void give_up(struct ls_queues *queues, enum ls_gap gap) {
 static void first_test(void *data LS_UNUSED) {
     struct ls_queues *queues = current;
     if (queues && queues->microtasks)
-        queues->finished_at_test = queues->microtasks[WORD_FINISHED];
+        queues->finished_at_test = queues->microtasks[LS_MICROTASKS_FINISHED];
 }
 
 static void second_test(void *data LS_UNUSED) {
     struct ls_queues *queues = current;
     if (!queues)
         return;
-    if (queues->microtasks && (!(queues->in_checkpoint || queues->hooked_late) ||
-                               queues->microtasks[WORD_FINISHED] != queues->finished_at_test + 1))
+    if (queues->microtasks &&
+        (!(queues->in_checkpoint || queues->hooked_late) ||
+         queues->microtasks[LS_MICROTASKS_FINISHED] != queues->finished_at_test + 1))
         give_up(queues, LS_GAP_QUEUES_FAILED);
     if (!queues->microtasks || queues->hooked_late) {
         on_first_drain(queues);
-        ls_phases_expect_run(queues->phases);
+        if (ls_timeline_is_outside(&queues->phases->timeline))
+            ls_phases_expect_run(queues->phases);
     }
 }
 
@@ -195,7 +197,7 @@ static uintptr_t *queue_of(void *isolate) {
 
 bool ls_queues_are_taken(void *isolate) {
     struct ls_object holder;
-    return !ls_object_find((void *)queue_of(isolate)[WORD_VTABLE], &holder);
+    return !ls_object_find((void *)queue_of(isolate)[LS_MICROTASKS_VTABLE], &holder);
 }
 
 void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases,
@@ -209,7 +211,7 @@ void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases,
     ls_v8.add_gc_prologue(queues->isolate, on_gc_begins, queues, ALL_GC_TYPES);
     ls_v8.add_gc_epilogue(queues->isolate, on_gc_ends, queues, ALL_GC_TYPES);
 
-    uintptr_t *words = queue_of(queues->isolate), size = words[WORD_SIZE];
+    uintptr_t *words = queue_of(queues->isolate), size = words[LS_MICROTASKS_SIZE];
     ls_v8.enqueue_microtask(queues->isolate, first_test, NULL);
     ls_v8.enqueue_microtask(queues->isolate, second_test, NULL);
     if (!ls_process_wants(LS_PART_QUEUES) || ls_v8.major > LS_NEWEST_V8) {
@@ -217,18 +219,19 @@ void ls_queues_hook(struct ls_queues *queues, struct ls_phases *phases,
                                                          : (enum ls_gap)LS_PART_QUEUES);
         return;
     }
-    if (words[WORD_SIZE] != size + 2) {
+    if (words[LS_MICROTASKS_SIZE] != size + 2) {
         give_up(queues, LS_GAP_QUEUES_FAILED);
         return;
     }
 
-    queues->original_vtable = words[WORD_VTABLE];
+    requests->own_jobs = words[LS_MICROTASKS_FINISHED];
+    queues->original_vtable = words[LS_MICROTASKS_VTABLE];
     memcpy(queues->vtable, (void **)queues->original_vtable - LS_VTABLE_PREFIX,
            sizeof(queues->vtable));
     void **slots = queues->vtable + LS_VTABLE_PREFIX;
     queues->checkpoint = slots[CHECKPOINT_SLOT];
     slots[CHECKPOINT_SLOT] = on_checkpoint;
-    words[WORD_VTABLE] = (uintptr_t)slots;
+    words[LS_MICROTASKS_VTABLE] = (uintptr_t)slots;
     /* Pairs with ls_queues_count on the watchdog. */
     LS_RELEASE(queues->microtasks, words);
 }

@@ -15,6 +15,9 @@ enum { DATA_WITHIN_WORDS = 8192 };
 /* This thread's, or NULL. */
 static LS_THREAD_LOCAL struct ls_requests *current;
 
+/* Promises from an earlier recording still carry its ids, so the next does not use them again. */
+static LS_THREAD_LOCAL uint32_t started_before;
+
 void ls_requests_init(struct ls_requests *requests, struct ls_environment node,
                       struct ls_sampler *sampler) {
     current = requests;
@@ -27,6 +30,7 @@ void ls_requests_stop(struct ls_requests *requests) {
     if (current != requests)
         return;
     current = NULL;
+    started_before = requests->memory->counts.started;
     if (requests->table)
         ls_v8.dispose_global(requests->table);
     if (requests->context)
@@ -45,8 +49,8 @@ static void set_data(const struct ls_requests *requests, const uint64_t *value) 
         ls_v8.set_isolate_data(requests->node.isolate, value);
 }
 
-/* Sets one number and searches for it, then proves the place with another. It runs before the
- * program does, so there is no value to keep. */
+/* Sets one number and searches for it, then proves the place with another. The script puts back
+ * any value that was there. */
 static size_t find_data_field(const struct ls_requests *requests) {
     const uint64_t first = ls_tagged_of_integer(LS_REQUEST_KEY), second = ls_tagged_of_integer(1);
     uint64_t words[256];
@@ -74,7 +78,6 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
     struct ls_requests *requests = current;
     napi_value arguments[2], buffer, nothing;
     size_t count = LS_COUNTOF(arguments);
-    napi_ref keep;
     void *memory;
     if (!requests || requests->is_off || requests->review ||
         ls_napi.get_cb_info(env, info, &count, arguments, NULL, NULL) != napi_ok)
@@ -89,7 +92,7 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
         ls_napi.get_undefined(env, &nothing) != napi_ok ||
         ls_napi.create_reference(env, arguments[1], 1, &requests->review) != napi_ok ||
         ls_napi.create_arraybuffer(env, sizeof(*requests->memory), &memory, &buffer) != napi_ok ||
-        ls_napi.create_reference(env, buffer, 1, &keep) != napi_ok)
+        ls_napi.create_reference(env, buffer, 1, &requests->keep) != napi_ok)
         return give_up(requests, LS_GAP_REQUESTS_FAILED);
     void *isolate = requests->node.isolate;
     requests->undefined = *(const uint64_t *)nothing;
@@ -99,6 +102,7 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
         return give_up(requests, LS_GAP_REQUESTS_FAILED);
 
     struct ls_timeline *timeline = requests->sampler->timeline;
+    ((struct ls_request_memory *)memory)->counts.started = started_before;
     LS_RELEASE(requests->memory, (struct ls_request_memory *)memory);
     /* These pair with the watchdog's loads, in ls_request_read and ls_traffic_look. */
     LS_RELEASE(requests->table, globalize(isolate, arguments[0]));
@@ -113,6 +117,10 @@ napi_value ls_requests_follow(napi_env env, napi_callback_info info) {
 static void on_uncaught(void *message LS_UNUSED, void *error LS_UNUSED) {
     if (current && current->table)
         ls_requests_leave(current);
+}
+
+void ls_requests_unlisten(const struct ls_requests *requests) {
+    ls_v8.remove_message_listener(requests->node.isolate, on_uncaught);
 }
 
 /* begin(ownsData, works) */

@@ -27,14 +27,18 @@
  * @property {(nextTick: Function, callback: Function, first: unknown, second: object) => void} pair
  */
 
+/** @typedef {(owner: any, name: string, wrapper: Function) => void} Replace */
+
 /** @typedef {[id: number, request: any, response: any, socket: any, method: string, url: string, headers: string[]]} Entry */
 
 /**
  * @param {RequestProbe} probe
  * @param {ReturnType<typeof import('./frameworks.cjs')>} frameworks
  * @param {Carrier} carrier
+ * @param {Replace} replace
+ * @returns {(() => void) | undefined} Stops it.
  */
-module.exports = (probe, frameworks, carrier) => {
+module.exports = (probe, frameworks, carrier, replace) => {
   'use strict';
   // requests.h has the same numbers.
   const SLOT_BITS = 14, SLOTS = 1 << SLOT_BITS, WANTED_SLOTS = 16, KEY = 0x2c0ffee1;
@@ -54,7 +58,8 @@ module.exports = (probe, frameworks, carrier) => {
    * @type {(Entry | null)[]}
    */
   const table = [null, null];
-  const memory = probe.follow(table, review);
+  const carried = getData?.(), memory = probe.follow(table, review);
+  if (hasAccessors) setData(carried);
   if (!memory) return;
   const shared = new Int32Array(memory);
   let cursor = 1;
@@ -163,13 +168,13 @@ module.exports = (probe, frameworks, carrier) => {
   // The same for React, which goes on in queueMicrotask(). From V8 12 that carries the id itself.
   if (!hasAccessors) {
     const original = queueMicrotask;
-    globalThis.queueMicrotask = function queueMicrotask(callback) {
+    replace(globalThis, 'queueMicrotask', /** @param {() => void} callback */ function queueMicrotask(callback) {
       if (shared[STARTED] === 0 || typeof callback !== 'function') return original(callback);
       enterJob();
       const id = shared[AT_RISK];
       original(callback);
       if (id !== 0) leaveJob();
-    };
+    });
   }
 
   /** Whether Node keeps the carried value with an asynchronous resource, and puts it back. */
@@ -323,9 +328,17 @@ module.exports = (probe, frameworks, carrier) => {
   };
 
   // Node may hold a channel only weakly.
-  return Object.entries(subscribers).map(([name, subscriber]) => {
+  const channels = Object.entries(subscribers).map(([name, subscriber]) => {
     const channel = getBuiltinModule('diagnostics_channel').channel(name);
     channel.subscribe(subscriber);
-    return channel;
+    return { channel, subscriber };
   });
+
+  // A wrapper that the program has kept passes its calls straight on from here.
+  return () => {
+    for (const { channel, subscriber } of channels) channel.unsubscribe(subscriber);
+    carrier.wantsPlain = carrier.wantsPairs = false;
+    table.length = awaited.length = 0;
+    shared.fill(0);
+  };
 };

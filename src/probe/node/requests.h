@@ -36,13 +36,14 @@ struct ls_requests {
     struct ls_request_memory *memory; /* Never NULL once initialised. */
     struct ls_environment node;
     struct ls_sampler *sampler;
-    napi_ref review;
-    bool is_off;       /* There are no checkpoints to end a context at. */
-    bool is_too_old;   /* Node gives the probe no way to its channels. */
-    bool owns_data;    /* The carried value is a bare id, which we set and clear. */
-    uint64_t left_ns;  /* When a request was last left. */
-    bool in_carried;   /* The id was entered for one tick. */
-    uint64_t own_jobs; /* How many of our microtasks have run. Any thread reads it. */
+    napi_ref review, keep; /* The second is of `memory`. */
+    bool is_off;           /* There are no checkpoints to end a context at. */
+    bool is_too_old;       /* Node gives the probe no way to its channels. */
+    bool owns_data;        /* The carried value is a bare id, which we set and clear. */
+    uint64_t left_ns;      /* When a request was last left. */
+    bool in_carried;       /* The id was entered for one tick. */
+    uint64_t
+        own_jobs; /* Microtasks not to count: ours, and those before us. Any thread reads it. */
     uint64_t *context; /* A global handle, where the carried value is the context's. */
     size_t data_field; /* Its offset in the context or the isolate. */
     uint64_t undefined;
@@ -56,6 +57,9 @@ void ls_requests_init(struct ls_requests *requests, struct ls_environment node,
 
 /* Once the watchdog has let go. */
 void ls_requests_stop(struct ls_requests *requests);
+
+/* Before that, if Node is to run on. Needs a handle scope. */
+void ls_requests_unlisten(const struct ls_requests *requests);
 
 /* The functions that requests.cjs is given; its typedef describes them. */
 napi_value ls_requests_follow(napi_env env, napi_callback_info info);

@@ -4,7 +4,6 @@
 
 #include "core/clock.h"
 #include "core/script-role.h"
-#include "probe/node/outside.h"
 
 #define INLINE_MAP "sourceMappingURL=data:"
 
@@ -27,7 +26,7 @@ static void send(struct ls_sent_scripts *scripts, struct ls_sample_ring *ring,
     known->position = LS_NO_RECORD;
     if (length >= sizeof(text) || (known->has_no_map && !needed))
         return;
-    size_t size = ls_heap_read_text(&ls_outside.heap, source, text, sizeof(text));
+    size_t size = ls_heap_read_text(scripts->heap, source, text, sizeof(text));
     bool whole = size && size + 8 < sizeof(text);
     known->has_no_map = !whole || !memmem(text, size, INLINE_MAP, strlen(INLINE_MAP));
     if (known->has_no_map && needed)
@@ -64,7 +63,7 @@ void ls_scripts_publish(struct ls_sent_scripts *scripts, struct ls_sample_ring *
         if (frame->address != previous) {
             /* A GC since the frame was taken may have moved the text. What lies there now is then
              * not of the length that V8 gave. */
-            length = ls_heap_string_length(&ls_outside.heap, frame->address);
+            length = ls_heap_string_length(scripts->heap, frame->address);
             bool moved = script->length && script->length != length;
             position = moved ? LS_NO_RECORD : position_of(scripts, ring, frame, length);
         }

@@ -4,9 +4,11 @@
 #define LS_SCRIPTS_H
 
 #include "probe/spool/sample-ring.h"
+#include "v8/heap.h"
 
-/* Zero-initialised is empty. */
+/* Set `heap` and zero the rest. */
 struct ls_sent_scripts {
+    const struct ls_heap *heap;
     uint64_t paid_until_ns; /* The ration of text has been used up to this time. */
     struct ls_known_script {
         uint64_t key;
@@ -16,7 +18,7 @@ struct ls_sent_scripts {
 };
 
 /* Each frame's address is its script's text in V8's heap, or 0. Replaces those with references to
- * SCRIPT records, as the segment has them. Runs under the watchdog's lock. */
+ * SCRIPT records, as the segment has them. One thread at a time. */
 void ls_scripts_publish(struct ls_sent_scripts *scripts, struct ls_sample_ring *ring,
                         struct ls_frames *frames);
 

@@ -438,6 +438,7 @@ void ls_stacks_init(struct ls_stacks *stacks, struct ls_environment environment,
     current = stacks;
     stacks->node = environment;
     stacks->sampler = sampler;
+    stacks->scripts.heap = &ls_outside.heap;
     stacks->queues = stacks->sighting.queues = queues;
     stacks->rough_position = stacks->snapshot_position = LS_NO_RECORD;
     if (!ls_process_wants(LS_PART_STACKS))

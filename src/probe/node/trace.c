@@ -52,10 +52,8 @@ void ls_trace_take(const struct ls_environment *node, bool in_regexp, struct ls_
     ls_js_stack_clear(stack);
     if (ls_napi.open_handle_scope(node->env, &scope) != napi_ok)
         return;
-    /* Its generated code has no frame that V8 lists, and no symbol. */
     if (in_regexp)
-        ls_js_stack_add(stack, "v8::internal::RegExp", "",
-                        &(struct ls_js_place){.kind = LS_FRAME_NATIVE});
+        ls_js_stack_add_regexp(stack);
     /* V8's cost grows with the frames asked for, so it is asked for more only when needed. */
     int skip = 0;
     for (int most = LS_JS_STACK_DEPTH + 1;

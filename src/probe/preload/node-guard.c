@@ -15,7 +15,7 @@
 
 enum { OLDEST_V8 = 10 }; /* That of Node 18. */
 
-static bool is_here, builds_snapshot;
+static bool is_here, is_late, builds_snapshot;
 static struct ls_object libuv;
 static enum ls_gap why_not_entered;
 static void *(*current_isolate)(void);
@@ -71,8 +71,8 @@ static bool guard(bool in_constructor) {
     if (__atomic_exchange_n(&is_here, true, __ATOMIC_RELAXED))
         return true;
     const char *obstacle = find_obstacle(&node);
-    /* A library is loaded while an isolate is running only as an addon, which probe.node enters. */
-    if (!obstacle && in_constructor && current_isolate())
+    /* A library is loaded while an isolate is running only as an addon, or by `attach`. */
+    if ((is_late = !obstacle && in_constructor && current_isolate()))
         return true;
     if (obstacle || (obstacle = ls_libuv_bind(&libuv))) {
         ls_segment_leave_note(obstacle);
@@ -94,7 +94,7 @@ static bool asks_for_snapshot(const char *option) {
 
 /* What the probe creates in V8 cannot be serialized. NODE_OPTIONS does not accept these options.
  * Node's own end at the script, which is the first word that cannot be an option's value. */
-void ls_node_guard_begin(int argc, char **argv) {
+bool ls_node_guard_begin(int argc, char **argv) {
     for (int i = 1; i < argc && !builds_snapshot && strcmp(argv[i], "--") != 0; i++) {
         if (*argv[i] == '-')
             builds_snapshot = asks_for_snapshot(argv[i]);
@@ -102,6 +102,13 @@ void ls_node_guard_begin(int argc, char **argv) {
             break;
     }
     guard(true);
+    return !is_late;
+}
+
+bool ls_node_find(struct ls_object *node, struct ls_object *its_libuv) {
+    bool found = ls_object_defining("node_module_register", node) && !find_obstacle(node);
+    *its_libuv = libuv;
+    return found;
 }
 
 bool ls_node_is_here(void) {

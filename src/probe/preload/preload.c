@@ -92,8 +92,8 @@ static __attribute__((constructor)) void start(int argc, char **argv) {
     int saved_errno = errno;
     struct ls_object libuv;
     ls_libc_calls_find();
-    ls_process_configure();
-    ls_node_guard_begin(argc, argv);
+    if (ls_node_guard_begin(argc, argv))
+        ls_process_configure();
     /* Now, because jobs are often queued before the loop first runs. */
     if (ls_libuv_calls_global() && !ls_node_is_here() && ls_object_defining("uv_version", &libuv))
         ls_libuv_bind(&libuv);

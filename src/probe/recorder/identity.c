@@ -10,8 +10,7 @@
 #include "core/clock.h"
 #include "core/duration.h"
 #include "core/spool.h"
-
-static pthread_once_t once = PTHREAD_ONCE_INIT;
+#include "probe/host/process.h"
 
 /* What all of this process's loops have in common. */
 static struct ls_identity common;
@@ -71,7 +70,7 @@ static void copy_variable(char *into, size_t size, const char *name) {
     if (value)
         copy_json_string(into, size, value);
     else
-        copy_text(into, size, getenv(name));
+        copy_text(into, size, ls_process_variable(name));
 }
 
 static void read_pm2(void) {
@@ -95,22 +94,26 @@ static void read_directory(void) {
         *directory = '\0';
 }
 
-/* Appends to the strings that fill `used` bytes of `script`, and returns how many they fill now. */
-static size_t add_fact(struct ls_identity *identity, size_t used, const char *label,
-                       const char *value) {
-    size_t size = strlen(label) + strlen(value) + 1;
-    if (!*value || size > sizeof(identity->script) - used)
-        return used;
-    snprintf(identity->script + used, size, "%s%s", label, value);
-    return used + size;
+void ls_identity_add_fact(struct ls_identity *identity, const char *label, const char *value) {
+    size_t used = strlen(identity->script) + 1, room = sizeof(identity->script);
+    while (used < room && identity->script[used])
+        used += strlen(identity->script + used) + 1;
+    if (*value && strlen(label) + strlen(value) < room - used)
+        snprintf(identity->script + used, room - used, "%s%s", label, value);
+}
+
+uint64_t ls_identity_threshold_ns(void) {
+    const char *text = ls_process_variable(LS_ENV_THRESHOLD);
+    uint64_t ns;
+    if (!text || ls_duration_parse(text, &ns, NULL) < 0)
+        ns = LS_THRESHOLD_DEFAULT_NS;
+    return LS_MAX(ns, LS_THRESHOLD_LEAST_NS);
 }
 
 static void read_environment(void) {
-    const char *threshold = getenv(LS_ENV_THRESHOLD), *trace = getenv(LS_ENV_TRACE);
-    const char *sample_hz = getenv(LS_ENV_SAMPLE_HZ);
-    if (!threshold || ls_duration_parse(threshold, &common.threshold_ns, NULL) < 0)
-        common.threshold_ns = LS_THRESHOLD_DEFAULT_NS;
-    common.threshold_ns = LS_MAX(common.threshold_ns, LS_THRESHOLD_LEAST_NS);
+    const char *trace = ls_process_variable(LS_ENV_TRACE);
+    const char *sample_hz = ls_process_variable(LS_ENV_SAMPLE_HZ);
+    common = (struct ls_identity){.threshold_ns = ls_identity_threshold_ns()};
     common.traced = trace && strcmp(trace, "1") == 0;
     unsigned long hz = sample_hz ? strtoul(sample_hz, NULL, 10) : 0;
     common.sample_hz = (uint32_t)LS_MIN(hz, LS_SAMPLE_HZ_MOST);
@@ -122,17 +125,21 @@ static void read_environment(void) {
     read_directory();
 }
 
+void ls_identity_refresh(void) {
+    read_environment();
+}
+
 struct ls_identity ls_identity_make(enum ls_source source, const char *version, const char *script,
                                     const char *service) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_environment);
     struct ls_identity identity = common;
     identity.source = source;
     copy_text(identity.runtime, sizeof(identity.runtime), version);
     copy_text(identity.script, sizeof(identity.script), script);
-    size_t used = strlen(identity.script) + 1;
-    used = add_fact(&identity, used, "pm2.name=", pm2_name);
-    used = add_fact(&identity, used, "pm2.path=", pm2_path);
-    add_fact(&identity, used, "cwd=", directory);
+    ls_identity_add_fact(&identity, "pm2.name=", pm2_name);
+    ls_identity_add_fact(&identity, "pm2.path=", pm2_path);
+    ls_identity_add_fact(&identity, "cwd=", directory);
     if (!*identity.service)
         copy_text(identity.service, sizeof(identity.service),
                   service && *service ? service : service_by_default);

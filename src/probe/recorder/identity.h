@@ -15,6 +15,15 @@
 struct ls_identity ls_identity_make(enum ls_source source, const char *version, const char *script,
                                     const char *service);
 
+/* Appends one of those facts. */
+void ls_identity_add_fact(struct ls_identity *identity, const char *label, const char *value);
+
+/* As this process is set up. */
+uint64_t ls_identity_threshold_ns(void);
+
+/* Call after ls_process_adopt. */
+void ls_identity_refresh(void);
+
 /* Sets the rest: the calling thread and the time. */
 void ls_identity_stamp(struct ls_identity *identity);
 

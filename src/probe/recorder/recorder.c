@@ -215,13 +215,20 @@ int ls_recorder_run(struct ls_recorder *recorder, __typeof__(uv_run) *run, uv_lo
 void ls_recorder_finish(struct ls_recorder *recorder) {
     struct ls_status *status = &recorder->segment->status;
     int saved_errno = errno;
-    uint64_t end_ns =
-        status->end_ns ? status->end_ns : ls_timeline_finish(&recorder->phases.timeline);
+    uint64_t end_ns = LS_LOAD(status->end_ns);
+    end_ns = end_ns ? end_ns : ls_timeline_finish(&recorder->phases.timeline);
     ls_watchdog_remove(&recorder->watch);
     ls_pool_remove(&recorder->pool);
     /* Pairs with the collector, which takes its last reading once it sees this. */
     LS_RELEASE(status->end_ns, end_ns);
     errno = saved_errno;
+}
+
+void ls_recorder_abandon(struct ls_recorder *recorder) {
+    struct ls_status *status = &recorder->segment->status;
+    ls_watchdog_remove(&recorder->watch);
+    __atomic_fetch_or(&status->measures, LS_MEASURES_DETACHED, __ATOMIC_RELAXED);
+    LS_RELEASE(status->end_ns, ls_monotonic_ns());
 }
 
 void ls_recorder_close(struct ls_recorder *recorder) {

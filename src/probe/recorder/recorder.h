@@ -44,6 +44,10 @@ int ls_recorder_run(struct ls_recorder *recorder, __typeof__(uv_run) *run, uv_lo
  * running afterwards. */
 void ls_recorder_finish(struct ls_recorder *recorder);
 
+/* On another thread: ends the series of a loop that is stuck, as of the watchdog's last look. The
+ * loop's own thread must still close the recorder. */
+void ls_recorder_abandon(struct ls_recorder *recorder);
+
 /* Finishes and frees. Touches no loop, so that may have been freed. */
 void ls_recorder_close(struct ls_recorder *recorder);
 

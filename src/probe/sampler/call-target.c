@@ -55,29 +55,32 @@ static size_t mask_ids(char *name, size_t size) {
     return kept;
 }
 
-uint64_t ls_call_target_write(struct ls_sample_ring *ring, const struct ls_thread_handle *thread,
-                              const struct ls_thread_status *status) {
-    struct {
-        struct ls_call_target call;
-        char name[256];
-    } record = {{-1}, ""};
+size_t ls_call_target_find(const struct ls_target *target, const char *folder, pid_t tid,
+                           const struct ls_thread_status *status, struct ls_call_record *record) {
+    *record = (struct ls_call_record){{-1}, ""};
     enum operand operand = status->state == LS_STATE_BLOCKED ? operand_of(status->syscall) : NONE;
     ssize_t size = 0;
     if (operand == DESCRIPTOR) {
         /* The watchdog has a table of descriptors of its own. */
         char link[64];
-        record.call.descriptor = (int)status->arguments[0];
-        snprintf(link, sizeof(link), "/proc/self/task/%d/fd/%d", thread->tid,
-                 (int)record.call.descriptor);
-        size = syscall(SYS_readlinkat, AT_FDCWD, link, record.name, sizeof(record.name));
+        record->call.descriptor = (int)status->arguments[0];
+        snprintf(link, sizeof(link), "%s/task/%d/fd/%d", folder, tid, (int)record->call.descriptor);
+        size = syscall(SYS_readlinkat, AT_FDCWD, link, record->name, sizeof(record->name));
     } else if (operand != NONE) {
-        size_t read =
-            ls_peek(status->arguments[operand == SECOND_PATH], record.name, sizeof(record.name));
-        size = (ssize_t)strnlen(record.name, read);
+        size_t read = ls_target_read(target, status->arguments[operand == SECOND_PATH],
+                                     record->name, sizeof(record->name));
+        size = (ssize_t)strnlen(record->name, read);
     }
+    return size > 0 ? sizeof(record->call) + mask_ids(record->name, (size_t)size) : 0;
+}
+
+uint64_t ls_call_target_write(struct ls_sample_ring *ring, const struct ls_thread_handle *thread,
+                              const struct ls_thread_status *status) {
+    struct ls_call_record record;
+    struct ls_target self = ls_peek_target(NULL);
+    size_t size = ls_call_target_find(&self, "/proc/self", thread->tid, status, &record);
     /* Once the call has returned, its descriptor or its memory may be something else's. */
-    if (size <= 0 || ls_clock_ns(thread->cpu_clock) != status->times.cpu_ns)
+    if (!size || ls_clock_ns(thread->cpu_clock) != status->times.cpu_ns)
         return LS_NO_RECORD;
-    return ls_sample_ring_share(ring, LS_RECORD_TARGET, &record,
-                                sizeof(record.call) + mask_ids(record.name, (size_t)size));
+    return ls_sample_ring_share(ring, LS_RECORD_TARGET, &record, size);
 }

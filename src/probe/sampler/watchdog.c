@@ -22,8 +22,7 @@
 #define PARK_AFTER_NS (100 * LS_MS)
 #define LINGER_NS (100 * LS_MS)
 #define MOST_DESCRIPTORS (64 * LS_THREAD_FILES)
-#define PRUNE_EVERY 64 /* Loops added. */
-#define STACK_BYTES (512 * 1024)
+#define PRUNE_EVERY 64        /* Loops added. */
 #define UNSHARE_DESCRIPTORS 2 /* CLOSE_RANGE_UNSHARE */
 
 /* Guards the list and every sampler. A loop's thread takes it only to start or end recording. */
@@ -125,21 +124,8 @@ static void *run(void *unused LS_UNUSED) {
 }
 
 static bool start_thread(void) {
-    pthread_attr_t attributes;
-    sigset_t all, before;
-    sigfillset(&all);
     LS_STORE(thread_id, 0);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    /* The thread inherits this mask. Without it, it would take signals meant for the program. */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    /* A program with a lot of thread-local data needs the default stack. */
-    int rc = pthread_create(&thread, &attributes, run, NULL);
-    if (rc == EINVAL)
-        rc = pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return rc == 0;
+    return ls_thread_start(&thread, run);
 }
 
 static void unlist(struct ls_watch **link) {

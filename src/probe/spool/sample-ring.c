@@ -13,6 +13,7 @@
 void ls_sample_ring_init(struct ls_sample_ring *ring, struct ls_segment *segment) {
     ls_ring_writer_init(&ring->writer, segment, LS_RING_SAMPLES);
     ring->maps = LS_NO_RECORD;
+    ring->maps_path = "/proc/thread-self/maps";
 }
 
 uint64_t ls_sample_ring_share(struct ls_sample_ring *ring, enum ls_record_type type,
@@ -37,8 +38,8 @@ static bool may_hold_code(const char *line, size_t length) {
 }
 
 /* Filters as it reads: a large heap has tens of thousands of anonymous mappings. */
-static size_t read_maps(char *text, size_t size) {
-    int fd = ls_raw_open("/proc/thread-self/maps");
+static size_t read_maps(const char *path, char *text, size_t size) {
+    int fd = ls_raw_open(path);
     if (fd < 0)
         return 0;
     size_t kept = 0, filled = 0;
@@ -65,8 +66,8 @@ uint64_t ls_sample_ring_maps(struct ls_sample_ring *ring) {
     static char text[LS_RECORD_MOST_BYTES];
     uint64_t now = ls_monotonic_ns();
     if (now - ring->maps_read_ns > MAPS_FRESH_NS || !ls_ring_is_recent(&ring->writer, ring->maps)) {
-        ring->maps =
-            ls_sample_ring_share(ring, LS_RECORD_MAPS, text, read_maps(text, sizeof(text)));
+        ring->maps = ls_sample_ring_share(ring, LS_RECORD_MAPS, text,
+                                          read_maps(ring->maps_path, text, sizeof(text)));
         ring->maps_read_ns = now;
     }
     return ring->maps;

@@ -9,6 +9,7 @@
 
 struct ls_sample_ring {
     struct ls_ring_writer writer;
+    const char *maps_path; /* At first, that of this process. */
     uint64_t maps, maps_read_ns;
     struct {
         uint64_t hash, position;

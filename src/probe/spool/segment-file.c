@@ -107,6 +107,7 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
         segment->activity.since_ns = segment->status.seen_ns = identity->start_ns;
         segment->activity.phase = LS_PHASE_STARTUP;
         segment->clock_skew_ns = ls_clock_skew_ns();
+        segment->born_wall_ns = ls_process_born_ns();
         memcpy(segment->rings, rings, sizeof(rings));
         if (!draft_publish(&draft, LS_SEGMENT_SUFFIX)) {
             munmap(segment, size);

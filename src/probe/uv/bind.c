@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "probe/host/got.h"
 #include "probe/host/process.h"
 #include "probe/uv/hooks.h"
 #include "probe/uv/pool.h"
@@ -110,4 +111,10 @@ const char *ls_libuv_bind(const struct ls_object *libuv) {
             "it has more than one copy of libuv, and only the loops of the first are recorded";
     pthread_mutex_unlock(&lock);
     return obstacle;
+}
+
+void ls_libuv_unbind(void) {
+    pthread_mutex_lock(&lock);
+    ls_got_restore(&ls_libuv.object);
+    pthread_mutex_unlock(&lock);
 }

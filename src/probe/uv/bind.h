@@ -9,4 +9,7 @@
  * thread. */
 const char *ls_libuv_bind(const struct ls_object *libuv);
 
+/* Takes them out again. No loop may be being recorded. */
+void ls_libuv_unbind(void);
+
 #endif

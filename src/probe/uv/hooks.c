@@ -17,6 +17,7 @@
 #define NO_SLEEP_NS LS_MS
 
 static LS_THREAD_LOCAL bool (*on_first_poll)(int poll_fd);
+static void (*on_every_poll)(int poll_fd);
 static LS_THREAD_LOCAL clockid_t *clock_seen;
 
 static __typeof__(clock_gettime) *next_clock_gettime;
@@ -112,6 +113,9 @@ static inline bool is_poll_of_attached(struct ls_phases *phases, int fd, uintptr
 
 /* The loop that an epoll call concerns, if any. */
 static inline struct ls_phases *poller(int fd, uintptr_t stack) {
+    void (*visit)(int poll_fd) = LS_ACQUIRE(on_every_poll);
+    if (LS_UNLIKELY(visit))
+        visit(fd);
     if (LS_UNLIKELY(!ls_outermost && on_first_poll)) {
         if (on_first_poll(fd))
             on_first_poll = NULL;
@@ -296,4 +300,8 @@ bool ls_hook_clock(__typeof__(uv_update_time) *update_time, uv_loop_t *scratch) 
 
 void ls_hook_first_poll(bool (*callback)(int poll_fd)) {
     on_first_poll = callback;
+}
+
+void ls_hook_every_poll(void (*callback)(int poll_fd)) {
+    LS_RELEASE(on_every_poll, callback);
 }

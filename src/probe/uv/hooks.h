@@ -21,4 +21,8 @@ bool ls_hook_poll_is_undone(const struct ls_object *loaded);
  * loop that cannot be reached any earlier; needs ls_libuv_bind. NULL takes it back. */
 void ls_hook_first_poll(bool (*callback)(int poll_fd));
 
+/* Calls `callback` just before any thread polls, and before the recorder hears of it. NULL takes it
+ * back. Any thread. */
+void ls_hook_every_poll(void (*callback)(int poll_fd));
+
 #endif

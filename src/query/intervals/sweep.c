@@ -82,7 +82,9 @@ static const struct ls_interval_key *add_loop(struct ls_scope *scope, const stru
 static void finish_group(const struct ls_sweep *sweep, const struct ls_overhangs *overhangs,
                          struct ls_group *group) {
     struct ls_histogram *metrics = group->interval.metrics;
-    if (wants(sweep, LS_METRIC_LAG)) {
+    if (!ls_metric_is_measured(LS_METRIC_LAG, group->usage.measures)) {
+        group->lag = (struct ls_lag){0};
+    } else if (wants(sweep, LS_METRIC_LAG)) {
         group->lag.observed_ns += (double)(group->usage.wait_ns + ls_usage_busy_ns(&group->usage));
         ls_lag_add_busy(&group->lag, &metrics[LS_METRIC_BUSY], &group->clipped);
     }

@@ -7,6 +7,8 @@ const char *ls_usage_phase_name(unsigned phase) {
 }
 
 struct ls_counts ls_measured_counts(struct ls_counts counts, unsigned measures) {
+    if (measures & LS_MEASURES_FROM_OUTSIDE)
+        counts.iterations = LS_UNKNOWN;
     if (!(measures & LS_MEASURES_CALLBACKS))
         counts.callbacks = LS_UNKNOWN;
     if (!(measures & LS_MEASURES_TICKS))

@@ -8,7 +8,8 @@
 enum { LS_PHASE_MERGED = LS_PHASE_COUNT };
 
 static inline bool ls_metric_is_measured(unsigned metric, unsigned measures) {
-    return (measures & ls_metrics[metric].needs) == ls_metrics[metric].needs;
+    unsigned needs = ls_metrics[metric].needs;
+    return needs ? (measures & needs) == needs : !(measures & LS_MEASURES_FROM_OUTSIDE);
 }
 
 static inline bool ls_phase_is_measured(unsigned phase, unsigned measures) {

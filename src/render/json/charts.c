@@ -84,7 +84,10 @@ json_t *ls_json_usage_series(const struct ls_usage_series *series) {
     ls_put(document, "wait_ms", COLUMN(series, ls_json_ms((double)point->usage.wait_ns)));
     ls_put(document, "busy_share",
            COLUMN(series, ls_json_share(ls_usage_busy_share(&point->usage))));
-    ls_put(document, "iterations", COLUMN(series, ls_json_count(point->usage.counts.iterations)));
+    ls_put(document, "iterations",
+           COLUMN(series,
+                  ls_json_count(
+                      ls_measured_counts(point->usage.counts, point->usage.measures).iterations)));
     ls_put(document, "lag", lag);
     ls_put(document, "phases", phases);
     return document;

@@ -100,7 +100,8 @@ void ls_put_usage(json_t *object, const struct ls_usage *usage, const struct ls_
                           ? (double)LS_MIN(usage->suspended_ns, ls_usage_busy_ns(usage))
                           : NAN));
     ls_put(object, "busy_share", ls_json_share(ls_usage_busy_share(usage)));
-    ls_put(object, "iterations", ls_json_count(usage->counts.iterations));
+    ls_put(object, "iterations",
+           ls_json_count(ls_measured_counts(usage->counts, usage->measures).iterations));
     ls_put_counts(object, ls_measured_counts(usage->counts, usage->measures));
     ls_put(object, "lag",
            json_pack("{so so so so}", "p50_ms", ls_json_ms(lag->p50_ns), "p90_ms",

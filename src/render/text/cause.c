@@ -87,6 +87,11 @@ static void print_frame(struct ls_terminal *out, const char *name, const char *p
         ls_print(out, culprit ? LS_ACCENT : LS_DIM, "  %s", ls_clip(place, room, LS_KEEP_END).text);
 }
 
+void ls_text_source(struct ls_terminal *out, uint32_t number, const char *text, unsigned indent) {
+    ls_print(out, LS_DIM, "%*s%u | ", (int)indent, "", number);
+    ls_print(out, LS_PLAIN, "%s\n", ls_clip(text, LS_COLUMNS - out->column, LS_KEEP_START).text);
+}
+
 /* Returns whether the evidence had room beside it. */
 static bool print_culprit(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
                           unsigned indent) {
@@ -100,9 +105,7 @@ static bool print_culprit(struct ls_terminal *out, const struct ls_diagnosis *di
     bool fits = out->column + 3 + ls_text_width(evidence) <= LS_COLUMNS;
     ls_print(out, LS_DIM, "%s%s\n", fits && *evidence ? "   " : "", fits ? evidence : "");
     if (culprit.site && *diagnosis->source) {
-        ls_print(out, LS_DIM, "%*s%u | ", (int)indent + 2, "", culprit.site->frame.line);
-        ls_print(out, LS_PLAIN, "%s\n",
-                 ls_clip(diagnosis->source, LS_COLUMNS - out->column, LS_KEEP_START).text);
+        ls_text_source(out, culprit.site->frame.line, diagnosis->source, indent + 2);
     } else if (culprit.site && *diagnosis->no_source) {
         ls_print(out, LS_DIM, "%*s(line not shown: %s)\n", (int)indent + 2, "",
                  diagnosis->no_source);

@@ -15,6 +15,9 @@ struct ls_phrase ls_text_brief_culprit(const struct ls_cause *cause);
 /* "412 ms", after a ">" if it never ended. */
 struct ls_phrase ls_text_length(const struct ls_cause *cause);
 
+/* A line of source, after its number. */
+void ls_text_source(struct ls_terminal *out, uint32_t number, const char *text, unsigned indent);
+
 /* The culprit, its line, the related frames, the explanation and the advice. */
 void ls_text_diagnosis(struct ls_terminal *out, const struct ls_diagnosis *diagnosis,
                        unsigned indent);

@@ -50,10 +50,8 @@ static void print_frame(struct ls_terminal *out, struct ls_named_site frame) {
              ls_clip(ls_text_place(frame.site).text, LS_COLUMNS - out->column, LS_KEEP_END).text);
 }
 
-static void print_stack(struct ls_terminal *out, const struct ls_trace *trace) {
-    if (!trace)
-        return;
-    ls_print(out, LS_DIM, "\nheaviest stack, innermost first\n");
+void ls_text_stack(struct ls_terminal *out, const struct ls_trace *trace,
+                   const char *const *sources) {
     size_t skipped = 0, owned = 0;
     for (size_t i = 0; i < trace->count; i++) {
         bool own = trace->sites[i]->role == LS_ROLE_APPLICATION;
@@ -69,6 +67,8 @@ static void print_stack(struct ls_terminal *out, const struct ls_trace *trace) {
                      ls_plural(skipped));
         skipped = 0;
         print_frame(out, ls_trace_at(trace, i));
+        if (sources && sources[i])
+            ls_text_source(out, trace->sites[i]->frame.line, sources[i], 4);
     }
 }
 
@@ -167,6 +167,9 @@ void ls_text_stall_detail(struct ls_terminal *out, const struct ls_stall_detail 
         ls_print(out, LS_PLAIN, "\n");
         print_facts(out, detail);
     }
-    print_stack(out, cause->culprit.trace);
+    if (cause->culprit.trace) {
+        ls_print(out, LS_DIM, "\nheaviest stack, innermost first\n");
+        ls_text_stack(out, cause->culprit.trace, NULL);
+    }
     print_iterations(out, detail);
 }

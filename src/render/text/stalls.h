@@ -8,4 +8,9 @@
 void ls_text_stall_page(struct ls_terminal *out, const struct ls_stall_page *page);
 void ls_text_stall_detail(struct ls_terminal *out, const struct ls_stall_detail *detail);
 
+/* Innermost first, with the application's frames marked. `sources` has a line or NULL for each
+ * frame, and may itself be NULL. */
+void ls_text_stack(struct ls_terminal *out, const struct ls_trace *trace,
+                   const char *const *sources);
+
 #endif

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "core/maps.h"
+
 struct ls_region {
     uint64_t start, end, offset, inode;
     struct ls_slice path;
@@ -10,45 +12,22 @@ struct ls_region {
     struct ls_module *module;
 };
 
-/* Takes a field, and the byte that ends it, off the front of `rest`. */
-static struct ls_slice take_field(struct ls_slice *rest, char separator) {
-    const char *end = rest->size ? memchr(rest->data, separator, rest->size) : NULL;
-    struct ls_slice field = end ? ls_slice_between(rest->data, end) : *rest;
-    *rest = ls_slice_between(end ? end + 1 : rest->data + rest->size, rest->data + rest->size);
-    return field;
-}
-
-static uint64_t take_number(struct ls_slice *rest, char separator, int base) {
-    struct ls_slice field = take_field(rest, separator);
-    char digits[24] = {0};
-    memcpy(digits, field.data, LS_MIN(field.size, sizeof(digits) - 1));
-    return strtoull(digits, NULL, base);
-}
-
-static bool read_region(struct ls_slice line, struct ls_region *region) {
-    *region = (struct ls_region){.start = take_number(&line, '-', 16)};
-    region->end = take_number(&line, ' ', 16);
-    struct ls_slice permissions = take_field(&line, ' ');
-    region->executable = permissions.size > 2 && permissions.data[2] == 'x';
-    region->offset = take_number(&line, ' ', 16);
-    take_field(&line, ' '); /* The device. */
-    region->inode = take_number(&line, ' ', 10);
-    region->path = ls_slice_trim(line);
-
-    static const char deleted[] = " (deleted)";
-    if (ls_slice_ends_with(region->path, deleted))
-        region->path.size -= sizeof(deleted) - 1;
-    return region->start < region->end && region->path.size < PATH_MAX &&
-           (ls_slice_starts_with(region->path, "/") || ls_slice_is(region->path, LS_VDSO));
-}
-
 void ls_address_space_read(struct ls_address_space *space, struct ls_cache *cache,
                            struct ls_slice maps) {
     space->cache = cache;
     space->regions.count = 0;
-    for (uint64_t reached = 0; maps.size > 0;) {
-        struct ls_region region;
-        if (read_region(take_field(&maps, '\n'), &region) && region.start >= reached &&
+    struct ls_mapping line;
+    const char *text = maps.data;
+    for (uint64_t reached = 0; maps.size && ls_maps_next(&text, maps.data + maps.size, &line);) {
+        struct ls_region region = {line.start,
+                                   line.end,
+                                   line.offset,
+                                   line.inode,
+                                   {line.path, line.path_size},
+                                   .executable = line.executable};
+        bool is_file = region.path.size < PATH_MAX && (ls_slice_starts_with(region.path, "/") ||
+                                                       ls_slice_is(region.path, LS_VDSO));
+        if (is_file && region.start >= reached && region.start < region.end &&
             LS_ARRAY_PUSH(space->regions, region))
             reached = region.end;
     }

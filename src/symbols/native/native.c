@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/attachment.h"
 #include "symbols/files/paths.h"
 #include "symbols/native/demangle.h"
 #include "symbols/native/node-names.h"
@@ -48,7 +49,7 @@ static void set_line(struct ls_draft *draft, const struct ls_debug_line *line,
  * functions that start with `ls_` too. */
 static bool is_ours(struct ls_slice path, struct ls_slice function) {
     struct ls_slice module = file_name(path);
-    if (ls_slice_is(module, "preload.so"))
+    if (ls_slice_is(module, "preload.so") || ls_slice_is(module, "memfd:" LS_ATTACH_FILE))
         return true;
     return ls_slice_starts_with(function, "ls_") &&
            (ls_slice_starts_with(module, "libloopscope.so") || ls_slice_is(module, "loopscope"));

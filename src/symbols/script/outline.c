@@ -155,12 +155,12 @@ void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_scri
         frame->approximate = !exact;
 }
 
-void ls_outline_place_awaiter(const struct ls_outline *outline,
-                              const struct ls_raw_script *function, struct ls_draft *frame) {
-    uint32_t offset = function->end ? function->end : function->start;
+void ls_outline_place_at(const struct ls_outline *outline, const struct ls_raw_script *function,
+                         uint32_t position, struct ls_draft *frame) {
+    uint32_t offset = position ? position : function->start;
     if (offset <= function->length &&
         set_position(frame, function, position_at(outline, function, offset)))
-        frame->approximate = !function->end;
+        frame->approximate = !position;
 }
 
 static uint64_t offset_at(const struct ls_outline *outline, uint64_t position) {

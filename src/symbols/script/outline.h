@@ -29,9 +29,9 @@ bool ls_outline_calls(const struct ls_outline *outline, const struct ls_raw_scri
 void ls_outline_place(const struct ls_outline *outline, const struct ls_raw_script *function,
                       struct ls_slice callee, struct ls_draft *frame);
 
-/* Puts it where it waits, or else approximately at its function's start. */
-void ls_outline_place_awaiter(const struct ls_outline *outline,
-                              const struct ls_raw_script *function, struct ls_draft *frame);
+/* Puts it at an offset in its script; or if that is 0, approximately at its function's start. */
+void ls_outline_place_at(const struct ls_outline *outline, const struct ls_raw_script *function,
+                         uint32_t position, struct ls_draft *frame);
 
 /* Marks a frame at the very start of a function as approximate, and moves it to the function's loop
  * if there is just one. */

@@ -132,7 +132,9 @@ static void find_lines(struct completion *self, struct ls_captured_frames *frame
         struct ls_captured_frame *frame = &frames->list.items[i];
         const struct ls_outline *outline = frame->draft.line ? NULL : outline_of(self, frame);
         if (outline && ls_frame_is_awaiter(frame->draft.kind))
-            ls_outline_place_awaiter(outline, &frame->script, &frame->draft);
+            ls_outline_place_at(outline, &frame->script, frame->script.end, &frame->draft);
+        else if (outline && frame->position)
+            ls_outline_place_at(outline, &frame->script, frame->position, &frame->draft);
         else if (outline)
             ls_outline_place(outline, &frame->script, frame->callee, &frame->draft);
     }

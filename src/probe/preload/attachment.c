@@ -1,0 +1,213 @@
+/* The probe's way into a Node process that is already running, and out again.
+ *
+ * Each thread enters or leaves by itself, just before a poll. A recording lasts while `attach`
+ * holds the lock on a file, so it also ends if that is killed: a thread here waits for the lock. */
+#include "core/attachment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "core/spool.h"
+#include "probe/host/process.h"
+#include "probe/host/thread.h"
+#include "probe/node/entry.h"
+#include "probe/node/late.h"
+#include "probe/preload/node-guard.h"
+#include "probe/recorder/identity.h"
+#include "probe/uv/bind.h"
+#include "probe/uv/hooks.h"
+
+/* A loop that has not come to its poll in this time is stuck, and is left behind. */
+#define LEAVING_NS (200 * LS_MS)
+
+LS_EXPORT void loopscope_attach(const char *settings);
+LS_EXPORT struct ls_attachment loopscope_attachment = {.version = LS_ATTACH_VERSION};
+
+/* Guards the state and the rest. Nothing slow is done under it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ls_attachment *const state = &loopscope_attachment;
+static struct ls_recorder *recorders[LS_ATTACH_MOST_LOOPS];
+static unsigned members;
+static unsigned epoch; /* Rises when a recording begins, and when it ends. */
+static bool is_hooked;
+
+static struct {
+    int fd;
+    struct stat status;
+} lease;
+
+static LS_THREAD_LOCAL struct {
+    unsigned epoch;
+    unsigned slot; /* Plus 1; 0 unless it has entered. */
+} self;
+
+static void unhook_if_unused(void) {
+    if (state->is_recording || members || !is_hooked)
+        return;
+    ls_hook_every_poll(NULL);
+    ls_libuv_unbind();
+    is_hooked = false;
+}
+
+static void drop_recorder(void) {
+    pthread_mutex_lock(&lock);
+    recorders[self.slot - 1] = NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+static void drop_slot(void) {
+    pthread_mutex_lock(&lock);
+    recorders[self.slot - 1] = NULL;
+    LS_STORE(state->loops[self.slot - 1], 0);
+    self.slot = 0;
+    members--;
+    unhook_if_unused();
+    pthread_mutex_unlock(&lock);
+}
+
+/* The slot is taken first, so that a recording which ends meanwhile wakes this loop too. */
+static void enter(uv_loop_t *loop) {
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; state->is_recording && !self.slot && i < LS_ATTACH_MOST_LOOPS; i++)
+        self.slot = state->loops[i] ? 0 : i + 1;
+    if (self.slot)
+        LS_STORE(state->loops[self.slot - 1], (uintptr_t)loop);
+    members += self.slot != 0;
+    pthread_mutex_unlock(&lock);
+
+    struct ls_recorder *recorder;
+    if (self.slot && !ls_late_enter(drop_slot, &recorder))
+        drop_slot();
+    if (!self.slot)
+        return;
+    /* A worker may be new, and so may still have its code to load. */
+    if (recorder && gettid() == getpid())
+        ls_timeline_end_boot(ls_recorder_timeline(recorder));
+    pthread_mutex_lock(&lock);
+    recorders[self.slot - 1] = recorder;
+    pthread_mutex_unlock(&lock);
+}
+
+static void before_poll(int fd) {
+    unsigned now = LS_ACQUIRE(epoch);
+    if (LS_LIKELY(self.epoch == now) || ls_process_is_clone())
+        return;
+    int saved_errno = errno;
+    uv_loop_t *loop = ls_late_loop(fd);
+    if (loop && self.slot) {
+        drop_recorder();
+        ls_late_leave();
+        drop_slot();
+    }
+    if (loop) {
+        self.epoch = now;
+        enter(loop);
+    }
+    errno = saved_errno;
+}
+
+/* A loop that is woken through its own descriptor finds no handle waiting, and polls again. */
+static void end(void) {
+    pthread_mutex_lock(&lock);
+    LS_STORE(state->is_recording, false);
+    LS_RELEASE(epoch, epoch + 1);
+    for (unsigned i = 0; i < LS_ATTACH_MOST_LOOPS; i++) {
+        if (state->loops[i])
+            eventfd_write(((uv_loop_t *)state->loops[i])->async_io_watcher.fd, 1);
+    }
+    unhook_if_unused();
+    pthread_mutex_unlock(&lock);
+}
+
+/* A stuck loop keeps our hooks until it next polls, but not our thread. */
+static void leave_the_stuck(void) {
+    uint64_t until_ns = ls_monotonic_ns() + LEAVING_NS;
+    while (LS_LOAD(members) && ls_monotonic_ns() < until_ns)
+        nanosleep(&(struct timespec){.tv_nsec = LS_MS}, NULL);
+    pthread_mutex_lock(&lock);
+    for (unsigned i = 0; i < LS_ATTACH_MOST_LOOPS; i++) {
+        if (recorders[i])
+            ls_recorder_abandon(recorders[i]);
+    }
+    LS_STORE(state->is_leased, false);
+    pthread_mutex_unlock(&lock);
+}
+
+/* A program that closes descriptors blindly may have given the number to another file. */
+static void close_lease(void) {
+    struct stat now;
+    if (fstat(lease.fd, &now) == 0 && now.st_ino == lease.status.st_ino &&
+        now.st_dev == lease.status.st_dev)
+        close(lease.fd);
+}
+
+static void *await_lease(void *unused LS_UNUSED) {
+    prctl(PR_SET_NAME, "loopscope");
+    while (flock(lease.fd, LOCK_SH) < 0 && errno == EINTR)
+        continue;
+    close_lease();
+    end();
+    leave_the_stuck();
+    return NULL;
+}
+
+static bool take_lease(const char *path) {
+    pthread_t thread;
+    lease.fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (lease.fd < 0)
+        return false;
+    if (fstat(lease.fd, &lease.status) == 0 && ls_thread_start(&thread, await_lease))
+        return pthread_detach(thread) == 0;
+    close(lease.fd);
+    return false;
+}
+
+static enum ls_attach_result begin(const char *settings) {
+    struct ls_object node, libuv;
+    /* A probe that the program was started with has hooks of its own. */
+    if (state->is_recording || state->is_leased || members || ls_hook_poll_holds())
+        return LS_ATTACH_BUSY;
+    ls_process_adopt(settings);
+    ls_identity_refresh();
+    if (!ls_process_spool() || faccessat(AT_FDCWD, ls_process_spool(), W_OK | X_OK, AT_EACCESS) < 0)
+        return LS_ATTACH_NO_SPOOL;
+    if (!ls_node_find(&node, &libuv) || !ls_entry_load(&node) || ls_v8.major > LS_NEWEST_V8 ||
+        !ls_v8.run_microtasks || !ls_v8.remove_message_listener)
+        return LS_ATTACH_UNTESTED;
+
+    const char *path = ls_process_variable(LS_ENV_LEASE);
+    is_hooked = true;
+    if (ls_libuv_bind(&libuv) || (path && *path && !take_lease(path))) {
+        unhook_if_unused();
+        return LS_ATTACH_FAILED;
+    }
+    LS_STORE(state->is_leased, path && *path);
+    LS_STORE(state->is_recording, true);
+    /* Pairs with before_poll. */
+    LS_RELEASE(epoch, epoch + 1);
+    ls_hook_every_poll(before_poll);
+    return LS_ATTACH_DONE;
+}
+
+/* This runs as libuv's call to epoll returns, so it enters no V8 and touches no loop's lists. */
+void loopscope_attach(const char *settings) {
+    int saved_errno = errno;
+    if (*settings) {
+        pthread_mutex_lock(&lock);
+        LS_STORE(state->result, begin(settings));
+        pthread_mutex_unlock(&lock);
+    } else {
+        LS_STORE(state->result, LS_LOAD(state->is_leased) ? LS_ATTACH_BUSY : LS_ATTACH_DONE);
+        if (state->result == LS_ATTACH_DONE)
+            end();
+    }
+    LS_RELEASE(state->calls, state->calls + 1);
+    errno = saved_errno;
+}
