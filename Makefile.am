@@ -350,7 +350,7 @@ tests_programs_libuv_cases_CFLAGS = $(AM_CFLAGS) -g
 # What the end-to-end tests profile.
 check_PROGRAMS += tests/e2e/hosted tests/e2e/order/play tests/programs/libuv-cases \
 	tests/programs/libuv-fuzz tests/programs/libuv-legal tests/programs/host \
-	tests/programs/deny tests/programs/no-eventfd.so
+	tests/programs/libuv-stuck tests/programs/traced tests/programs/deny tests/programs/no-eventfd.so
 tests_e2e_hosted_CPPFLAGS = $(public_cppflags)
 tests_e2e_hosted_LDADD = $(public_libs)
 tests_e2e_hosted_LDFLAGS = -no-install
@@ -359,6 +359,7 @@ tests_e2e_order_play_LDADD = $(public_libs)
 tests_e2e_order_play_LDFLAGS = -no-install
 tests_programs_libuv_cases_LDADD = $(UV_LIBS)
 tests_programs_libuv_fuzz_LDADD = $(UV_LIBS)
+tests_programs_libuv_stuck_LDADD = $(UV_LIBS)
 tests_programs_libuv_legal_LDADD = $(UV_LIBS)
 tests_programs_host_LDADD =
 tests_programs_deny_LDADD =

@@ -10,7 +10,6 @@
 
 /* A worker's stack is 4 MB, and the main thread's 8 MB unless its limit was raised. */
 enum { MOST_STACK_BYTES = 8 << 20, MOST_CANDIDATES = 4096, MOST_LOOPS = 8 };
-#define MOST_MAIN_STACK_BYTES (UINT64_C(1) << 32)
 #define PATIENCE_NS (50 * LS_MS)
 
 /* libuv's private uv__loop_internal_fields_t starts with these. */
@@ -102,6 +101,29 @@ static void scan(struct search *search, uint64_t sp, uint64_t end) {
     }
 }
 
+/* Until it first runs, nothing on the stack may point to libuv's default loop. That lies in the
+ * library's data, the end of which is mapped without a file. */
+static void scan_for_default_loop(struct search *search) {
+    const struct ls_subject *subject = search->subject;
+    const struct ls_mapping *code = ls_subject_mapping(
+        subject, ls_image_symbol(&subject->libuv, &subject->target, "uv_version"));
+    const struct ls_mapping *end = subject->mappings.items + subject->mappings.count;
+    uint64_t words[2048];
+    for (const struct ls_mapping *part = code;
+         part && part < end && (part == code || part[-1].inode == code->inode); part++) {
+        for (uint64_t from = part->start;
+             part->writable && from < LS_MIN(part->end, part->start + MOST_STACK_BYTES);
+             from += sizeof(words)) {
+            size_t size = ls_target_read(&subject->target, from, words,
+                                         LS_MIN(sizeof(words), part->end - from));
+            for (size_t i = 0; i < size / sizeof(*words); i++) {
+                if (words[i] + offsetof(uv_loop_t, wq_async.loop) == from + i * sizeof(*words))
+                    consider(search, words[i]);
+            }
+        }
+    }
+}
+
 static int read_stack_pointer(struct ls_held *held, void *sp) {
     struct ls_snapshot snapshot;
     mcontext_t context = ls_arch_context(&held->registers);
@@ -122,9 +144,13 @@ bool ls_loop_site_find(const struct ls_subject *subject, pid_t tid, struct ls_lo
     if (!stack)
         return false;
     search.high = stack->end;
-    search.low = tid == subject->pid ? ls_minus(stack->end, MOST_MAIN_STACK_BYTES) : stack->start;
+    /* The main thread's grows as far as the mapping before it. */
+    search.low =
+        tid == subject->pid && stack > subject->mappings.items ? stack[-1].end : stack->start;
     *site = (struct ls_loop_site){tid, .stack_end = LS_MIN(stack->end, sp + MOST_STACK_BYTES)};
     scan(&search, sp, site->stack_end);
+    if (!search.loop_count && tid == subject->pid)
+        scan_for_default_loop(&search);
 
     uint64_t most = 0;
     for (const struct found *each = search.loops; each < search.loops + search.loop_count; each++) {

@@ -142,8 +142,8 @@ void ls_relatives_find(pid_t pid, struct ls_relatives *relatives) {
         if (elder != (uint64_t)pid)
             continue;
         struct ls_subject subject;
-        if (ls_subject_open(&subject, (pid_t)all.items[i].pid, NULL) == 0 && subject.is_node &&
-            !ls_subject_is_launcher(&subject))
+        if (ls_subject_open(&subject, (pid_t)all.items[i].pid, false, NULL) == 0 &&
+            subject.is_node && !ls_subject_is_launcher(&subject))
             relatives->all[relatives->count++] =
                 (struct ls_relative){subject.pid, ls_subject_name(&subject)};
         ls_subject_close(&subject);

@@ -121,7 +121,11 @@ int ls_observer_open(const struct ls_observer_options *options, struct ls_observ
     self->options = *options;
     self->shared = (struct ls_watcher_options){subject, glimpser, ls_subject_identity(subject),
                                                options->note, options->samples_all_work};
-    search(self, ls_monotonic_ns());
+    do {
+        self->search_ns = self->strangers.count = 0;
+        search(self, ls_monotonic_ns());
+    } while (!self->watchers.count && !options->is_entered &&
+             ls_subject_wait_if_young(options->subject));
     int rc = 0;
     if (self->failure)
         rc = ls_fail(err, -EIO, "cannot create a file in the spool: %s", strerror(self->failure));

@@ -14,6 +14,9 @@
 enum { MOST_MAPS_BYTES = 64 << 20 };
 /* Another loopscope traces a thread for well under a millisecond at a time. */
 enum { TRACER_TRIES = 10 };
+/* After `node server.js &`, the process is at first a shell, and then a Node without a loop. */
+#define YOUNG_NS (500 * LS_MS)
+#define YOUNG_WAIT_NS (10 * LS_MS)
 #define TRACER_WAIT_NS (3 * LS_MS)
 
 static size_t read_memory(void *context, uint64_t address, void *into, size_t size) {
@@ -194,7 +197,7 @@ static void find_program(struct ls_subject *subject) {
     subject->root = openat(subject->folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-int ls_subject_open(struct ls_subject *subject, pid_t pid, struct ls_error *err) {
+int ls_subject_open(struct ls_subject *subject, pid_t pid, bool may_wait, struct ls_error *err) {
     *subject = (struct ls_subject){
         .pid = pid, .root = -1, .program = -1, .target = {read_memory, find_nodes_symbol, subject}};
     snprintf(subject->path, sizeof(subject->path), "/proc/%d", pid);
@@ -211,18 +214,27 @@ int ls_subject_open(struct ls_subject *subject, pid_t pid, struct ls_error *err)
     if (subject->mappings.count && !read_memory(subject, 0, &byte, 1) && errno != EFAULT)
         return explain_refusal(subject, true, err);
 
-    if (pid == getpid() || !ls_subject_symbol(subject, "uv_version", &subject->libuv))
-        return ls_fail(err, -ENOEXEC,
-                       "process %d (%s) is neither Node nor a program that loads libuv", pid,
-                       ls_proc_stat(subject->tasks, pid).name);
+    read_times(subject);
+    while (pid == getpid() || !ls_subject_symbol(subject, "uv_version", &subject->libuv)) {
+        if (!may_wait || !ls_subject_wait_if_young(subject))
+            return ls_fail(err, -ENOEXEC,
+                           "process %d (%s) is neither Node nor a program that loads libuv", pid,
+                           ls_proc_stat(subject->tasks, pid).name);
+    }
     subject->is_node = ls_subject_symbol(subject, "node_module_register", &subject->node);
     find_program(subject);
-    read_times(subject);
     return 0;
 }
 
 bool ls_subject_is_alive(const struct ls_subject *subject) {
     return !strchr("ZX", ls_proc_stat(subject->tasks, subject->pid).state);
+}
+
+bool ls_subject_wait_if_young(struct ls_subject *subject) {
+    if (ls_wall_ns() > subject->born_wall_ns + YOUNG_NS || !ls_subject_is_alive(subject))
+        return false;
+    nanosleep(&(struct timespec){.tv_nsec = YOUNG_WAIT_NS}, NULL);
+    return ls_subject_read_maps(subject) == 0;
 }
 
 void ls_subject_close(struct ls_subject *subject) {

@@ -34,11 +34,16 @@ struct ls_subject {
 };
 
 /* Fails, with the cause and what to do about it, unless `pid` is a live Node or libuv process that
- * we may trace: with -ENOEXEC if it is some other program. Call ls_subject_close either way. */
-int ls_subject_open(struct ls_subject *subject, pid_t pid, struct ls_error *err);
+ * we may trace: with -ENOEXEC if it is some other program. With `may_wait`, one that has only just
+ * started gets time to load. Call ls_subject_close either way. */
+int ls_subject_open(struct ls_subject *subject, pid_t pid, bool may_wait, struct ls_error *err);
 void ls_subject_close(struct ls_subject *subject);
 
 bool ls_subject_is_alive(const struct ls_subject *subject);
+
+/* For a process that may still be loading: sleeps a moment, reads the maps again, and returns true.
+ */
+bool ls_subject_wait_if_young(struct ls_subject *subject);
 
 /* Returns 0 or a negative errno. */
 int ls_subject_read_maps(struct ls_subject *subject);

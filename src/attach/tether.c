@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "attach/hold.h"
-#include "attach/loops.h"
 #include "attach/proc.h"
 #include "core/attachment.h"
 #include "core/clock.h"
@@ -69,37 +68,48 @@ static bool is_polling(const struct ls_subject *subject, pid_t tid, int poll_fd)
                            poll_fd < 0 ? (int)status.arguments[0] : poll_fd);
 }
 
-/* To follow a stuck thread from call to call, in the hope of a poll, would only slow it. */
-static bool await_turn(const struct ls_tether *tether, const struct ls_loop_site *site,
-                       const struct ls_loop_reading *first) {
+bool ls_tether_has_turned(const struct ls_tether *tether) {
     struct ls_loop_reading reading;
-    for (uint64_t until_ns = ls_monotonic_ns() + TURN_NS;
-         ls_loop_read(tether->subject, site, &reading);) {
-        if (reading.progress != first->progress ||
-            is_polling(tether->subject, site->tid, first->poll_fd))
-            return true;
-        if (ls_monotonic_ns() > first->time_ns + TURN_NS || !pause_until(tether, until_ns))
-            break;
+    return ls_loop_read(tether->subject, &tether->main, &reading) &&
+           (reading.progress != tether->first.progress ||
+            is_polling(tether->subject, tether->main.tid, reading.poll_fd));
+}
+
+/* A process that has only just been started has no loop yet. */
+static bool find_main_loop(struct ls_tether *tether) {
+    struct ls_subject *subject = tether->subject;
+    while (!ls_loop_site_find(subject, subject->pid, &tether->main) ||
+           !ls_loop_read(subject, &tether->main, &tether->first)) {
+        if (!ls_subject_wait_if_young(subject))
+            return false;
     }
-    return false;
+    return true;
+}
+
+/* To follow a stuck thread from call to call, in the hope of a poll, would only slow it. */
+static bool await_turn(const struct ls_tether *tether) {
+    uint64_t until_ns = LS_MIN(ls_monotonic_ns(), tether->first.time_ns) + TURN_NS;
+    while (!ls_tether_has_turned(tether)) {
+        if (!pause_until(tether, until_ns))
+            return false;
+    }
+    return true;
 }
 
 int ls_tether_open(struct ls_tether *tether, struct ls_subject *subject, struct ls_error *why) {
-    struct ls_loop_site site;
-    struct ls_loop_reading reading;
     *tether = (struct ls_tether){
         subject, .state = ls_subject_symbol(subject, LS_ATTACH_STATE, NULL), .lease = -1};
     if (!subject->is_node)
         return ls_fail(why, -ENOTSUP, "only Node can be entered once it has started");
-    if (!ls_loop_site_find(subject, subject->pid, &site) || !ls_loop_read(subject, &site, &reading))
+    if (!find_main_loop(tether))
         return ls_fail(why, -ENOTSUP, "its main thread is not running Node's loop");
-    tether->main_loop = site.loop;
-    if ((tether->is_stuck = !await_turn(tether, &site, &reading)))
-        return ls_fail(why, -ETIMEDOUT, "its loop is not turning");
     if (tether->state && read_state(tether).version != LS_ATTACH_VERSION)
         return ls_fail(why, -ENOTSUP, "it holds the probe of another version of loopscope");
-    const char *obstacle = ls_injector_open(&tether->injector, subject, reading.poll_fd);
-    return obstacle ? ls_fail(why, -ENOTSUP, "%s", obstacle) : 0;
+    const char *obstacle = ls_injector_open(&tether->injector, subject, tether->first.poll_fd);
+    tether->is_stuck = !await_turn(tether);
+    if (obstacle)
+        return ls_fail(why, -ENOTSUP, "%s", obstacle);
+    return tether->is_stuck ? ls_fail(why, -ETIMEDOUT, "its loop is not turning") : 0;
 }
 
 static int explain_injection(struct ls_tether *tether, int rc, struct ls_error *why) {
@@ -180,7 +190,7 @@ static int call_entry(struct ls_tether *tether, const char *settings, size_t siz
 static void await_entering(struct ls_tether *tether) {
     struct ls_subject *subject = tether->subject;
     struct ls_proc_ids tids = ls_proc_list(subject->tasks);
-    uint64_t loops[LS_ATTACH_MOST_LOOPS] = {tether->main_loop};
+    uint64_t loops[LS_ATTACH_MOST_LOOPS] = {tether->main.loop};
     size_t count = 1;
     for (const pid_t *tid = NULL;
          count < LS_COUNTOF(loops) && (tid = LS_ARRAY_NEXT(tids.list, tid));) {

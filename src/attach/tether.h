@@ -3,19 +3,22 @@
 #define LS_ATTACH_TETHER_H
 
 #include "attach/inject.h"
+#include "attach/loops.h"
 #include "attach/settings.h"
 
 struct ls_tether {
     struct ls_subject *subject;
     struct ls_injector injector;
-    uint64_t main_loop;
-    uint64_t state; /* The address of the probe's `struct ls_attachment`, or 0. */
-    int lease;      /* Or -1. */
-    bool is_stuck;  /* The main loop did not turn. */
+    struct ls_loop_site main;
+    struct ls_loop_reading first; /* Of that loop. */
+    uint64_t state;               /* The address of the probe's `struct ls_attachment`, or 0. */
+    int lease;                    /* Or -1. */
+    bool is_stuck;                /* The main loop did not turn. */
 };
 
 /* These fail with a clause that says why, to follow "because": with -EEXIST if the process is being
- * recorded already, and -EINVAL for a setting. Otherwise it can still be watched from outside. */
+ * recorded already, -EINVAL for a setting, and -ETIMEDOUT if only a stuck loop is in the way. With
+ * any but the first two, it can still be watched from outside. */
 
 /* Only reads. Call ls_tether_close either way. */
 int ls_tether_open(struct ls_tether *tether, struct ls_subject *subject, struct ls_error *why);
@@ -28,6 +31,9 @@ int ls_tether_begin(struct ls_tether *tether, struct ls_probe_settings settings,
 
 /* Ends a recording that was left to go on. Fails with -ENOENT if there is none. */
 int ls_tether_end(struct ls_tether *tether, struct ls_error *why);
+
+/* Whether the main loop has turned since ls_tether_open. Any thread. */
+bool ls_tether_has_turned(const struct ls_tether *tether);
 
 /* For an observer. Any thread. */
 bool ls_tether_has_entered(void *tether, uint64_t loop);

@@ -419,7 +419,7 @@ struct ls_raw_frame {
     uint32_t line, column;
     uint16_t name_size, file_size;
     uint8_t kind;        /* enum ls_frame_kind */
-    uint8_t approximate; /* The position is the function's start. */
+    uint8_t approximate; /* The position is a guess. */
     uint16_t extra_size;
 };
 

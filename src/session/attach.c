@@ -27,6 +27,10 @@ struct attachment {
     struct ls_error why;
     char note[sizeof(((struct ls_status *)0)->note)];
 
+    /* As the process and as we see it; and whether the recording is to end with us. */
+    const char *their_spool, *spool;
+    bool is_leased;
+
     struct ls_observer *observer;
     pthread_t thread;
     bool is_done;
@@ -75,13 +79,14 @@ static void print_dump(struct ls_subject *subject) {
     ls_scope_free(&dump.report.scope);
 }
 
-/* The spool is named as each side sees it. Fails only if watching from outside would not do either.
- */
-static int enter(struct attachment *self, const char *theirs, const char *ours,
-                 struct ls_error *err) {
-    if (self->entry == 0)
-        self->entry =
-            ls_tether_begin(&self->tether, settings_of(self->recording, theirs), ours, &self->why);
+static int begin(struct attachment *self) {
+    return ls_tether_begin(&self->tether, settings_of(self->recording, self->their_spool),
+                           self->is_leased ? self->spool : NULL, &self->why);
+}
+
+/* Fails only if watching from outside would not do either. */
+static int enter(struct attachment *self, struct ls_error *err) {
+    self->entry = self->entry < 0 ? self->entry : begin(self);
     if (self->entry == -EINVAL)
         return ls_fail(err, -EINVAL, "%s", self->why.message);
     if (self->entry == -EEXIST)
@@ -90,8 +95,9 @@ static int enter(struct attachment *self, const char *theirs, const char *ours,
         return 0;
     if (self->tether.is_stuck && !self->recording->quiet)
         print_dump(self->subject);
-    ls_complain("the probe cannot enter process %d, because %s; watching from outside instead",
-                self->subject->pid, self->why.message);
+    ls_complain("the probe cannot enter process %d, because %s; watching from outside %s",
+                self->subject->pid, self->why.message,
+                self->entry == -ETIMEDOUT ? "until it does" : "instead");
     return 0;
 }
 
@@ -102,11 +108,12 @@ static void *observe(void *data) {
             LS_MIN(ls_observer_step(self->observer), ls_monotonic_ns() + ALIVE_PERIOD_NS));
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
     }
+    ls_observer_step(self->observer);
     return NULL;
 }
 
 /* Beside the probe, it takes the workers that do not come to a poll. */
-static int start_observer(struct attachment *self, const char *spool, struct ls_error *err) {
+static int start_observer(struct attachment *self, struct ls_error *err) {
     snprintf(
         self->note, sizeof(self->note),
         "it was watched from outside, because %.120s: only its stalls and busy share are known",
@@ -114,7 +121,7 @@ static int start_observer(struct attachment *self, const char *spool, struct ls_
     const struct ls_observer_options options = {
         self->subject, self->note, .is_entered = self->entry < 0 ? NULL : ls_tether_has_entered,
         .context = &self->tether};
-    int rc = ls_settings_adopt(self->subject, settings_of(self->recording, spool), err);
+    int rc = ls_settings_adopt(self->subject, settings_of(self->recording, self->spool), err);
     if (rc == 0 && (rc = ls_observer_open(&options, &self->observer, err)) == 0 &&
         (errno = pthread_create(&self->thread, NULL, observe, self))) {
         rc = ls_fail(err, -errno, "cannot start a thread: %s", strerror(errno));
@@ -124,13 +131,33 @@ static int start_observer(struct attachment *self, const char *spool, struct ls_
     return rc;
 }
 
-static void let_go(struct attachment *self) {
+static void stop_observer(struct attachment *self) {
     LS_STORE(self->is_done, true);
     if (self->observer)
         pthread_join(self->thread, NULL);
     ls_observer_close(self->observer);
     self->observer = NULL;
+    self->is_done = false;
+}
+
+static void let_go(struct attachment *self) {
+    stop_observer(self);
     ls_tether_close(&self->tether);
+}
+
+/* The observer's last look ends the stall. Returns whether the probe has entered. */
+static bool enter_after_all(struct attachment *self) {
+    struct ls_error err;
+    if (self->entry != -ETIMEDOUT || !ls_tether_has_turned(&self->tether))
+        return false;
+    stop_observer(self);
+    self->entry = ls_tether_open(&self->tether, self->subject, &self->why);
+    self->entry = self->entry < 0 ? self->entry : begin(self);
+    if (self->entry == 0 && !self->recording->quiet)
+        ls_complain("the loop has turned, and the probe has entered");
+    if (start_observer(self, &err) < 0)
+        ls_complain("%s", err.message);
+    return self->entry == 0;
 }
 
 /* `session` may be NULL. */
@@ -142,8 +169,10 @@ static void supervise(struct attachment *self, struct ls_session *session) {
     ls_progress_begin(&progress, self->name.text, self->subject->pid, recording->quiet);
     for (uint64_t now;
          (now = ls_monotonic_ns()) < limit_ns && ls_subject_is_alive(self->subject);) {
+        ls_progress_hide(&progress);
+        if (enter_after_all(self) && !self->is_leased)
+            break;
         if (session) {
-            ls_progress_hide(&progress);
             ls_session_collect_if_due(session);
             ls_progress_show(&progress, session->store, session->run);
         }
@@ -156,12 +185,20 @@ static void supervise(struct attachment *self, struct ls_session *session) {
     ls_progress_hide(&progress);
 }
 
+static bool may_enter(const struct attachment *self) {
+    return self->entry == 0 || self->entry == -ETIMEDOUT;
+}
+
 static int make_spool(struct attachment *self, struct ls_private_spool *spool,
                       struct ls_error *err) {
-    if (self->entry == 0)
-        self->entry = ls_private_spool_create_for(spool, self->subject->owner, self->subject->group,
-                                                  &self->why);
-    return self->entry == 0 ? 0 : ls_private_spool_create(spool, err);
+    self->their_spool = spool->their_path;
+    self->spool = spool->path;
+    self->is_leased = true;
+    int rc = may_enter(self) ? ls_private_spool_create_for(spool, self->subject->owner,
+                                                           self->subject->group, &self->why)
+                             : self->entry;
+    self->entry = rc < 0 ? rc : self->entry;
+    return rc < 0 ? ls_private_spool_create(spool, err) : 0;
 }
 
 /* A probe that `attach` has loaded says so itself, once it has had time to leave. */
@@ -184,8 +221,8 @@ int ls_attach_run(struct ls_subject *subject, const struct ls_recording *given,
 
     int rc = ls_session_open(&session, &recording, err);
     if (rc == 0 && (rc = make_spool(&self, &session.spool, err)) == 0)
-        rc = enter(&self, session.spool.their_path, session.spool.path, err);
-    if (rc == 0 && (rc = start_observer(&self, session.spool.path, err)) == 0) {
+        rc = enter(&self, err);
+    if (rc == 0 && (rc = start_observer(&self, err)) == 0) {
         ls_session_collect(&session, LS_PASS_INTERVALS);
         supervise(&self, &session);
     }
@@ -213,17 +250,16 @@ int ls_attach_to_spool(struct ls_subject *subject, const struct ls_recording *re
     prepare(&self, subject, recording);
     if (is_taken(&self))
         return refuse_recorded(subject, err);
-    if (self.entry == 0 && !is_shared(spool))
+    if (may_enter(&self) && !is_shared(spool))
         self.entry = ls_fail(&self.why, -ENOENT, "it does not see the spool at the same path");
-    int rc = enter(&self, spool, recording->duration_ns ? spool : NULL, err);
-    if (rc == 0 && self.entry == 0 && !recording->duration_ns) {
-        if (!recording->quiet)
-            ls_complain(
-                "process %d now records to %s, until it ends or `loopscope attach --detach %d`",
-                subject->pid, spool, subject->pid);
-    } else if (rc == 0 && (rc = start_observer(&self, spool, err)) == 0) {
+    self.their_spool = self.spool = spool;
+    self.is_leased = recording->duration_ns;
+    int rc = enter(&self, err);
+    if (rc == 0 && (self.entry < 0 || self.is_leased) && (rc = start_observer(&self, err)) == 0)
         supervise(&self, NULL);
-    }
+    if (rc == 0 && self.entry == 0 && !self.is_leased && !recording->quiet)
+        ls_complain("process %d now records to %s, until it ends or `loopscope attach --detach %d`",
+                    subject->pid, spool, subject->pid);
     let_go(&self);
     return rc;
 }

@@ -8,7 +8,7 @@
 
 int ls_choice_open(struct ls_choice *choice, pid_t pid, struct ls_error *err) {
     struct ls_subject *subject = &choice->subject;
-    int rc = ls_subject_open(subject, pid, err);
+    int rc = ls_subject_open(subject, pid, true, err);
     choice->relatives.count = 0;
     if (rc == 0 || rc == -ENOEXEC)
         ls_relatives_find(pid, &choice->relatives);

@@ -112,10 +112,10 @@ size_t ls_code_places(const struct ls_heap *heap, struct ls_code code, ls_tagged
         int32_t literal = (int32_t)element_of(heap, inlinings, 2 * (uint64_t)at.inlining + 1);
         places[count] = (struct ls_code_place){
             literal < 0 ? shared : element_of(heap, literals, (uint64_t)literal) & ~(uint64_t)WEAK,
-            at.offset};
+            .position = at.offset};
         at = ls_position_unpack(element_of(heap, inlinings, 2 * (uint64_t)at.inlining));
     }
-    places[count] = (struct ls_code_place){shared, at.inlining < 0 ? at.offset : 0};
+    places[count] = (struct ls_code_place){shared, .position = at.inlining < 0 ? at.offset : 0};
     return count + 1;
 }
 

@@ -20,6 +20,7 @@ struct ls_code ls_code_find(const struct ls_heap *heap, uint64_t pc, uint64_t fl
 struct ls_code_place {
     ls_tagged shared;
     uint32_t position; /* 0 if unknown. */
+    bool is_rough;     /* It is that of a loop which the frame has been in. */
 };
 
 /* Where optimized code is in the functions that were inlined there, innermost first, and last in

@@ -1,13 +1,14 @@
 #include "v8/isolate.h"
 
 /* An isolate starts with a word for compressed pointers and then its guard against overflow, which
- * has the isolate's own address and then limits within the thread's stack. The head of an empty
- * list has its own address too, but twice. */
+ * has the isolate's own address and then limits deep in the thread's stack. An empty list or string
+ * can have its own address there too, but beside pointers to live frames. */
 bool ls_isolate_is_at(uint64_t address, const uint64_t words[LS_ISOLATE_SIGN_WORDS], uint64_t low,
                       uint64_t high) {
-    for (size_t i = 2; words[1] == address && words[0] != address && i < LS_ISOLATE_SIGN_WORDS;
-         i++) {
-        if (words[i] >= low && words[i] < high)
+    enum { LEAST_STACK_BYTES = 64 * 1024 };
+    bool may_be = words[1] == address && words[0] != address && (address < low || address >= high);
+    for (size_t i = 2; may_be && i < LS_ISOLATE_SIGN_WORDS; i++) {
+        if (words[i] >= low && words[i] < high - LEAST_STACK_BYTES)
             return true;
     }
     return false;

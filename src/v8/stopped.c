@@ -38,7 +38,7 @@ static size_t places_at(struct reading *reading, uint64_t pc, ls_tagged shared, 
         return ls_code_places(thread->heap, code, shared, places, MOST_INLINED);
     reading->stack.wants_sizes |= !thread->sizes->count;
     *places = (struct ls_code_place){
-        shared, ls_code_baseline_position(thread->heap, code, bytecode, thread->sizes)};
+        shared, .position = ls_code_baseline_position(thread->heap, code, bytecode, thread->sizes)};
     return 1;
 }
 
@@ -68,10 +68,12 @@ static size_t find_places(struct reading *reading, ls_tagged shared, struct ls_c
     for (uint64_t at = reading->below; !count && reading->functions == 0 && at < end;
          at += sizeof(at))
         count = places_at(reading, ls_slot(&reading->walk, at, 0) - 1, shared, bytecode, places);
-    if (count)
-        return count;
-    *places = (struct ls_code_place){shared, interpreted_position(reading, bytecode)};
-    return 1;
+    /* Before V8 14, Maglev's code has no positions. If it has replaced the interpreter in this
+     * frame, the loop at which that happened is likely to be the one that runs. */
+    if (count == 0 || (count == 1 && !places->position && !*reading->callee))
+        *places =
+            (struct ls_code_place){shared, interpreted_position(reading, bytecode), count > 0};
+    return LS_MAX(count, 1);
 }
 
 static bool read_function(struct reading *reading, ls_tagged shared) {
@@ -100,7 +102,8 @@ static void pass(struct reading *reading, struct ls_code_place place) {
     if (function->source)
         reading->thread->visit(reading->thread->context,
                                &(struct ls_walk_frame){function, reading->callee,
-                                                       .position = is_inside ? place.position : 0},
+                                                       .position = is_inside ? place.position : 0,
+                                                       .is_rough = place.is_rough},
                                reading->below, reading->frame);
     memcpy(reading->callee, function->name, strlen(function->name) + 1);
 }
@@ -122,7 +125,7 @@ static void read_frame(struct reading *reading, ls_tagged context, bool is_certa
         (!stack->scope_count || stack->scopes[stack->scope_count - 1] != context))
         stack->scopes[stack->scope_count++] = context;
 
-    struct ls_code_place places[MOST_INLINED] = {{shared, 0}};
+    struct ls_code_place places[MOST_INLINED] = {{.shared = shared}};
     size_t count = reading->functions < EXACT_DEPTH ? find_places(reading, shared, places) : 1;
     reading->functions++;
     for (size_t i = 0; i < count; i++)

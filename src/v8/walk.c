@@ -24,7 +24,7 @@ static bool holds(const struct ls_walk *walk, uint64_t address) {
 uint64_t ls_slot(struct ls_walk *walk, uint64_t frame, int index) {
     uint64_t address = ls_slot_address(frame, index), word = 0;
     if (!holds(walk, address)) {
-        walk->base = ls_slot_address(frame, LS_SLOT_FUNCTION);
+        walk->base = ls_slot_address(frame, LS_MIN(index, LS_SLOT_FUNCTION));
         walk->size =
             ls_target_read(&walk->heap->target, walk->base, walk->bytes, sizeof(walk->bytes));
     }

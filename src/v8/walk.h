@@ -50,6 +50,7 @@ struct ls_walk_frame {
     const char *callee;    /* The name of what it has called, or empty. */
     bool inferred, is_job; /* As in `struct ls_raw_script`. */
     uint32_t position;     /* Where in its script it is, or 0 if that is not known. */
+    bool is_rough;
 };
 
 /* Calls `visit` for each frame that has a script, innermost first, until it returns false. Right

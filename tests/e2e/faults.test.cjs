@@ -1,10 +1,13 @@
 'use strict';
 // Every program in tests/faults gets the verdict that truth.json gives it, on each Node version.
 const assert = require('node:assert/strict');
+const fs = require('node:fs');
 const path = require('node:path');
 const { describe, it } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 
-const { faults, near, nodes, recordAsync, root } = require('../support.cjs');
+const { faults, near, nodes, recordAsync, root, start, until } = require('../support.cjs');
+const { attach } = require('./running.cjs');
 
 const folder = path.join(root, 'tests', 'faults');
 const truths = require('../faults/truth.json');
@@ -22,16 +25,32 @@ function assertDuration(finding, truth, { stdout, stderr }) {
   near(finding.max_ms, Number(measured), 30 + measured * 2 * (truth.tolerance ?? 0.05), 'the duration');
 }
 
-async function play(t, node, name, truth, triesLeft = 4) {
-  const flags = truth.duration ? ['--duration', truth.duration] : [];
-  const result = await recordAsync(t, [node, path.join(folder, name)], { flags, env: { CASE_TRUTH: '1' } });
-  // Now and then V8 gets through the GC case without a major pause, and the program then throws.
-  const hadNoFault = truth.kind === 'gc' && result.stderr.includes("reading 'startTime'");
-  return hadNoFault && triesLeft > 0 ? play(t, node, name, truth, triesLeft - 1) : result;
+const env = { CASE_TRUTH: '1' };
+
+function underRun(t, node, file, { duration }) {
+  return recordAsync(t, [node, file], { flags: duration ? ['--duration', duration] : [], env });
 }
 
-async function check(t, node, name, truth) {
-  const result = await play(t, node, name, truth);
+async function attached(t, node, file, { duration }) {
+  const program = start(t, node, [path.join(root, 'tests/programs/gate.cjs'), file], { env });
+  await until('the program', () => program.output.stderr);
+  const attachment = await attach(t, program.pid);
+  program.stdin.end();
+  await (duration ? sleep(parseFloat(duration) * 1000) : program.exited);
+  const { report } = await attachment.finish();
+  program.kill('SIGKILL');
+  return { ...(await program.exited), report };
+}
+
+async function play(t, way, node, name, truth, triesLeft = 4) {
+  const result = await way(t, node, path.join(folder, name), truth);
+  // Now and then V8 gets through the GC case without a major pause, and the program then throws.
+  const hadNoFault = truth.kind === 'gc' && result.stderr.includes("reading 'startTime'");
+  return hadNoFault && triesLeft > 0 ? play(t, way, node, name, truth, triesLeft - 1) : result;
+}
+
+async function check(t, way, node, name, truth) {
+  const result = await play(t, way, node, name, truth);
   const { report } = result;
   if (!truth.duration) assert.equal(result.status, 0, result.stderr);
   if (truth.stdout) assert.equal(result.stdout, truth.stdout);
@@ -50,8 +69,13 @@ async function check(t, node, name, truth) {
   assertDuration(finding, truth, result);
 }
 
-for (const [version, node] of nodes()) {
-  describe(`known faults on ${version}`, { concurrency: 2 }, () => {
-    for (const [name, truth] of Object.entries(truths)) it(name, (t) => check(t, node, name, truth));
-  });
+for (const [title, way, versions] of [['', underRun, nodes()], [', attached', attached, nodes('')]]) {
+  for (const [version, node] of versions) {
+    describe(`known faults on ${version}${title}`, { concurrency: 2 }, () => {
+      for (const [name, truth] of Object.entries(truths)) {
+        // `attach` records one process.
+        if (way === underRun || !fs.readFileSync(path.join(folder, name), 'utf8').includes('fork(')) it(name, (t) => check(t, way, node, name, truth));
+      }
+    });
+  }
 }

@@ -48,6 +48,7 @@ void ls_js_stack_add(struct ls_js_stack *stack, const char *name, const char *fi
         frame.address = place->source;
         frame.line = place->line;
         frame.column = place->column;
+        frame.approximate = place->approximate;
         frame.extra_size = sizeof(place->script) + place->script.callee_size;
     }
     stack->full |= !ls_frames_add(&stack->frames, &frame, name, file, &place->script);
@@ -64,6 +65,7 @@ bool ls_js_stack_add_frame(void *context, const struct ls_walk_frame *frame) {
     if (ls_js_stack_wants(stack, function->file)) {
         struct ls_js_place place = {.source = function->source,
                                     .column = frame->position,
+                                    .approximate = frame->position && frame->is_rough,
                                     .script = {.start = function->start,
                                                .end = function->end,
                                                .line_offset = function->line_offset,

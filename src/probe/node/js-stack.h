@@ -31,6 +31,7 @@ struct ls_js_place {
     enum ls_frame_kind kind;
     uint64_t source; /* The script's text in V8's heap, or 0 if the place is of no interest. */
     uint32_t line, column;
+    bool approximate;
     struct ls_raw_script script;
     char callee[LS_FRAME_MOST_NAME];
 };

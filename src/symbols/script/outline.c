@@ -160,7 +160,7 @@ void ls_outline_place_at(const struct ls_outline *outline, const struct ls_raw_s
     uint32_t offset = position ? position : function->start;
     if (offset <= function->length &&
         set_position(frame, function, position_at(outline, function, offset)))
-        frame->approximate = !position;
+        frame->approximate |= !position;
 }
 
 static uint64_t offset_at(const struct ls_outline *outline, uint64_t position) {
