@@ -31,7 +31,7 @@ const ALLOWED = {
   export: 'store query analysis render',
   http: 'store query analysis render export',
   daemon: 'launch collector store analysis render http',
-  session: 'launch attach collector store analysis render http',
+  session: 'launch attach symbols collector store analysis render http',
   cli: 'launch store query analysis render export http stress daemon session',
 };
 

@@ -47,21 +47,14 @@ struct ls_glimpser {
     } outer; /* From the outermost script frame to the stack's end. */
 };
 
-struct ls_glimpser *ls_glimpser_new(const struct ls_subject *subject) {
+struct ls_glimpser *ls_glimpser_new(const struct ls_subject *subject, struct ls_symbols *symbols) {
     struct ls_glimpser *self = calloc(1, sizeof(*self));
-    if (!self || !(self->symbols = ls_symbols_new())) {
-        free(self);
+    if (!self)
         return NULL;
-    }
     self->subject = subject;
+    self->symbols = symbols;
     self->has_heap = subject->is_node && ls_heap_open(&self->heap, subject->target);
     return self;
-}
-
-void ls_glimpser_free(struct ls_glimpser *self) {
-    if (self)
-        ls_symbols_free(self->symbols);
-    free(self);
 }
 
 const struct ls_heap *ls_glimpser_heap(const struct ls_glimpser *self) {

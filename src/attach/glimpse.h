@@ -23,10 +23,10 @@ struct ls_glimpse {
 };
 
 struct ls_glimpser;
+struct ls_symbols;
 
-/* Returns NULL when out of memory. The subject must outlive it. */
-struct ls_glimpser *ls_glimpser_new(const struct ls_subject *subject);
-void ls_glimpser_free(struct ls_glimpser *glimpser);
+/* For the caller to free; NULL when out of memory. The arguments must outlive it. */
+struct ls_glimpser *ls_glimpser_new(const struct ls_subject *subject, struct ls_symbols *symbols);
 
 /* Node's heap, or NULL if the subject has none that is understood. */
 const struct ls_heap *ls_glimpser_heap(const struct ls_glimpser *glimpser);

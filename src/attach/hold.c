@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -12,9 +11,8 @@
 
 #include "core/clock.h"
 
-/* A thread that is on a CPU stops within this time. One that is not may be a while. */
-#define PROMPT_NS (300 * LS_US)
-#define NAP_NS (50 * LS_US)
+/* The kernel announces a stop with SIGCHLD, which another of our threads could take. */
+#define RECHECK_NS LS_MS
 
 enum { CALL_STOP = SIGTRAP | 0x80 };
 
@@ -22,17 +20,15 @@ enum { CALL_STOP = SIGTRAP | 0x80 };
  * passing that on. */
 static int await_stop(struct ls_held *held) {
     siginfo_t info = {0};
-    for (uint64_t began_ns = ls_monotonic_ns(); !info.si_pid;) {
-        if (waitid(P_PID, (id_t)held->tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) <
-            0)
-            return -ESRCH;
-        uint64_t now = ls_monotonic_ns();
-        if (!info.si_pid && now > held->deadline_ns)
+    sigset_t news;
+    sigemptyset(&news);
+    sigaddset(&news, SIGCHLD);
+    while (waitid(P_PID, (id_t)held->tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) ==
+               0 &&
+           !info.si_pid) {
+        if (ls_monotonic_ns() > held->deadline_ns)
             return -ETIMEDOUT;
-        if (!info.si_pid && now - began_ns < PROMPT_NS)
-            sched_yield();
-        else if (!info.si_pid)
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        sigtimedwait(&news, NULL, &(struct timespec){.tv_nsec = RECHECK_NS});
     }
     held->in_call = info.si_status == CALL_STOP;
     held->signal = held->in_call || info.si_status >> 8 ? 0 : info.si_status;
@@ -106,8 +102,8 @@ static void *trace(void *data) {
         restart_call(&held);
     if (rc == 0 && hold->act)
         rc = hold->act(&held, hold->context);
-    ptrace(PTRACE_DETACH, held.tid, 0, held.signal);
     hold->paused_ns = ls_monotonic_ns() - began_ns;
+    ptrace(PTRACE_DETACH, held.tid, 0, held.signal);
     return (void *)(intptr_t)rc;
 }
 

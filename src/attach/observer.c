@@ -113,7 +113,8 @@ int ls_observer_open(const struct ls_observer_options *options, struct ls_observ
                      struct ls_error *err) {
     const struct ls_subject *subject = options->subject;
     struct ls_observer *self = calloc(1, sizeof(*self));
-    struct ls_glimpser *glimpser = self ? ls_glimpser_new(subject) : NULL;
+    struct ls_glimpser *glimpser =
+        self && options->symbols ? ls_glimpser_new(subject, options->symbols) : NULL;
     if (!glimpser) {
         free(self);
         return ls_fail(err, -ENOMEM, "out of memory");
@@ -146,7 +147,7 @@ void ls_observer_close(struct ls_observer *self) {
         return;
     for (size_t i = 0; i < self->watchers.count; i++)
         ls_watcher_close(self->watchers.items[i]);
-    ls_glimpser_free(self->shared.glimpser);
+    free(self->shared.glimpser);
     free(self->watchers.items);
     free(self->strangers.items);
     free(self);

@@ -10,6 +10,7 @@ struct ls_observer;
 
 struct ls_observer_options {
     struct ls_subject *subject;
+    struct ls_symbols *symbols; /* NULL if there was no memory for it. */
     const char *note;
     bool samples_all_work;
     /* Whether a probe inside has taken the loop at that address, which is then left to it. May be

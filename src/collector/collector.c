@@ -62,7 +62,7 @@ int ls_collector_open(const struct ls_collector_options *options, struct ls_coll
     struct ls_collector *collector = calloc(1, sizeof(*collector));
     if (collector)
         ls_deaths_open(&collector->state.deaths);
-    if (!collector || !(collector->state.stacks = ls_stacks_new()) ||
+    if (!collector || !(collector->state.stacks = ls_stacks_new(options->symbols)) ||
         !(collector->directory = opendir(options->spool))) {
         int cause = errno;
         ls_collector_close(collector);

@@ -15,12 +15,14 @@
 enum { LS_COLLECTOR_MOST_LOOPS = 20000 };
 
 struct ls_collector;
+struct ls_symbols;
 
 struct ls_collector_options {
     struct ls_store *store; /* Open for writing. Outlives the collector, as does `spool`. */
     int64_t run;
     const char *spool;
-    unsigned top_tier; /* The coarsest to roll up into. */
+    unsigned top_tier;          /* The coarsest to roll up into. */
+    struct ls_symbols *symbols; /* One that has read some of the files already, or NULL. */
 
     /* For a collector that is always on: a loop that only waits gets a row every 10 s, and each
      * pass has a limit on the time spent on stacks. */

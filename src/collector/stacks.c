@@ -17,7 +17,8 @@ enum {
 };
 
 struct ls_stack_cache {
-    struct ls_symbols *symbols; /* Made on first use. */
+    struct ls_symbols *symbols; /* Made on first use, unless borrowed. */
+    bool has_borrowed;
     struct ls_stack_source source;
     struct ls_batch *batch;
     uint64_t generation, trim_ns, start_wall_ns;
@@ -30,15 +31,18 @@ struct ls_stack_cache {
     struct ls_record_buffer frames, snapshot, maps, later, script;
 };
 
-struct ls_stack_cache *ls_stacks_new(void) {
+struct ls_stack_cache *ls_stacks_new(struct ls_symbols *symbols) {
     struct ls_stack_cache *cache = calloc(1, sizeof(*cache));
-    if (cache)
-        cache->start_wall_ns = ls_wall_ns();
+    if (!cache)
+        return NULL;
+    cache->start_wall_ns = ls_wall_ns();
+    cache->symbols = symbols;
+    cache->has_borrowed = symbols;
     return cache;
 }
 
 void ls_stacks_free(struct ls_stack_cache *cache) {
-    if (cache)
+    if (cache && !cache->has_borrowed)
         ls_symbols_free(cache->symbols);
     free(cache);
 }

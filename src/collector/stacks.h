@@ -14,8 +14,10 @@ struct ls_stack_key {
     uint64_t unseen; /* As in `struct ls_capture`. */
 };
 
-/* Returns NULL when out of memory. */
-struct ls_stack_cache *ls_stacks_new(void);
+struct ls_symbols;
+
+/* Borrows `symbols`, unless that is NULL. Returns NULL when out of memory. */
+struct ls_stack_cache *ls_stacks_new(struct ls_symbols *symbols);
 
 /* Accepts NULL. */
 void ls_stacks_free(struct ls_stack_cache *cache);

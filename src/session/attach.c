@@ -15,6 +15,7 @@
 #include "session/dump.h"
 #include "session/progress.h"
 #include "session/session.h"
+#include "symbols/symbols.h"
 
 #define ALIVE_PERIOD_NS (100 * LS_MS)
 
@@ -31,6 +32,7 @@ struct attachment {
     const char *their_spool, *spool;
     bool is_leased;
 
+    struct ls_symbols *symbols; /* The observer's. */
     struct ls_observer *observer;
     pthread_t thread;
     bool is_done;
@@ -118,9 +120,10 @@ static int start_observer(struct attachment *self, struct ls_error *err) {
         self->note, sizeof(self->note),
         "it was watched from outside, because %.120s: only its stalls and busy share are known",
         self->entry < 0 ? self->why.message : "it did not come to a poll");
+    self->symbols = ls_symbols_new();
     const struct ls_observer_options options = {
-        self->subject, self->note, .is_entered = self->entry < 0 ? NULL : ls_tether_has_entered,
-        .context = &self->tether};
+        self->subject, self->symbols, self->note,
+        .is_entered = self->entry < 0 ? NULL : ls_tether_has_entered, .context = &self->tether};
     int rc = ls_settings_adopt(self->subject, settings_of(self->recording, self->spool), err);
     if (rc == 0 && (rc = ls_observer_open(&options, &self->observer, err)) == 0 &&
         (errno = pthread_create(&self->thread, NULL, observe, self))) {
@@ -136,7 +139,9 @@ static void stop_observer(struct attachment *self) {
     if (self->observer)
         pthread_join(self->thread, NULL);
     ls_observer_close(self->observer);
+    ls_symbols_free(self->symbols);
     self->observer = NULL;
+    self->symbols = NULL;
     self->is_done = false;
 }
 

@@ -10,6 +10,7 @@
 #include "launch/files.h"
 #include "launch/private-spool.h"
 #include "store/write.h"
+#include "symbols/symbols.h"
 
 /* Long enough to tell a stall from a turn, in a loop that has only just begun one. */
 #define WINDOW_NS (LS_THRESHOLD_DEFAULT_NS + 5 * LS_MS)
@@ -21,10 +22,12 @@ struct sightings {
     LS_ARRAY(struct ls_thread_sighting) list;
 };
 
-static int observe(struct ls_subject *subject, struct sightings *sightings, struct ls_error *err) {
+static int observe(struct ls_subject *subject, struct ls_symbols *symbols,
+                   struct sightings *sightings, struct ls_error *err) {
     struct ls_observer *observer;
-    int rc = ls_observer_open(&(struct ls_observer_options){subject, "", .samples_all_work = true},
-                              &observer, err);
+    int rc = ls_observer_open(
+        &(struct ls_observer_options){subject, symbols, "", .samples_all_work = true}, &observer,
+        err);
     if (rc < 0)
         return rc;
     uint64_t began_ns = ls_monotonic_ns();
@@ -43,15 +46,16 @@ static int observe(struct ls_subject *subject, struct sightings *sightings, stru
     return rc;
 }
 
-static int collect(struct ls_store *store, const char *spool, uint64_t start_ns, int64_t *run,
-                   struct ls_error *err) {
+static int collect(struct ls_store *store, struct ls_symbols *symbols, const char *spool,
+                   uint64_t start_ns, int64_t *run, struct ls_error *err) {
     struct ls_collector *collector = NULL;
     ls_store_begin(store, LS_STORE_WRITE);
     *run = ls_store_open_run(store, "dump", "", spool, start_ns);
     int rc = ls_store_end(store, err);
     if (rc == 0)
-        rc = ls_collector_open(&(struct ls_collector_options){store, *run, .spool = spool},
-                               &collector, err);
+        rc = ls_collector_open(
+            &(struct ls_collector_options){store, *run, .spool = spool, .symbols = symbols},
+            &collector, err);
     if (rc == 0)
         rc = ls_collector_pass(collector, LS_PASS_LAST, ls_clock_offset_ns(), err);
     ls_collector_close(collector);
@@ -62,6 +66,7 @@ int ls_dump_take(struct ls_subject *subject, struct ls_dump *dump, struct ls_err
     struct ls_private_spool spool;
     struct ls_store *store = NULL;
     struct sightings sightings = {0};
+    struct ls_symbols *symbols = ls_symbols_new();
     char db[PATH_MAX];
     int64_t run = 0;
     int rc = ls_private_spool_create(&spool, err);
@@ -70,14 +75,15 @@ int ls_dump_take(struct ls_subject *subject, struct ls_dump *dump, struct ls_err
             subject,
             (struct ls_probe_settings){spool.path, .threshold_ns = LS_THRESHOLD_DEFAULT_NS}, err);
     if (rc == 0)
-        rc = observe(subject, &sightings, err);
+        rc = observe(subject, symbols, &sightings, err);
     if (rc == 0 && ls_path_format(db, "%s/dump.db", spool.home))
         rc = ls_store_open(db, LS_STORE_WRITE, &store, err);
     if (rc == 0)
-        rc = collect(store, spool.path, subject->born_wall_ns, &run, err);
+        rc = collect(store, symbols, spool.path, subject->born_wall_ns, &run, err);
     if (rc == 0)
         rc = ls_dump_read(store, run, sightings.list.items, sightings.list.count, dump, err);
     free(sightings.list.items);
+    ls_symbols_free(symbols);
     ls_store_close(store);
     ls_private_spool_remove(&spool);
     return rc;
