@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "../unit/memory-image.h"
+#include "target/image.h"
 #include "v8/awaiters.h"
+#include "v8/isolate.h"
 #include "v8/jobs.h"
 #include "v8/values.h"
 #include "v8/walk.h"
@@ -21,8 +23,13 @@ static bool check(void *heap, const struct ls_walk_frame *frame) {
 }
 
 static bool check_awaiter(void *heap, const struct ls_awaiter *awaiter) {
-    return check(heap, &(struct ls_walk_frame){awaiter->function, "", false, false}) &&
+    return check(heap, &(struct ls_walk_frame){.function = awaiter->function, .callee = ""}) &&
            awaiter->position % 2;
+}
+
+static void check_stopped(void *heap, const struct ls_walk_frame *frame, uint64_t from LS_UNUSED,
+                          uint64_t to LS_UNUSED) {
+    check(heap, frame);
 }
 
 static bool pass_over(void *unused LS_UNUSED, const ls_tagged *values, size_t count) {
@@ -64,5 +71,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ls_walk_innermost(&walk);
     ls_walk_frames(&walk, &(struct ls_inlining_cache){0}, check, &heap);
     ls_walk_refresh(&walk);
+    image_read_stopped(&heap, image.frame, check_stopped, &heap);
+    ls_microtask_queue_find(&heap.target, image.frame);
+
+    struct ls_image library;
+    if (ls_image_open(&library, &heap.target, image.blocks[0].address))
+        ls_image_symbol(&library, &heap.target, "uv_run");
     return 0;
 }

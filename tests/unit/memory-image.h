@@ -6,9 +6,10 @@
 #include <string.h>
 
 #include "core/hash.h"
-#include "target/target.h"
+#include "target/arch.h"
+#include "v8/stopped.h"
 
-enum { IMAGE_BLOCK_BYTES = 64, IMAGE_MOST_BLOCKS = 4096, IMAGE_MOST_SYMBOLS = 32 };
+enum { IMAGE_BLOCK_BYTES = 64, IMAGE_MOST_BLOCKS = 4096, IMAGE_MOST_SYMBOLS = 64 };
 
 struct image {
     uint64_t frame; /* An exit frame. */
@@ -69,6 +70,23 @@ static inline uint64_t image_symbol(void *context, const char *name) {
 
 static inline struct ls_target image_target(struct imaging *imaging) {
     return (struct ls_target){image_read, image_symbol, imaging};
+}
+
+static inline uint64_t image_page_before(void *unused LS_UNUSED, uint64_t pc) {
+    return ls_minus(pc, 4096) | 1;
+}
+
+/* Reads the stack as that of a thread which was stopped in the exit frame. */
+static inline void image_read_stopped(struct ls_heap *heap, uint64_t frame,
+                                      void (*visit)(void *, const struct ls_walk_frame *, uint64_t,
+                                                    uint64_t),
+                                      void *context) {
+    struct ls_bytecode_sizes sizes = {.count = 200};
+    struct ls_snapshot thread = {0};
+    memset(sizes.sizes, 2, sizeof(sizes.sizes));
+    thread.registers[LS_ARCH_STACK_POINTER] = thread.registers[LS_ARCH_FRAME_POINTER] = frame;
+    ls_stopped_read(&(struct ls_stopped){heap, &sizes, 0, &thread, frame + 65536, image_page_before,
+                                         visit, context});
 }
 
 static inline size_t image_bytes(const struct image *image) {

@@ -20,7 +20,13 @@ static const char script[] =
     "const { readSync, writeSync } = require('fs');\n"
     "function gr\u00f6\u00dfe\U00010400() { writeSync(1, '.'); readSync(0, Buffer.alloc(1)); }\n"
     "const dive = (depth) => depth ? dive(depth - 1) + 1 : gr\u00f6\u00dfe\U00010400();\n"
-    "new (class Loader { constructor() { dive(20); } })();\n"
+    "class Loader { constructor() { dive(20); } }\n"
+    "function inlined(work) { return work() + 1; }\n"
+    "function optimized(work) { return inlined(work) + 1; }\n"
+    "function baseline() { optimized(() => new Loader()); }\n"
+    "%PrepareFunctionForOptimization(inlined); %PrepareFunctionForOptimization(optimized);\n"
+    "optimized(() => 1); optimized(() => 2); %OptimizeFunctionOnNextCall(optimized);\n"
+    "%CompileBaseline(baseline); baseline();\n"
     "//# sourceURL=shop/loader.js";
 #define BLOCKED "gr\u00f6\u00dfe\U00010400"
 #define URL "shop/loader.js"
@@ -33,7 +39,8 @@ static struct {
         size_t count;
         struct ls_heap_function functions[64];
         char callees[64][LS_FRAME_MOST_NAME];
-    } live, copied;
+        uint32_t positions[64];
+    } live, copied, stopped;
 } the;
 
 static size_t read_node(void *context LS_UNUSED, uint64_t address, void *into, size_t size) {
@@ -85,7 +92,8 @@ static uint64_t start_node(void) {
         dup2(output[1], STDOUT_FILENO);
         close(input[1]);
         /* Or V8 maps a part of libnode a second time, and libdw takes that for its start. */
-        execlp(node ? node : "node", "node", "--no-short-builtin-calls", "-e", script, NULL);
+        execlp(node ? node : "node", "node", "--no-short-builtin-calls", "--allow-natives-syntax",
+               "-e", script, NULL);
         _exit(127);
     }
     close(output[1]);
@@ -109,8 +117,16 @@ static uint64_t start_node(void) {
 static bool keep_frame(void *context, const struct ls_walk_frame *frame) {
     struct frames *frames = context;
     snprintf(frames->callees[frames->count], sizeof(*frames->callees), "%s", frame->callee);
+    frames->positions[frames->count] = frame->position;
     frames->functions[frames->count++] = *frame->function;
     return frames->count < LS_COUNTOF(frames->functions);
+}
+
+static void keep_stopped_frame(void *context, const struct ls_walk_frame *frame,
+                               uint64_t from LS_UNUSED, uint64_t to LS_UNUSED) {
+    struct frames *frames = context;
+    if (frames->count < LS_COUNTOF(frames->functions))
+        keep_frame(frames, frame);
 }
 
 static void walk_image(struct ls_target target, struct frames *frames) {
@@ -139,7 +155,10 @@ static int capture(void **state LS_UNUSED) {
             strcmp(caller.name, "readSync") == 0)
             the.image.frame = frame;
     }
-    walk_image(image_target(&(struct imaging){&the.image, node}), &the.live);
+    struct imaging imaging = {&the.image, node};
+    walk_image(image_target(&imaging), &the.live);
+    assert_true(ls_heap_open(&heap, image_target(&imaging)));
+    image_read_stopped(&heap, the.image.frame, keep_stopped_frame, &the.stopped);
 
     FILE *file =
         getenv("LOOPSCOPE_TEST_IMAGE") ? fopen(getenv("LOOPSCOPE_TEST_IMAGE"), "we") : NULL;
@@ -170,6 +189,19 @@ static void another_process_gives_its_frames(void **state LS_UNUSED) {
     assert_int_equal(functions[1].start, strcspn(script, "\n") + strlen("\nfunction gro_e__"));
     assert_int_equal(functions[1].end - functions[1].start,
                      strlen("() { writeSync(1, '.'); readSync(0, Buffer.alloc(1)); }"));
+}
+
+static void a_stopped_thread_gives_positions_and_inlined_calls(void **state LS_UNUSED) {
+    static const char *const calls[][2] = {{"inlined", "work() + 1"},
+                                           {"optimized", "inlined(work) + 1"}};
+    for (size_t i = 0; i < LS_COUNTOF(calls); i++) {
+        const struct ls_heap_function *function = &the.stopped.functions[25 + i];
+        const char *start = strchr(strstr(script, calls[i][0]), '(');
+        assert_string_equal(function->name, calls[i][0]);
+        assert_int_equal(the.stopped.positions[25 + i] - function->start,
+                         strstr(start, calls[i][1]) - start);
+    }
+    assert_string_equal(the.stopped.functions[27].name, "baseline");
 }
 
 static void a_script_gives_its_text_and_its_source_url(void **state LS_UNUSED) {
@@ -230,6 +262,7 @@ static void damaged_memory_gives_bounded_text(void **state LS_UNUSED) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(another_process_gives_its_frames),
+        cmocka_unit_test(a_stopped_thread_gives_positions_and_inlined_calls),
         cmocka_unit_test(a_script_gives_its_text_and_its_source_url),
         cmocka_unit_test(a_copy_and_a_cache_give_the_same),
         cmocka_unit_test(damaged_memory_gives_bounded_text),

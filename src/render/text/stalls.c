@@ -45,9 +45,22 @@ static void print_frame(struct ls_terminal *out, struct ls_named_site frame) {
     const char *link = links[frame.site->frame.kind] ? links[frame.site->frame.kind] : "";
     ls_print(out, own ? LS_BOLD : LS_PLAIN, "%s %s%s", own ? "*" : " ", link,
              ls_clip(frame.name, NAME_COLUMNS - (unsigned)strlen(link), LS_KEEP_START).text);
-    ls_pad(out, LS_MAX(out->column + 2, 30));
+    struct ls_phrase place = ls_text_place(frame.site);
+    if (*place.text)
+        ls_pad(out, LS_MAX(out->column + 2, 30));
     ls_print(out, own ? LS_ACCENT : LS_DIM, "%s\n",
-             ls_clip(ls_text_place(frame.site).text, LS_COLUMNS - out->column, LS_KEEP_END).text);
+             ls_clip(place.text, LS_COLUMNS - out->column, LS_KEEP_END).text);
+}
+
+/* The engine's own functions, between the one that a script called and the one that runs. */
+static bool is_inside_engine(const struct ls_trace *trace, size_t index) {
+    enum { SHORTEST_RUN = 4 };
+    size_t end = 0;
+    while (end < trace->count && trace->sites[end]->frame.kind == LS_FRAME_NATIVE &&
+           trace->sites[end]->role == LS_ROLE_RUNTIME)
+        end++;
+    return end >= SHORTEST_RUN && end < trace->count &&
+           trace->sites[end]->frame.kind == LS_FRAME_JS && index > 0 && index + 1 < end;
 }
 
 void ls_text_stack(struct ls_terminal *out, const struct ls_trace *trace,
@@ -58,7 +71,7 @@ void ls_text_stack(struct ls_terminal *out, const struct ls_trace *trace,
         bool middle = i >= SHOWN_FRAMES / 2 && i + SHOWN_FRAMES / 2 < trace->count;
         owned += own;
         /* The application's first frames are what the reader came for, however deep they lie. */
-        if (middle && !(own && owned <= SHOWN_OWN)) {
+        if ((middle && !(own && owned <= SHOWN_OWN)) || (sources && is_inside_engine(trace, i))) {
             skipped++;
             continue;
         }
