@@ -34,7 +34,7 @@ preload_sources = \
 node_sources = \
 	src/probe/node/addon.c src/probe/node/api.c src/probe/node/calls.c src/probe/node/entry.c \
 	src/probe/node/js-stack.c src/probe/node/late.c src/probe/node/outside.c \
-	src/probe/node/queues.c src/probe/preload/attachment.c \
+	src/probe/node/queues.c src/probe/preload/addons.c src/probe/preload/attachment.c \
 	src/probe/node/request-reader.c src/probe/node/request-table.c src/probe/node/requests.c \
 	src/probe/node/surroundings.c \
 	src/probe/node/scripts.c src/probe/node/sighting.c src/probe/node/stacks.c \
@@ -350,7 +350,8 @@ tests_programs_libuv_cases_CFLAGS = $(AM_CFLAGS) -g
 # What the end-to-end tests profile.
 check_PROGRAMS += tests/e2e/hosted tests/e2e/order/play tests/programs/libuv-cases \
 	tests/programs/libuv-fuzz tests/programs/libuv-legal tests/programs/host \
-	tests/programs/libuv-stuck tests/programs/traced tests/programs/deny tests/programs/no-eventfd.so
+	tests/programs/libuv-stuck tests/programs/traced tests/programs/deny tests/programs/no-eventfd.so \
+	tests/programs/bad-stack.so
 tests_e2e_hosted_CPPFLAGS = $(public_cppflags)
 tests_e2e_hosted_LDADD = $(public_libs)
 tests_e2e_hosted_LDFLAGS = -no-install
@@ -367,6 +368,10 @@ tests_programs_no_eventfd_so_SOURCES = tests/programs/no-eventfd.c
 tests_programs_no_eventfd_so_CFLAGS = $(probe_cflags)
 tests_programs_no_eventfd_so_LDADD =
 tests_programs_no_eventfd_so_LINK = $(probe_link)
+tests_programs_bad_stack_so_SOURCES = tests/programs/bad-stack.c
+tests_programs_bad_stack_so_CFLAGS = $(probe_cflags)
+tests_programs_bad_stack_so_LDADD =
+tests_programs_bad_stack_so_LINK = $(probe_link)
 
 if NODE_PROBE
 check_PROGRAMS += tests/programs/nested-run.node

@@ -240,7 +240,10 @@ static void find_sizes(struct ls_glimpser *self) {
     if (!mapping)
         return;
     snprintf(path, sizeof(path), "%.*s", (int)mapping->path_size, mapping->path);
-    int fd = ls_file_open(&(struct ls_rights){0}, path, &stamp);
+    struct ls_rights rights;
+    ls_rights_lower(&rights, subject->owner, subject->group);
+    int fd = ls_file_open(&rights, path, &stamp);
+    ls_rights_restore(&rights);
     uint8_t *bytes = (uint8_t *)self->outer.bytes;
     ssize_t size;
     for (off_t at = 0; fd >= 0 && stamp.inode == mapping->inode &&

@@ -92,10 +92,15 @@ static void restart_call(struct ls_held *held LS_UNUSED) {}
  * for minutes. But all that a tracing thread holds is let go when that thread ends. */
 static void *trace(void *data) {
     struct ls_hold *hold = data;
+    struct ls_held held = {.tid = hold->tid, .deadline_ns = ls_monotonic_ns() + hold->patience_ns};
+    /* Another `dump` may be holding it just now. */
+    while (ptrace(PTRACE_SEIZE, held.tid, 0, PTRACE_O_TRACESYSGOOD) < 0) {
+        if (errno != EPERM || ls_monotonic_ns() > held.deadline_ns)
+            return (void *)(intptr_t)-errno;
+        nanosleep(&(struct timespec){.tv_nsec = RECHECK_NS}, NULL);
+    }
     uint64_t began_ns = ls_monotonic_ns();
-    struct ls_held held = {.tid = hold->tid, .deadline_ns = began_ns + hold->patience_ns};
-    if (ptrace(PTRACE_SEIZE, held.tid, 0, PTRACE_O_TRACESYSGOOD) < 0 ||
-        ptrace(PTRACE_INTERRUPT, held.tid, 0, 0) < 0)
+    if (ptrace(PTRACE_INTERRUPT, held.tid, 0, 0) < 0)
         return (void *)(intptr_t)-errno;
     int rc = await_stop(&held);
     if (rc == 0 && !hold->wakes && !held.signal)

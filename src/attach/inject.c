@@ -23,7 +23,7 @@
 
 #define PATIENCE_NS LS_SECOND
 
-enum { RED_ZONE_BYTES = 128, MOST_XSAVE_BYTES = 16384 };
+enum { FIRST_RESTART_CODE = 512, RED_ZONE_BYTES = 128, MOST_XSAVE_BYTES = 16384 };
 /* In XSAVE's area: the bytes that Linux keeps for itself, and the header. */
 enum { XSAVE_NOTE = 464, XSAVE_HEADER = 512, XSAVE_LEAST_BYTES = 576 };
 
@@ -166,6 +166,10 @@ static int begin_call(struct injection *self, struct ls_held *held, uint64_t fun
     if (rc < 0 || (rc = save_vector_state(self)) < 0)
         return rc;
     self->original = held->registers;
+    /* Another tracer may have just asked for the call to be begun again, which a return through a
+     * signal's frame would hand to libuv as an error. */
+    if ((long)self->original.rax <= -FIRST_RESTART_CODE)
+        self->original.rax = (unsigned long long)-EINTR;
     self->address = (held->registers.rsp - RED_ZONE_BYTES - sizeof(self->block)) &
                     -(uint64_t) _Alignof(struct block);
     if (ptrace(PTRACE_GETSIGMASK, held->tid, sizeof(uint64_t),

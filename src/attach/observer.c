@@ -71,7 +71,8 @@ static bool try_to_watch(struct ls_observer *self, pid_t tid, bool *has_maps) {
 static void consider(struct ls_observer *self, pid_t tid, uint64_t now, stranger_array *strangers,
                      bool *has_maps) {
     size_t rank = LS_ARRAY_RANK(self->strangers, (uint64_t)tid);
-    bool is_known = rank && self->strangers.items[rank - 1].tid == (uint64_t)tid;
+    bool is_known =
+        self->strangers.count && rank && self->strangers.items[rank - 1].tid == (uint64_t)tid;
     struct stranger stranger =
         is_known ? self->strangers.items[rank - 1]
                  : (struct stranger){(uint64_t)tid, self->search_ns ? now + YOUNG_NS : 0, -1};

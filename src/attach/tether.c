@@ -226,6 +226,20 @@ static int make_lease(struct ls_tether *tether, const char *folder, const char *
     return rc;
 }
 
+/* Two commands at once would each load a probe. Returns a descriptor to close, or -1. */
+static int take_turn(struct ls_tether *tether) {
+    int fd = openat(tether->subject->folder, ".", O_RDONLY | O_CLOEXEC);
+    for (uint64_t until_ns = ls_monotonic_ns() + 2 * CALL_NS; flock(fd, LOCK_EX | LOCK_NB) < 0;) {
+        if (errno != EWOULDBLOCK || !pause_until(tether, until_ns)) {
+            close(fd);
+            return -1;
+        }
+    }
+    if (!tether->state && ls_subject_read_maps(tether->subject) == 0)
+        tether->state = ls_subject_symbol(tether->subject, LS_ATTACH_STATE, NULL);
+    return fd;
+}
+
 int ls_tether_begin(struct ls_tether *tether, struct ls_probe_settings settings,
                     const char *our_spool, struct ls_error *why) {
     char block[LS_SETTINGS_BYTES], name[64], path[PATH_MAX];
@@ -235,12 +249,17 @@ int ls_tether_begin(struct ls_tether *tether, struct ls_probe_settings settings,
     int rc = ls_settings_for(tether->subject, settings, our_spool ? path : NULL, block, why);
     if (rc == 0 && our_spool)
         rc = make_lease(tether, our_spool, name, why);
+    int turn = take_turn(tether);
+    if (rc == 0 && turn < 0)
+        rc = ls_fail(why, -EBUSY, "another `attach` is entering it");
     /* The last `attach` may have been killed only a moment ago. */
     await_leaving(tether, CROSSING_NS);
     if (rc == 0 && !tether->state)
         rc = load(tether, why);
     if (rc == 0)
         rc = call_entry(tether, block, sizeof(block), why);
+    if (turn >= 0)
+        close(turn);
     if (our_spool && ls_path_format(path, "%s/%s", our_spool, name))
         unlink(path);
     if (rc == 0) {

@@ -29,6 +29,8 @@ static const char *const reasons[LS_GAP_COUNT] = {
     [LS_GAP_SIGNAL_TAKEN] = ON_CPU "the program has reset the C library's own signals",
     [LS_GAP_SIGNAL_STACK] = ON_CPU
     "the thread's alternate signal stack is switched off, too small or perhaps in other use",
+    [LS_GAP_SIGNAL_ADDON] =
+        ON_CPU "an addon might replace the signal stack, which `attach` cannot see",
     [LS_GAP_SIGNAL_SLOTS] = "some " ON_CPU "over 128 loops of the process stalled at once",
     [LS_GAP_SANITIZER] = ON_CPU "ThreadSanitizer cannot be interrupted to take them",
     [LS_GAP_NO_TIMER] = ON_CPU "timer_create was refused",

@@ -95,6 +95,8 @@ static int enter(struct attachment *self, struct ls_error *err) {
         return refuse_recorded(self->subject, err);
     if (self->entry == 0)
         return 0;
+    if (!ls_subject_is_alive(self->subject))
+        return ls_fail(err, -ESRCH, "process %d has ended", self->subject->pid);
     if (self->tether.is_stuck && !self->recording->quiet)
         print_dump(self->subject);
     ls_complain("the probe cannot enter process %d, because %s; watching from outside %s",

@@ -174,6 +174,83 @@ it('dumps a loop that is stuck, watches it from outside, and enters once it turn
   near(stalls[0].duration_ms, length, 100, 'the length');
 });
 
+describe('beside an unusual program', () => {
+  /** It says "ready", runs each line of its input and answers with a dot, and ends with that input. */
+  async function obedient(t, source, node = process.execPath) {
+    const program = await ready(t, [node, write(scratch(t), 'program.cjs', `${source}
+      process.stdin.on('data', (line) => { eval(String(line)); console.log('.'); }).on('end', () => process.exit());
+      console.log('ready');`)]);
+    program.run = (line) => {
+      const { length } = program.output.stdout;
+      program.stdin.write(line);
+      return until(line, () => (assert.equal(program.signalCode ?? program.exitCode, null, program.output.stderr), program.output.stdout.slice(length).includes('.')));
+    };
+    return program;
+  }
+  const briefly = (t, { pid }) => start(t, bin, ['attach', '--db', path.join(scratch(t), 'run.db'), '--duration', '50ms', String(pid)]).exited;
+  async function assertEnters(t, program) {
+    const { status, stderr, stdout } = await briefly(t, program);
+    assert.equal(status, 0, stderr);
+    assert.doesNotMatch(stderr + stdout, /from outside/);
+  }
+
+  it('sends no signal once an addon may have replaced the signal stack', async (t) => {
+    const load = `try { process.dlopen({ exports: {} }, ${JSON.stringify(path.join(build, 'tests/programs/bad-stack.so'))}); } catch {}`;
+    const program = await obedient(t, ''), attachment = await attach(t, program.pid);
+    await program.run(`${load} require('crypto').pbkdf2Sync('a', 'b', 5e5, 32, 'sha512')`);
+    assert.match((await attachment.finish()).report.loops[0].note, /an addon might replace the signal stack/);
+    await assertEndsWell(program);
+  });
+
+  it('enters again though a worker that it had entered sleeps for good', async (t) => {
+    const program = await obedient(t, `const worker = new (require('worker_threads').Worker)(
+      "require('worker_threads').parentPort.on('message', () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0))", { eval: true });`);
+    await until('the worker', () => dump(program.pid).threads.length === 2);
+    const { threads } = holdings(program.pid), pid = String(program.pid);
+    assert.equal(loopscope(['attach', '--spool', scratch(t), pid]).status, 0);
+    await program.run('worker.postMessage(0)');
+    await sleep(100);
+    assert.equal(loopscope(['attach', '--detach', pid]).status, 0);
+    await until('its threads to end', () => holdings(pid).threads === threads);
+    assert.equal((await briefly(t, program)).status, 0);
+    await assertEndsWell(program);
+  });
+
+  it('loads one probe for two commands at once', async (t) => {
+    const program = await obedient(t, '');
+    await Promise.all([briefly(t, program), briefly(t, program)]);
+    const copies = fs.readFileSync(`/proc/${program.pid}/maps`, 'utf8').match(/\d+ +\/memfd:loopscope/g);
+    assert.equal(new Set(copies).size, 1);
+    await assertEndsWell(program);
+  });
+
+  for (const [version, node] of nodes('26')) {
+    it(`keeps ticks before promises where an exception has put a drain off, on ${version}`, async (t) => {
+      const program = await obedient(t, `process.on('uncaughtException', (error) => error && (console.error(error), process.exit(1)));
+        (function round() {
+          const socket = require('dgram').createSocket('udp4'), key = Object.getOwnPropertySymbols(socket).find((symbol) => socket[symbol]?.handle);
+          socket[key].handle.close(() => {
+            let hasTicked = false;
+            process.nextTick(() => (hasTicked = true));
+            Promise.resolve().then(() => (hasTicked ? round() : process.exit(3)));
+            throw 0;
+          });
+        })();`, node);
+      await assertEnters(t, program);
+      await assertEndsWell(program);
+    });
+  }
+
+  it("calls the program's own wrapper of nextTick as the program would", async (t) => {
+    const program = await obedient(t, `'use strict';
+      process.queue = process.nextTick;
+      process.nextTick = Object.assign(function (...args) { return this.queue(...args); }, { mark: 1 });
+      setInterval(() => process.nextTick(() => process.nextTick.mark || process.exit(3)), 1);`);
+    await assertEnters(t, program);
+    await assertEndsWell(program);
+  });
+});
+
 describe('from outside', () => {
   it('finds the stalls of a process under seccomp, and shows the rest as unknown', async (t) => {
     const server = await serve(t, [path.join(build, 'tests/programs/deny'), 'timer_create', process.execPath]);

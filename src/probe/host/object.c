@@ -97,8 +97,26 @@ void *ls_object_symbol(const struct ls_object *object, const char *name) {
     return NULL;
 }
 
+/* A GNU hash table says where its own symbols begin, and those that are imported come before. */
+static bool imports(const struct ls_object *object, const char *name) {
+    const ElfW(Sym) *symbols = ls_object_table(object, DT_SYMTAB);
+    const char *names = ls_object_table(object, DT_STRTAB);
+    const uint32_t *table = ls_object_table(object, DT_HASH);
+    table = table ? table : ls_object_table(object, DT_GNU_HASH);
+    for (uint32_t i = 0; table && i < table[1]; i++) {
+        if (symbols[i].st_shndx == SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool defines(const struct ls_object *object, const char *name) {
+    return ls_object_symbol(object, name);
+}
+
 struct search {
     uintptr_t address;
+    bool (*has)(const struct ls_object *, const char *);
     const char *name; /* If given, `address` is in the one object to pass over. */
     struct ls_object *object;
 };
@@ -121,19 +139,23 @@ static int examine(struct dl_phdr_info *info, size_t size LS_UNUSED, void *data)
         }
     }
     bool holds = ls_object_holds(&object, search->address);
-    if (!object.dynamic ||
-        !(search->name ? !holds && ls_object_symbol(&object, search->name) : holds))
+    if (!object.dynamic || !(search->name ? !holds && search->has(&object, search->name) : holds))
         return 0;
     *search->object = object;
     return 1;
 }
 
 bool ls_object_find(const void *address, struct ls_object *object) {
-    return walk(examine, &(struct search){(uintptr_t)address, NULL, object});
+    return walk(examine, &(struct search){(uintptr_t)address, .object = object});
 }
 
 bool ls_object_defining(const char *name, struct ls_object *object) {
-    return walk(examine, &(struct search){(uintptr_t)examine, name, object});
+    return walk(examine, &(struct search){(uintptr_t)examine, defines, name, object});
+}
+
+bool ls_object_is_imported(const char *name, const void *except) {
+    return walk(examine,
+                &(struct search){(uintptr_t)except, imports, name, &(struct ls_object){0}});
 }
 
 static int read_version(struct dl_phdr_info *info, size_t size LS_UNUSED, void *version) {

@@ -22,6 +22,9 @@ bool ls_object_find(const void *address, struct ls_object *object);
 /* Finds the first object that defines `name`, apart from the probe itself. */
 bool ls_object_defining(const char *name, struct ls_object *object);
 
+/* Whether any object, but that which holds `except`, calls a function of that name in another. */
+bool ls_object_is_imported(const char *name, const void *except);
+
 /* A number that changes if `address` comes to lie in an object of another layout. From glibc 2.35
  * this takes no lock. */
 uint64_t ls_object_stamp(const void *address);

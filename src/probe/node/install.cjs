@@ -36,6 +36,10 @@ module.exports = (/** @type {Modules} */ modules) => {
    */
   function replace(owner, name, wrapper) {
     const original = owner[name];
+    // The program may have been first, and have marked its own wrapper.
+    for (const key of Reflect.ownKeys(original)) {
+      if (!(key in wrapper)) Reflect.defineProperty(wrapper, key, Reflect.getOwnPropertyDescriptor(original, key) ?? {});
+    }
     Reflect.set(owner, name, wrapper);
     undoes[undoes.length] = () => owner[name] === wrapper && Reflect.set(owner, name, original);
   }
@@ -49,12 +53,14 @@ module.exports = (/** @type {Modules} */ modules) => {
   function wrapNextTick({ ticksBegin }, ticks, carrier) {
     const original = process.nextTick;
     const { apply } = Reflect;
+    // Node's own needs no receiver, and is called faster without.
+    const queue = `${original}`.includes('setHasTickScheduled') ? original : original.bind(process);
     replace(process, 'nextTick', /** @this {unknown} @param {Function} callback */ function nextTick(callback) {
-      if (ticks[0]++ === ticks[1]) original(ticksBegin);
+      if (ticks[0]++ === ticks[1]) queue(ticksBegin);
       if (arguments.length === 1) {
-        if (carrier.wantsPlain && typeof callback === 'function') return carrier.plain(original, callback);
+        if (carrier.wantsPlain && typeof callback === 'function') return carrier.plain(queue, callback);
       } else if (arguments.length === 3 && carrier.wantsPairs && typeof callback === 'function') {
-        return carrier.pair(original, callback, arguments[1], arguments[2]);
+        return carrier.pair(queue, callback, arguments[1], arguments[2]);
       }
       return apply(original, this, arguments);
     });
@@ -65,7 +71,7 @@ module.exports = (/** @type {Modules} */ modules) => {
    * @param {Probe} probe
    */
   function wrapAtomicsWait({ waitBegins, waitEnds }) {
-    const original = Atomics.wait;
+    const original = Atomics.wait.bind(Atomics);
     const wrapper = {
       /** @type {(array: any, index: number, value: any, timeout?: number) => any} */
       wait(array, index, value, timeout) {

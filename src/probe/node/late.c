@@ -8,11 +8,10 @@
 static LS_THREAD_LOCAL struct late {
     struct ls_installer installer;
     void (*on_end)(void);
-    bool is_expected;
 } self;
 
 /* Node starts a check handle once its Environment is whole, and closes it first of all. */
-static bool has_nodes_check(const uv_loop_t *loop) {
+bool ls_late_is_running(const uv_loop_t *loop) {
     const struct ls_link *checks = LS_LINK(loop->check_handles);
     for (const struct ls_link *link = checks->next; link != checks; link = link->next) {
         if (ls_object_holds(&ls_v8.node,
@@ -27,7 +26,7 @@ uv_loop_t *ls_late_loop(int poll_fd) {
     void *isolate = ls_v8.current_isolate();
     uv_loop_t *loop = isolate ? ls_v8.current_loop(isolate) : NULL;
     bool is_ready =
-        loop && loop->backend_fd == poll_fd && has_nodes_check(loop) &&
+        loop && loop->backend_fd == poll_fd && ls_late_is_running(loop) &&
         ls_v8.execution_async_id(isolate) == 0 && !ls_v8.running_microtasks(isolate) &&
         !(self.installer.env && (ls_node_is_ending(self.installer.env) ||
                                  (ls_outside.exit_field && ls_outside_exit_frame(isolate))));
@@ -45,32 +44,32 @@ static napi_value keep_installer(napi_env env, napi_value exports) {
     return exports;
 }
 
+/* There is no handle scope at a poll, and V8 14 exports no way to open one. A microtask is given
+ * one. The program has none waiting, unless an exception that it handled made Node skip a drain.
+ * Node then queues an immediate to make up for that, and so has an idle handle. */
+void ls_late_call(void (*callback)(void *), uv_loop_t *loop) {
+    void *isolate = ls_v8.current_isolate();
+    const struct ls_link *idles = LS_LINK(loop->idle_handles);
+    ls_v8.enqueue_microtask(isolate, callback, loop);
+    if (idles->next == idles)
+        ls_v8.run_microtasks(isolate);
+}
+
 /* Node runs its clean-up hooks last to first, and `on_end` must come before the recorder's. */
-static void install(void *isolate) {
-    if (!self.is_expected)
-        return;
+bool ls_late_enter(void (*on_end)(void), struct ls_recorder **recorder) {
+    void *isolate = ls_v8.current_isolate();
     if (self.installer.env)
         ls_napi.remove_env_cleanup_hook(self.installer.env, forget, NULL);
     else
         ls_v8.register_addon(ls_v8.new_object(isolate), ls_v8.new_object(isolate),
                              ls_v8.current_context(isolate), keep_installer, NAPI_VERSION);
     if (!self.installer.env)
-        return;
+        return false;
     ls_addon_install(&self.installer, LS_TURN_REQUIRED);
     ls_napi.add_env_cleanup_hook(self.installer.env, forget, NULL);
-}
-
-/* There is no handle scope at a poll, and V8 14 exports no way to open one. A microtask is given
- * one. The program has none waiting, or the loop would not be about to poll. */
-bool ls_late_enter(void (*on_end)(void), struct ls_recorder **recorder) {
-    void *isolate = ls_v8.current_isolate();
-    self.is_expected = true;
-    ls_v8.enqueue_microtask(isolate, install, isolate);
-    ls_v8.run_microtasks(isolate);
-    self.is_expected = false;
     self.on_end = on_end;
     *recorder = ls_addon_recorder();
-    return self.installer.env;
+    return true;
 }
 
 void ls_late_leave(void) {

@@ -15,10 +15,12 @@
 
 #include "core/clock.h"
 #include "core/spool.h"
+#include "probe/host/got.h"
 #include "probe/host/process.h"
 #include "probe/host/thread.h"
 #include "probe/node/entry.h"
 #include "probe/node/late.h"
+#include "probe/preload/addons.h"
 #include "probe/preload/node-guard.h"
 #include "probe/recorder/identity.h"
 #include "probe/uv/bind.h"
@@ -33,7 +35,11 @@ LS_EXPORT struct ls_attachment loopscope_attachment = {.version = LS_ATTACH_VERS
 /* Guards the state and the rest. Nothing slow is done under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ls_attachment *const state = &loopscope_attachment;
-static struct ls_recorder *recorders[LS_ATTACH_MOST_LOOPS];
+static struct {
+    uv_loop_t *loop;
+    struct ls_recorder *recorder;
+} slots[LS_ATTACH_MOST_LOOPS];
+static struct ls_object node;
 static unsigned members;
 static unsigned epoch; /* Rises when a recording begins, and when it ends. */
 static bool is_hooked;
@@ -53,18 +59,20 @@ static void unhook_if_unused(void) {
         return;
     ls_hook_every_poll(NULL);
     ls_libuv_unbind();
+    ls_got_restore(&node);
     is_hooked = false;
 }
 
 static void drop_recorder(void) {
     pthread_mutex_lock(&lock);
-    recorders[self.slot - 1] = NULL;
+    slots[self.slot - 1].recorder = NULL;
     pthread_mutex_unlock(&lock);
 }
 
 static void drop_slot(void) {
     pthread_mutex_lock(&lock);
-    recorders[self.slot - 1] = NULL;
+    slots[self.slot - 1].recorder = NULL;
+    slots[self.slot - 1].loop = NULL;
     LS_STORE(state->loops[self.slot - 1], 0);
     self.slot = 0;
     members--;
@@ -73,12 +81,17 @@ static void drop_slot(void) {
 }
 
 /* The slot is taken first, so that a recording which ends meanwhile wakes this loop too. */
-static void enter(uv_loop_t *loop) {
+static void enter(void *loop) {
+    if (self.slot || !ls_late_is_running(loop))
+        return;
     pthread_mutex_lock(&lock);
+    self.epoch = epoch;
     for (unsigned i = 0; state->is_recording && !self.slot && i < LS_ATTACH_MOST_LOOPS; i++)
-        self.slot = state->loops[i] ? 0 : i + 1;
-    if (self.slot)
+        self.slot = slots[i].loop ? 0 : i + 1;
+    if (self.slot) {
+        slots[self.slot - 1].loop = loop;
         LS_STORE(state->loops[self.slot - 1], (uintptr_t)loop);
+    }
     members += self.slot != 0;
     pthread_mutex_unlock(&lock);
 
@@ -87,11 +100,12 @@ static void enter(uv_loop_t *loop) {
         drop_slot();
     if (!self.slot)
         return;
+    ls_addons_examine(&node);
     /* A worker may be new, and so may still have its code to load. */
     if (recorder && gettid() == getpid())
         ls_timeline_end_boot(ls_recorder_timeline(recorder));
     pthread_mutex_lock(&lock);
-    recorders[self.slot - 1] = recorder;
+    slots[self.slot - 1].recorder = recorder;
     pthread_mutex_unlock(&lock);
 }
 
@@ -106,10 +120,10 @@ static void before_poll(int fd) {
         ls_late_leave();
         drop_slot();
     }
-    if (loop) {
+    if (loop)
         self.epoch = now;
-        enter(loop);
-    }
+    if (loop && LS_LOAD(state->is_recording))
+        ls_late_call(enter, loop);
     errno = saved_errno;
 }
 
@@ -119,25 +133,29 @@ static void end(void) {
     LS_STORE(state->is_recording, false);
     LS_RELEASE(epoch, epoch + 1);
     for (unsigned i = 0; i < LS_ATTACH_MOST_LOOPS; i++) {
-        if (state->loops[i])
-            eventfd_write(((uv_loop_t *)state->loops[i])->async_io_watcher.fd, 1);
+        if (slots[i].loop)
+            eventfd_write(slots[i].loop->async_io_watcher.fd, 1);
     }
     unhook_if_unused();
     pthread_mutex_unlock(&lock);
 }
 
-/* A stuck loop keeps our hooks until it next polls, but not our thread. */
-static void leave_the_stuck(void) {
+/* A stuck loop keeps our hooks until it next polls, but not our thread. So does a pool's worker,
+ * which may sleep in Atomics.wait for good. */
+static void *leave_the_stuck(void *unused LS_UNUSED) {
     uint64_t until_ns = ls_monotonic_ns() + LEAVING_NS;
     while (LS_LOAD(members) && ls_monotonic_ns() < until_ns)
         nanosleep(&(struct timespec){.tv_nsec = LS_MS}, NULL);
     pthread_mutex_lock(&lock);
     for (unsigned i = 0; i < LS_ATTACH_MOST_LOOPS; i++) {
-        if (recorders[i])
-            ls_recorder_abandon(recorders[i]);
+        if (slots[i].recorder)
+            ls_recorder_abandon(slots[i].recorder);
+        slots[i].recorder = NULL;
+        LS_STORE(state->loops[i], 0);
     }
     LS_STORE(state->is_leased, false);
     pthread_mutex_unlock(&lock);
+    return NULL;
 }
 
 /* A program that closes descriptors blindly may have given the number to another file. */
@@ -154,8 +172,18 @@ static void *await_lease(void *unused LS_UNUSED) {
         continue;
     close_lease();
     end();
-    leave_the_stuck();
-    return NULL;
+    return leave_the_stuck(NULL);
+}
+
+/* Ends a recording that has no lease. None can begin until the loops have had their time. */
+static void detach(void) {
+    pthread_t thread;
+    LS_STORE(state->is_leased, true);
+    end();
+    if (ls_thread_start(&thread, leave_the_stuck))
+        pthread_detach(thread);
+    else
+        LS_STORE(state->is_leased, false);
 }
 
 static bool take_lease(const char *path) {
@@ -170,9 +198,9 @@ static bool take_lease(const char *path) {
 }
 
 static enum ls_attach_result begin(const char *settings) {
-    struct ls_object node, libuv;
+    struct ls_object libuv;
     /* A probe that the program was started with has hooks of its own. */
-    if (state->is_recording || state->is_leased || members || ls_hook_poll_holds())
+    if (state->is_recording || state->is_leased || (!is_hooked && ls_hook_poll_holds()))
         return LS_ATTACH_BUSY;
     ls_process_adopt(settings);
     ls_identity_refresh();
@@ -184,6 +212,7 @@ static enum ls_attach_result begin(const char *settings) {
 
     const char *path = ls_process_variable(LS_ENV_LEASE);
     is_hooked = true;
+    ls_addons_watch(&node);
     if (ls_libuv_bind(&libuv) || (path && *path && !take_lease(path))) {
         unhook_if_unused();
         return LS_ATTACH_FAILED;
@@ -206,7 +235,7 @@ void loopscope_attach(const char *settings) {
     } else {
         LS_STORE(state->result, LS_LOAD(state->is_leased) ? LS_ATTACH_BUSY : LS_ATTACH_DONE);
         if (state->result == LS_ATTACH_DONE)
-            end();
+            detach();
     }
     LS_RELEASE(state->calls, state->calls + 1);
     errno = saved_errno;

@@ -317,13 +317,31 @@ void ls_watchdog_leave_if_rights_differ(void) {
 }
 
 /* Only a thread that has been watched has the key, so no other ever waits here. */
+static bool begin_signal_change(struct visit *visit) {
+    if (!LS_LOAD(home_pid) || !pthread_getspecific(exit_key) || !begin_visit(visit))
+        return false;
+    pthread_mutex_lock(&lock);
+    ls_signal_stop_timers(gettid());
+    return true;
+}
+
+void ls_watchdog_stop_signals(enum ls_gap why) {
+    struct visit visit;
+    if (!begin_signal_change(&visit))
+        return;
+    for (struct ls_watch *watch = watches; watch; watch = watch->next) {
+        if (watch->thread.tid == gettid() && watch->thread.no_signals == LS_GAP_NONE)
+            watch->thread.no_signals = why;
+    }
+    pthread_mutex_unlock(&lock);
+    end_visit(&visit);
+}
+
 int ls_watchdog_set_signal_stack(__typeof__(sigaltstack) *call, const stack_t *stack,
                                  stack_t *before) {
     struct visit visit;
-    if (!stack || !LS_LOAD(home_pid) || !pthread_getspecific(exit_key) || !begin_visit(&visit))
+    if (!stack || !begin_signal_change(&visit))
         return call(stack, before);
-    pthread_mutex_lock(&lock);
-    ls_signal_stop_timers(gettid());
     int rc = call(stack, before);
     visit.saved_errno = rc == 0 ? visit.saved_errno : errno;
     for (struct ls_watch *watch = watches; watch && rc == 0; watch = watch->next) {

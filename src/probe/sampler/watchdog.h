@@ -46,6 +46,9 @@ int ls_watchdog_retry_alone(int (*call)(const int *arguments), const int *argume
 /* Ends the watchdog's thread if its capabilities or its seccomp mode are not the caller's. */
 void ls_watchdog_leave_if_rights_differ(void);
 
+/* No signal of ours comes to this thread any more, for as long as its loops are watched. */
+void ls_watchdog_stop_signals(enum ls_gap why);
+
 /* Calls sigaltstack while no signal of ours can come. */
 int ls_watchdog_set_signal_stack(__typeof__(sigaltstack) *call, const stack_t *stack,
                                  stack_t *before);
