@@ -62,7 +62,12 @@ bool ls_subject_is_launcher(const struct ls_subject *subject) {
     static const char launchers[] = "?(* "
                                     ")@(npm|npx|pnpm|yarn|corepack|PM2|pm2|pm2-runtime|forever|"
                                     "nodemon|concurrently|cross-env|tsx)?(-cli)?(.*js)";
-    return fnmatch(launchers, ls_subject_name(subject).text, FNM_EXTMATCH) == 0;
+    struct command command;
+    read_command(subject, &command);
+    /* In "node pm2-runtime start app.js", the script is not its own. */
+    const char *first = command.words[1] && *command.words[1] != '-' ? command.words[1] : "";
+    return fnmatch(launchers, ls_subject_name(subject).text, FNM_EXTMATCH) == 0 ||
+           (subject->is_node && fnmatch(launchers, basename(first), FNM_EXTMATCH) == 0);
 }
 
 static void find_service(const struct ls_subject *subject, char *service, size_t size) {
@@ -112,6 +117,10 @@ struct ls_identity ls_subject_identity(const struct ls_subject *subject) {
     ls_identity_add_fact(&identity, "cwd=", folder);
     snprintf(identity.service, sizeof(identity.service), "%s", given ? given : "");
     find_service(subject, identity.service, sizeof(identity.service));
+    /* A title has taken the place of its script's name. */
+    if (!*identity.service && !name && subject->is_node && !strchr(command.words[0], '/'))
+        ls_utf8_repair(identity.service, sizeof(identity.service), command.words[0],
+                       strlen(command.words[0]));
     find_runtime(subject, identity.runtime, sizeof(identity.runtime));
     return identity;
 }
