@@ -10,7 +10,7 @@ EXTRA_DIST =
 # ---- Code that runs inside the user's process
 
 core_sources = \
-	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c \
+	src/core/clock.c src/core/duration.c src/core/error.c src/core/histogram.c src/core/number.c \
 	src/core/metric.c src/core/part.c src/core/request.c src/core/script-role.c \
 	src/core/spool.c src/core/utf8.c
 recorder_sources = \
@@ -62,7 +62,7 @@ bin_loopscope_LDADD = libapp.a $(app_libs)
 noinst_LIBRARIES = libapp.a
 libapp_a_SOURCES = $(core_sources) $(recorder_sources) $(v8_sources) $(target_sources) \
 	$(loop_sources) \
-	src/core/fingerprint.c src/core/format.c src/core/number.c src/core/size.c \
+	src/core/fingerprint.c src/core/format.c src/core/size.c \
 	src/core/maps.c src/core/user-file.c src/target/image.c src/v8/code.c src/v8/isolate.c src/v8/stopped.c \
 	src/probe/node/js-stack.c src/probe/node/scripts.c
 
@@ -104,7 +104,7 @@ symbols_sources = \
 
 libapp_a_SOURCES += $(store_sources)
 store_sources = \
-	src/store/blob.c src/store/copy.c src/store/interval.c src/store/read-intervals.c \
+	src/store/blob.c src/store/copy.c src/store/interval.c src/store/log.c src/store/read-intervals.c \
 	src/store/read-runs.c src/store/read-stalls.c src/store/retention.c src/store/rollup.c \
 	src/store/rows.c src/store/service-totals.c src/store/sql.c src/store/store.c \
 	src/store/tiers.c src/store/withheld.c src/store/write-intervals.c src/store/write-runs.c \
@@ -137,7 +137,7 @@ analysis_sources = \
 libapp_a_SOURCES += $(render_sources)
 render_sources = \
 	src/render/json/cause.c src/render/json/charts.c src/render/json/documents.c \
-	src/render/json/dump.c src/render/json/lists.c \
+	src/render/json/dump.c src/render/json/print.c src/render/json/lists.c \
 	src/render/json/report.c src/render/json/stalls.c \
 	src/render/json/stress.c src/render/json/values.c src/render/text/cause.c \
 	src/render/text/check.c src/render/text/diff.c src/render/text/dump.c \
@@ -156,7 +156,7 @@ export_sources = \
 libapp_a_SOURCES += $(http_sources)
 http_sources = \
 	src/http/connections/access.c src/http/connections/clients.c \
-	src/http/connections/listener.c src/http/download.c src/http/files.c src/http/health.c \
+	src/http/connections/listener.c src/http/connections/peer.c src/http/download.c src/http/files.c src/http/health.c \
 	src/http/metrics/exposition-protobuf.c src/http/metrics/exposition-text.c \
 	src/http/metrics/exposition.c src/http/metrics/metrics.c src/http/parameters.c \
 	src/http/readers.c src/http/request.c src/http/routes.c src/http/server.c src/http/start.c

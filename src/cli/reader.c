@@ -1,12 +1,17 @@
 #include "cli/reader.h"
 
+#include <stdlib.h>
+
+#include "render/json/print.h"
+
 int ls_print_json(json_t *document) {
-    if (!document) {
+    char *text = ls_json_print(document, JSON_INDENT(2));
+    json_decref(document);
+    if (!text) {
         ls_complain("out of memory");
         return LS_EXIT_FAILURE;
     }
-    json_dumpf(document, stdout, LS_JSON_FLAGS | JSON_INDENT(2));
-    putchar('\n');
-    json_decref(document);
+    puts(text);
+    free(text);
     return 0;
 }

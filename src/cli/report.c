@@ -21,7 +21,7 @@ static int write_html(struct ls_store *store, const struct ls_selector *selector
     if (strcmp(path, "-") == 0)
         return ls_html_report(store, selector, stdout, err);
     struct ls_destination destination;
-    int rc = ls_destination_open(&destination, path, false, err);
+    int rc = ls_destination_open(&destination, path, true, err);
     if (rc < 0)
         return rc;
     rc = ls_html_report(store, selector, destination.stream, err);

@@ -75,6 +75,16 @@ int ls_collector_open(const struct ls_collector_options *options, struct ls_coll
     return 0;
 }
 
+int ls_collector_reopen(struct ls_collector *collector) {
+    DIR *directory = opendir(collector->state.options.spool);
+    if (!directory)
+        return -errno;
+    closedir(collector->directory);
+    collector->directory = directory;
+    collector->changed_ns = 0;
+    return 0;
+}
+
 static void close_file(struct ls_collector *collector, struct ls_follower *follower) {
     if (follower->fd >= 0) {
         close(follower->fd);
@@ -219,7 +229,7 @@ static int adopt(struct ls_collector *collector, const char *name, struct ls_err
         collector->changed_ns = 0;
         return 0;
     }
-    if (rc == 0 && ls_spool_name_is(name, LS_NOTE_SUFFIX))
+    if (rc == 0 && ls_is_note(name))
         follower->state = LS_FOLLOWER_NOTE;
     else if (rc == 0)
         rc = ls_follower_attach(&collector->state, follower, err);
@@ -281,8 +291,7 @@ static int scan(struct ls_collector *collector, struct ls_error *err) {
             collector->set_aside++;
         } else if (ls_spool_name_is(name, LS_DRAFT_SUFFIX)) {
             remove_stale_draft(collector, name);
-        } else if (!ls_spool_name_is(name, LS_SEGMENT_SUFFIX) &&
-                   !ls_spool_name_is(name, LS_NOTE_SUFFIX)) {
+        } else if (!ls_spool_name_is(name, LS_SEGMENT_SUFFIX) && !ls_is_note(name)) {
             continue;
         } else if (adopted == MOST_NEW_FILES ||
                    collector->open >= LS_MIN(collector->most_open, LS_COLLECTOR_MOST_LOOPS)) {
@@ -385,6 +394,7 @@ static void settle_deaths(struct ls_collector *collector) {
 static void begin_pass(struct ls_collector *collector, enum ls_pass pass, int64_t offset_ns) {
     struct ls_pass_state *state = &collector->state;
     uint64_t now_ns = ls_monotonic_ns();
+    state->directory = dirfd(collector->directory);
     state->pass = pass;
     state->offset_ns = offset_ns;
     state->batch_bytes = 0;

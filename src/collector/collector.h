@@ -47,6 +47,9 @@ int64_t ls_clock_offset_ns(void);
 int ls_collector_open(const struct ls_collector_options *options, struct ls_collector **out,
                       struct ls_error *err);
 
+/* For a spool that has been made again. Loops whose files went with the old one are still read. */
+int ls_collector_reopen(struct ls_collector *collector);
+
 /* Accepts NULL. Writes nothing. */
 void ls_collector_close(struct ls_collector *collector);
 

@@ -1,8 +1,11 @@
 #include "collector/follower.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "collector/differ.h"
 #include "collector/gaps.h"
@@ -89,6 +92,7 @@ int ls_follower_attach(struct ls_pass_state *state, struct ls_follower *follower
     if (ls_store_find_cursor(store, follower->origin.run, follower->name, &stored)) {
         follower->origin.loop = stored.loop;
         follower->has_withheld = true;
+        follower->was_lost = stored.was_lost;
         if (stored.ended) {
             follower->state = LS_FOLLOWER_DONE;
             return 0;
@@ -202,11 +206,30 @@ static uint64_t fingerprint_of(const struct ls_header *header) {
     return fingerprint;
 }
 
+/* A probe whose file was deleted puts a copy in its place, and only then lets go of the old one. */
+static bool is_live(const struct ls_pass_state *state, const struct ls_follower *follower) {
+    struct stat old, new;
+    if (ls_spool_segment_is_live(follower->fd))
+        return true;
+    if (fstat(follower->fd, &old) < 0 ||
+        fstatat(state->directory, follower->name, &new, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (new.st_ino == old.st_ino &&new.st_dev == old.st_dev) || !S_ISREG(new.st_mode))
+        return false;
+    int fd = openat(state->directory, follower->name,
+                    O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return false;
+    if (fstat(fd, &new) == 0 && S_ISREG(new.st_mode) && new.st_uid == follower->owner)
+        dup3(fd, follower->fd, O_CLOEXEC);
+    close(fd);
+    return ls_spool_segment_is_live(follower->fd);
+}
+
 static int look(const struct ls_pass_state *state, const struct ls_follower *follower,
                 struct sighting *seen, struct ls_error *err) {
     /* In this order: a dead process's header is final, and no time is claimed beyond the read. */
     uint64_t host_ns = ls_pass_host_ns(state), now_ns = host_ns + (uint64_t)follower->skew_ns;
-    bool live = ls_spool_segment_is_live(follower->fd);
+    bool live = is_live(state, follower);
     struct ls_header *header = &seen->header;
     int rc = ls_header_read(follower->fd, host_ns, state->skew_ns, header, err);
     if (rc == -EPROTO)
@@ -416,6 +439,9 @@ int ls_follower_store(struct ls_pass_state *state, struct ls_follower *follower,
     }
     if (!follower->origin.loop)
         add_loop(state, follower, &seen.header);
+    if (follower->was_lost)
+        ls_store_revive_loop(state->options.store, follower->origin.loop, follower->name);
+    follower->was_lost = false;
     update_measures(state, follower, &seen.header.status);
     bool moved = follower->batch;
     if (moved)

@@ -48,6 +48,7 @@ struct ls_follower {
     size_t booked_size;
 
     struct ls_unseen unseen;
+    bool was_lost;     /* The store has it as ended. */
     bool has_withheld; /* The store may have some for its next interval. */
     uint32_t measures;
     uint64_t gaps_hash;
@@ -64,6 +65,7 @@ struct ls_follower {
 /* What the followers share during a pass. */
 struct ls_pass_state {
     struct ls_collector_options options;
+    int directory; /* The spool. */
     enum ls_pass pass;
     int64_t offset_ns;
     int64_t skew_ns;             /* Our own clock minus the host's. */

@@ -8,4 +8,7 @@
 int ls_note_ingest(struct ls_store *store, int64_t run, int fd, const char *name,
                    struct ls_error *err);
 
+/* Whether the file is for that function: a note, or a count of pruned segments. */
+bool ls_is_note(const char *name);
+
 #endif

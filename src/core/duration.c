@@ -71,6 +71,9 @@ int ls_duration_parse(const char *text, uint64_t *ns, struct ls_error *err) {
         size_t length = strcspn(at, "0123456789. \t\r\n");
         if (length == 0)
             return ls_fail(err, -EINVAL, "'%s' needs a unit: ms, s, m, h or d", text);
+        if (length == 1 && *at == 'M')
+            return ls_fail(err, -EINVAL,
+                           "the M in '%s' could be minutes or months: write 1m or 30d", text);
         uint64_t unit = unit_ns(at, length);
         if (!unit)
             return ls_fail(err, -EINVAL, "'%s' has an unknown unit: use us, ms, s, m, h or d",

@@ -8,7 +8,7 @@
 #define LS_ENV_SPOOL "LOOPSCOPE_SPOOL"
 #define LS_ENV_SERVICE "LOOPSCOPE_SERVICE"
 #define LS_ENV_THRESHOLD "LOOPSCOPE_THRESHOLD" /* A duration. */
-#define LS_ENV_TRACE "LOOPSCOPE_TRACE"         /* 1 keeps every iteration. */
+#define LS_ENV_TRACE "LOOPSCOPE_TRACE"         /* A switch: keep every iteration. */
 #define LS_ENV_SAMPLE_HZ "LOOPSCOPE_SAMPLE_HZ"
 #define LS_ENV_WITHOUT "LOOPSCOPE_WITHOUT" /* A list of parts. */
 
@@ -28,10 +28,13 @@
 #define LS_SEGMENT_SUFFIX ".loop"
 
 /* A process that could not be probed leaves PID-RANDOM.note, which appears whole. It has three
- * lines: the pid, the program's name and the reason. */
+ * lines: the pid, the program's name and the reason. It is empty if the spool was full. */
 #define LS_NOTE_SUFFIX ".note"
 
-/* Either is written as PID-RANDOM.tmp, and then renamed. */
+/* A probe that deletes unread segments adds a byte for each to 0-UID.pruned. */
+#define LS_TALLY_SUFFIX ".pruned"
+
+/* The first two are written as PID-RANDOM.tmp, and then renamed. */
 #define LS_DRAFT_SUFFIX ".tmp"
 
 /* What follows PID-RANDOM, in decimal and hexadecimal; or NULL if `name` does not start so. No

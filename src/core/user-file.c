@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -123,25 +126,62 @@ static bool mode_permits(const struct ls_rights *rights, const struct stat *stat
     return status->st_gid == rights->group ? as_member : as_other;
 }
 
+/* The kernel's form of an access control list. */
+struct acl {
+    struct posix_acl_xattr_header header;
+    struct posix_acl_xattr_entry entries[512];
+};
+
+/* Whether everyone has `access` except for some group or user. We do not know all of the owner's
+ * groups, and without them would pass for everyone. */
+static bool may_be_excepted(const struct ls_rights *rights, int fd, const struct stat *status,
+                            mode_t access) {
+    if (status->st_uid == rights->owner || !(status->st_mode & access))
+        return false;
+    struct acl acl;
+    ssize_t size = getxattr(link_to(fd).path, "system.posix_acl_access", &acl, sizeof(acl));
+    bool is_excepted = !(status->st_mode >> 3 & access) || (size < 0 && errno == ERANGE);
+    for (ssize_t i = 0; (ssize_t)sizeof(acl.header) + i * (ssize_t)sizeof(*acl.entries) < size;
+         i++) {
+        const struct posix_acl_xattr_entry *entry = &acl.entries[i];
+        bool may_apply = entry->e_tag & (ACL_GROUP_OBJ | ACL_GROUP) ||
+                         (entry->e_tag == ACL_USER && entry->e_id == rights->owner);
+        is_excepted |= may_apply && !(entry->e_perm & access);
+    }
+    return is_excepted;
+}
+
+static bool kernel_has_checked(const struct ls_rights *rights) {
+    return rights->lowered && rights->group != LS_GROUP_UNKNOWN;
+}
+
+/* For a file that we were able to look up, or with a negative `fd` were not. */
+static bool permits(const struct ls_rights *rights, int fd, mode_t access) {
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return kernel_has_checked(rights);
+    return (kernel_has_checked(rights) || mode_permits(rights, &status, access)) &&
+           !may_be_excepted(rights, fd, &status, access);
+}
+
 /* Files in a private home folder are often readable by all, and only the folder hides them. */
 static bool can_reach(const struct ls_rights *rights, int fd) {
     char path[PATH_MAX];
-    if (!ls_file_real_path(fd, path))
-        return false;
-    struct stat status;
-    char *inner = path + LS_MIN(strlen(entered.root_path), strlen(path));
-    for (char *slash; (slash = strrchr(inner, '/')) && slash > inner;) {
+    bool can = ls_file_real_path(fd, path);
+    char *inner = can ? path + LS_MIN(strlen(entered.root_path), strlen(path)) : NULL;
+    for (char *slash; can && (slash = strrchr(inner, '/')) && slash > inner;) {
         *slash = '\0';
-        if (!examine(inner, &status) || !mode_permits(rights, &status, S_IXOTH))
-            return false;
+        int folder = ls_folder_open(inner);
+        can = permits(rights, folder, S_IXOTH);
+        if (folder >= 0)
+            close(folder);
     }
-    return true;
+    return can;
 }
 
-static bool owner_may_read(const struct ls_rights *rights, int fd, const struct stat *status) {
-    bool kernel_decides = rights->owner == 0 || rights->owner == geteuid() ||
-                          (rights->lowered && rights->group != LS_GROUP_UNKNOWN);
-    return kernel_decides || (mode_permits(rights, status, S_IROTH) && can_reach(rights, fd));
+static bool owner_may_read(const struct ls_rights *rights, int fd) {
+    return rights->owner == 0 || rights->owner == geteuid() ||
+           (permits(rights, fd, S_IROTH) && can_reach(rights, fd));
 }
 
 static struct ls_stamp stamp_of(const struct stat *status) {
@@ -172,8 +212,7 @@ int ls_file_open(const struct ls_rights *rights, const char *path, struct ls_sta
         return -errno;
     int fd = -EACCES;
     struct stat status;
-    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) &&
-        owner_may_read(rights, handle, &status)) {
+    if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && owner_may_read(rights, handle)) {
         fd = open(link_to(handle).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         fd = fd < 0 ? -errno : fd;
         *stamp = stamp_of(&status);

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-size_t ls_utf8_length(const char *bytes, size_t size) {
+static size_t decode(const char *bytes, size_t size, uint32_t *out) {
     const unsigned char *at = (const unsigned char *)bytes;
+    *out = size ? at[0] : 0;
     if (size == 0 || at[0] < 0x80)
         return size > 0;
     size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
@@ -18,7 +19,21 @@ size_t ls_utf8_length(const char *bytes, size_t size) {
     }
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    *out = code;
     return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t ls_utf8_length(const char *bytes, size_t size) {
+    return decode(bytes, size, &(uint32_t){0});
+}
+
+/* The NUL that ends the text is no part of a longer character, so nothing beyond it is read. */
+size_t ls_utf8_control(const char *text, uint32_t *code) {
+    size_t length = decode(text, 4, code);
+    uint32_t c = *code;
+    bool reorders = c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x2028 && c <= 0x202e) ||
+                    (c >= 0x2066 && c <= 0x2069);
+    return c < ' ' || (c >= 0x7f && c < 0xa0) || reorders ? length : 0;
 }
 
 size_t ls_utf8_encode(uint32_t code, char out[4]) {

@@ -53,19 +53,24 @@ static uint64_t wall_ns(const struct ls_daemon *daemon) {
     return ls_monotonic_ns() + (uint64_t)daemon->offset_ns;
 }
 
-static void drop_spool(struct ls_daemon *daemon) {
-    ls_collector_close(daemon->collector);
-    daemon->collector = NULL;
-    if (daemon->spool_claim >= 0)
-        close(daemon->spool_claim);
-    daemon->spool_claim = -1;
-}
-
 static int claim_spool(struct ls_daemon *daemon, struct ls_error *err) {
     bool shared = daemon->options->shared ||
                   (strcmp(daemon->spool, LS_SPOOL_SHARED) == 0 && access(daemon->spool, F_OK) < 0);
     daemon->spool_claim = ls_claim_spool(daemon->spool, shared, err);
     return LS_MIN(daemon->spool_claim, 0);
+}
+
+/* Cleaners of temporary files do delete directories that are in use, and so does logind. The
+ * collector goes on reading the segments that it has open. */
+static int reclaim_spool(struct ls_daemon *daemon, struct ls_error *err) {
+    if (daemon->spool_claim >= 0)
+        close(daemon->spool_claim);
+    int rc = claim_spool(daemon, err);
+    if (rc == 0 && daemon->collector && ls_collector_reopen(daemon->collector) < 0) {
+        ls_collector_close(daemon->collector);
+        daemon->collector = NULL;
+    }
+    return rc;
 }
 
 static int open_collector(struct ls_daemon *daemon, struct ls_error *err) {
@@ -142,10 +147,7 @@ static void log_pass(struct ls_daemon *daemon, bool committed) {
 }
 
 static int collect(struct ls_daemon *daemon, enum ls_pass pass, struct ls_error *err) {
-    /* Cleaners of temporary files do delete directories that are in use. */
-    if (ls_claim_is_stale(daemon->spool_claim, daemon->spool))
-        drop_spool(daemon);
-    int rc = daemon->spool_claim < 0 ? claim_spool(daemon, err) : 0;
+    int rc = ls_claim_is_stale(daemon->spool_claim, daemon->spool) ? reclaim_spool(daemon, err) : 0;
     if (rc < 0 || (rc = ls_upkeep_admit(&daemon->upkeep, err)) < 0 ||
         (!daemon->collector && (rc = open_collector(daemon, err)) < 0))
         return rc;
@@ -167,6 +169,20 @@ static void set_health(struct ls_daemon *daemon, int failure, const struct ls_er
 
 const char *ls_daemon_problem(const struct ls_daemon *daemon) {
     return daemon->failure ? daemon->reason.message : NULL;
+}
+
+static void close_run(struct ls_daemon *daemon) {
+    ls_store_begin(daemon->store, LS_STORE_WRITE);
+    ls_store_close_run(daemon->store, daemon->run, wall_ns(daemon));
+    ls_store_end(daemon->store, NULL);
+}
+
+bool ls_daemon_lost_database(struct ls_daemon *daemon) {
+    if (!ls_store_has_moved(daemon->store))
+        return false;
+    close_run(daemon);
+    ls_store_withdraw(daemon->store);
+    return true;
 }
 
 uint64_t ls_daemon_tick(struct ls_daemon *daemon) {
@@ -196,14 +212,14 @@ void ls_daemon_close(struct ls_daemon *daemon) {
     if (!daemon)
         return;
     struct ls_error err;
-    if (daemon->collector) {
+    if (daemon->collector && !ls_store_has_moved(daemon->store)) {
         if (collect(daemon, LS_PASS_PAUSE, &err) < 0)
             ls_complain("the last second stays in the spool: %s", err.message);
-        ls_store_begin(daemon->store, LS_STORE_WRITE);
-        ls_store_close_run(daemon->store, daemon->run, wall_ns(daemon));
-        ls_store_end(daemon->store, NULL);
+        close_run(daemon);
     }
-    drop_spool(daemon);
+    ls_collector_close(daemon->collector);
+    if (daemon->spool_claim >= 0)
+        close(daemon->spool_claim);
     ls_upkeep_close(&daemon->upkeep);
     ls_store_close(daemon->store);
     if (daemon->database_claim >= 0)

@@ -20,6 +20,10 @@ int ls_daemon_open(const struct ls_daemon_options *options, struct ls_daemon **o
 
 const char *ls_daemon_spool(const struct ls_daemon *daemon);
 
+/* Whether its database has been deleted, moved or replaced. It then takes nothing more from the
+ * spool, and must be closed. */
+bool ls_daemon_lost_database(struct ls_daemon *daemon);
+
 /* Collects whatever is due, and returns how many milliseconds to wait before the next call. A
  * failure is logged when it starts and when it ends, and is retried. */
 uint64_t ls_daemon_tick(struct ls_daemon *daemon);

@@ -8,6 +8,7 @@
 #include <utlist.h>
 
 #include "core/clock.h"
+#include "render/json/print.h"
 #include "render/json/stalls.h"
 
 /* For all the lines of a pass, which leaves most of its second for collecting. */
@@ -39,7 +40,7 @@ static bool write_by(struct ls_stall_log *log, const char *text, size_t size,
 
 static struct ls_log_line *make_line(const struct ls_incident *stall) {
     json_t *object = ls_json_stall_line(stall);
-    char *text = json_dumps(object, JSON_COMPACT | LS_JSON_FLAGS);
+    char *text = ls_json_print(object, JSON_COMPACT);
     size_t length = text ? strlen(text) : 0;
     struct ls_log_line *line = text ? malloc(sizeof(*line) + length + 1) : NULL;
     if (line) {

@@ -18,6 +18,10 @@ struct handles {
 
 static void on_timer(uv_timer_t *timer) {
     struct handles *handles = LS_CONTAINER_OF(timer, struct handles, timer);
+    if (ls_daemon_lost_database(handles->daemon)) {
+        uv_stop(timer->loop);
+        return;
+    }
     uint64_t wait_ms = ls_daemon_tick(handles->daemon);
     ls_server_set_health(handles->server, ls_daemon_problem(handles->daemon));
     uv_update_time(timer->loop);
@@ -25,6 +29,7 @@ static void on_timer(uv_timer_t *timer) {
 }
 
 static void on_stop(uv_signal_t *signal, int number LS_UNUSED) {
+    *(bool *)signal->loop->data = true;
     uv_stop(signal->loop);
 }
 
@@ -65,6 +70,8 @@ static int serve(struct handles *handles, const struct ls_daemon_options *settin
     }
     ls_server_stop(handles->server);
     ls_daemon_close(handles->daemon);
+    handles->server = NULL;
+    handles->daemon = NULL;
     return rc;
 }
 
@@ -75,7 +82,11 @@ int ls_daemon_serve(const struct ls_daemon_options *settings, const struct ls_li
     int rc = open_handles(&handles, err);
     if (rc < 0)
         return rc;
-    rc = serve(&handles, settings, listen, err);
+    bool is_stopped = false;
+    handles.loop.data = &is_stopped;
+    /* The server's connections share SQLite's files with the daemon's, so they start afresh too. */
+    while ((rc = serve(&handles, settings, listen, err)) == 0 && !is_stopped)
+        ls_complain("%s was deleted, moved or replaced; opening it again", settings->db);
     close_handles(&handles);
     return rc;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "render/json/print.h"
 #include "render/json/values.h"
 
 enum { MOST_FRAMES = 32 };
@@ -30,8 +31,7 @@ json_t *ls_stack_labels(const struct ls_cause *cause) {
 
 void ls_write_json(struct ls_scope *scope, FILE *out, const char *before, json_t *value,
                    const char *after) {
-    char *text =
-        json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | LS_JSON_FLAGS);
+    char *text = ls_json_print(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
     scope->exhausted |= !text;
     fprintf(out, "%s%s%s", before, text ? text : "null", after);
     free(text);

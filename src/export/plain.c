@@ -1,11 +1,9 @@
 #include "export/plain.h"
 
-/* The length of the C0 or C1 control character at `at`, or 0. */
+#include "core/utf8.h"
+
 static size_t control_bytes(const char *at) {
-    const unsigned char *bytes = (const unsigned char *)at;
-    if (bytes[0] == 0xc2)
-        return bytes[1] >= 0x80 && bytes[1] < 0xa0 ? 2 : 0;
-    return bytes[0] < ' ' || bytes[0] == 0x7f;
+    return *at >= ' ' && *at <= '~' ? 0 : ls_utf8_control(at, &(uint32_t){0});
 }
 
 void ls_write_plain(FILE *out, const char *text, char special, const char *replacement) {

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-/* Writes `text` with a space for each control character, which could break a line or drive a
- * terminal, and with `replacement` for each `special` byte. */
+/* Writes `text` with a space for each control character, which could break a line, drive a
+ * terminal or reorder text, and with `replacement` for each `special` byte. */
 void ls_write_plain(FILE *out, const char *text, char special, const char *replacement);
 
 #endif

@@ -8,6 +8,8 @@
 #include <zlib.h>
 
 #include "core/utf8.h"
+#include "http/connections/peer.h"
+#include "render/json/print.h"
 #include "render/json/values.h"
 
 #define JSON_TYPE "application/json"
@@ -16,6 +18,16 @@ enum { WORTH_COMPRESSING_BYTES = 16 * 1024 };
 
 const char *ls_request_header(const struct ls_request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+int ls_request_check_peer(const struct ls_request *request, struct ls_error *err) {
+    /* Each connection has a thread of its own. */
+    static _Thread_local bool is_trusted;
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    int rc = is_trusted ? 0 : ls_peer_check(info->connect_fd, err);
+    is_trusted = rc == 0;
+    return rc;
 }
 
 double ls_request_weight(const struct ls_request *request, const char *header, const char *word) {
@@ -70,7 +82,7 @@ struct ls_reply ls_reply_content(const struct ls_request *request, const char *t
 
 /* Takes `document`. The text ends in a newline instead of a NUL. */
 static char *text_of(json_t *document, size_t *size) {
-    char *text = document ? json_dumps(document, LS_JSON_FLAGS | JSON_COMPACT) : NULL;
+    char *text = ls_json_print(document, JSON_COMPACT);
     json_decref(document);
     *size = text ? strlen(text) + 1 : 0;
     if (text)

@@ -25,7 +25,7 @@ struct ls_request {
     struct MHD_Connection *connection;
     const char *path;
     bool head;
-    bool admitted; /* It has the token, or none is needed. */
+    bool admitted; /* It has the token, or without one comes from a user who may see all. */
 };
 
 /* A NULL response closes the connection. */
@@ -36,6 +36,9 @@ struct ls_reply {
 
 /* NULL if it was not sent. */
 const char *ls_request_header(const struct ls_request *request, const char *name);
+
+/* As ls_peer_check, once for each connection. */
+int ls_request_check_peer(const struct ls_request *request, struct ls_error *err);
 
 /* The weight from 0 to 1 that a header such as Accept gives to the first item that holds `word`; 0
  * if none does. */

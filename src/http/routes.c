@@ -20,7 +20,8 @@ struct route {
     const char *parameters; /* Each with a space after it. */
     route_fn *answer;
     ls_document_fn *query;
-    bool open; /* It needs no token. */
+    bool open;  /* It needs no token. */
+    bool local; /* Where no token is set, every user of the host may have it. */
 };
 
 static struct ls_reply get_document(const struct ls_request *request, const struct route *route,
@@ -85,7 +86,8 @@ static struct ls_reply get_health(const struct ls_request *request,
     if (ls_health_get(&request->backend->health, ls_monotonic_ns(), &problem) != LS_NOT_COLLECTING)
         return ls_reply_json(MHD_HTTP_OK, json_pack("{ss}", "status", "ok"));
     if (!request->admitted)
-        ls_fail(&problem, 0, "the collector is failing; send the token to see why");
+        ls_fail(&problem, 0, "the collector is failing; %s to see why",
+                request->backend->access.token_length ? "send the token" : "ask as root");
     return ls_reply_json(
         MHD_HTTP_SERVICE_UNAVAILABLE,
         json_pack("{ss so}", "status", "failing", "error", ls_message_json(&problem)));
@@ -110,7 +112,7 @@ static const struct route routes[] = {
     {"/api/v1/diff", WINDOW WINDOW_OF("a.") WINDOW_OF("b."), .answer = get_diff},
     {"/api/v1/export", WINDOW "format stall phase route metric step ", .answer = get_export},
     {"/api/v1/openapi.json", "", get_openapi, .open = true},
-    {"/metrics", "", .answer = get_metrics},
+    {"/metrics", "", get_metrics, .local = true},
     {"/healthz", "", get_health, .open = true},
 };
 
@@ -160,9 +162,13 @@ struct ls_reply ls_route(struct ls_request *request) {
     request->admitted = ls_access_admits(access, authorization);
     if (!request->admitted && !route->open)
         return ask_for_token(authorization);
+    struct ls_error err;
+    if (!access->token_length && !route->local)
+        request->admitted = ls_request_check_peer(request, &err) == 0;
+    if (!request->admitted && !route->open)
+        return ls_reply_error(MHD_HTTP_FORBIDDEN, "%s", err.message);
 
     struct ls_parameters parameters;
-    struct ls_error err;
     int rc = ls_parameters_parse(request, route->parameters, &parameters, &err);
     return rc < 0 ? ls_reply_failure(rc, &err) : route->answer(request, route, &parameters);
 }

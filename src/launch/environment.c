@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/duration.h"
+#include "core/number.h"
 #include "core/part.h"
 #include "core/spool.h"
 #include "launch/probes.h"
@@ -101,6 +102,8 @@ static int check_settings(const struct builder *builder, const struct ls_probe_s
     uint64_t ns;
     if (*text && ls_duration_parse(text, &ns, &reason) < 0)
         return ls_fail(err, -EINVAL, LS_ENV_THRESHOLD ": %s", reason.message);
+    if (ls_switch_parse(value_of(builder, LS_ENV_TRACE), &reason) < 0)
+        return ls_fail(err, -EINVAL, LS_ENV_TRACE ": %s", reason.message);
     unsigned parts;
     if (ls_parts_parse(value_of(builder, LS_ENV_WITHOUT), &parts, &reason) < 0)
         return ls_fail(err, -EINVAL, "%s: %s", settings->without ? "--without" : LS_ENV_WITHOUT,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "store/sql.h"
+#include "store/log.h"
 #include "store/tiers.h"
 
 /* What is kept for a time of its own. The tiers come first. */
@@ -128,6 +128,8 @@ static const struct {
      "DELETE FROM drops WHERE run_id = ?1 AND loop_id IN (SELECT id FROM loops WHERE " OLD_LOOPS
      ")"},
     {EVERYTHING, "DELETE FROM jobs WHERE loop_id IN (SELECT id FROM loops WHERE " OLD_LOOPS ")"},
+    {EVERYTHING, "DELETE FROM cursors WHERE substr(segment, 1, 1) = " LS_LOST_MARK " AND loop_id IN"
+                 " (SELECT id FROM loops WHERE " OLD_LOOPS ")"},
     {EVERYTHING, "DELETE FROM loops WHERE " OLD_LOOPS},
 };
 
@@ -216,6 +218,6 @@ static uint64_t log_bytes(const struct ls_store *store) {
 bool ls_store_limit_log(struct ls_store *store, uint64_t bytes) {
     if (log_bytes(store) <= bytes)
         return true;
-    ls_sql_empty_log(store);
+    ls_log_empty(store);
     return log_bytes(store) <= bytes;
 }

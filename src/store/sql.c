@@ -7,11 +7,9 @@
 #include <uthash.h>
 
 #include "core/clock.h"
+#include "store/log.h"
 
-enum {
-    CHECKPOINT_WAIT_MS = 100,    /* Enough for a usual query to end, and no delay to speak of. */
-    STEPS_PER_CLOCK_READ = 5000, /* Of SQLite's machine: well under a millisecond. */
-};
+enum { STEPS_PER_CLOCK_READ = 5000 }; /* Of SQLite's machine: well under a millisecond. */
 
 struct ls_statement {
     sqlite3_stmt *prepared;
@@ -134,12 +132,6 @@ void ls_sql_script(struct ls_store *store, const char *sql) {
         check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL));
 }
 
-void ls_sql_empty_log(struct ls_store *store) {
-    sqlite3_busy_timeout(store->db, CHECKPOINT_WAIT_MS);
-    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_timeout(store->db, LS_LOCK_WAIT_MS);
-}
-
 void ls_sql_forget(struct ls_store *store) {
     struct ls_statement *entry = store->statements;
     HASH_CLEAR(hh, store->statements);
@@ -166,6 +158,8 @@ void ls_store_begin(struct ls_store *store, enum ls_store_mode mode) {
         return;
     store->failure = store->format = 0;
     store->deadline_ns = store->timeout_ns ? ls_monotonic_ns() + store->timeout_ns : 0;
+    if (mode == LS_STORE_WRITE && !ls_log_take_turn(store, LS_LOCK_WAIT_MS))
+        ls_sql_fail(store, SQLITE_BUSY);
     ls_sql_run(store, ls_sql(store, mode == LS_STORE_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", NULL, 0));
 }
 
@@ -179,6 +173,7 @@ static void finish(struct ls_store *store) {
     ls_sql_run(store, ls_sql(store, "COMMIT", NULL, 0));
     if (!sqlite3_get_autocommit(store->db))
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    ls_log_end_turn(store);
 }
 
 int ls_store_end(struct ls_store *store, struct ls_error *err) {

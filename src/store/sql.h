@@ -13,7 +13,11 @@
 #include "store/interval.h"
 #include "store/store.h"
 
-enum { LS_LOCK_WAIT_MS = 10000 };
+enum { LS_LOCK_WAIT_MS = 10000, LS_STORE_FILES = 3 };
+
+/* In `cursors`, comes before the name of a segment that has gone from the spool, and may yet be put
+ * back. */
+#define LS_LOST_MARK "'/'"
 
 struct ls_statement;
 
@@ -28,10 +32,13 @@ struct ls_store {
     char *path;
     enum ls_store_mode mode;
     struct ls_statement *statements;
-    struct ls_workspace *workspace; /* A writer's buffers. */
-    unsigned depth;                 /* Of ls_store_begin. */
-    int format;                     /* In this transaction; 0 until it is asked for. */
-    uint64_t created_ns;            /* When this connection made the database, or 0. */
+    struct ls_workspace *workspace;  /* A writer's buffers. */
+    unsigned depth;                  /* Of ls_store_begin. */
+    int format;                      /* In this transaction; 0 until it is asked for. */
+    uint64_t created_ns;             /* When this connection made the database, or 0. */
+    int log;                         /* A writer has it open; otherwise -1. */
+    uint64_t inodes[LS_STORE_FILES]; /* Of the database, the log and its index, as a writer found
+                                        them. */
     uint64_t timeout_ns, deadline_ns;
     int failure;
     struct ls_error error;
@@ -88,9 +95,6 @@ void ls_sql_script(struct ls_store *store, const char *sql);
 /* Fails the transaction, unless it has failed already: with SQLite's result code `rc`, such as
  * SQLITE_NOMEM, or SQLITE_CORRUPT for a value that cannot be right. */
 void ls_sql_fail(struct ls_store *store, int rc);
-
-/* Moves the write-ahead log into the file, unless that means a long wait for others. */
-void ls_sql_empty_log(struct ls_store *store);
 
 /* Finalizes the cached statements. */
 void ls_sql_forget(struct ls_store *store);

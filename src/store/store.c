@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "store/sql.h"
+#include "store/log.h"
 
 #define STRING_OF(macro) QUOTED(macro)
 #define QUOTED(text) #text
@@ -72,9 +72,9 @@ static int check_file(const char *path, enum ls_store_mode mode, struct ls_error
 /* As a URI, so that no path is taken for one of SQLite's special names. */
 static char *uri_of(const char *path, const char *parameters) {
     sqlite3_str *uri = sqlite3_str_new(NULL);
-    sqlite3_str_appendall(uri, *path == '/' ? "file://" : "file:./");
+    sqlite3_str_appendall(uri, *path == '/' ? "file:" : "file:./");
     for (const char *c = path; *c; c++)
-        sqlite3_str_appendf(uri, strchr("%?#", *c) ? "%%%02X" : "%c", *c);
+        sqlite3_str_appendf(uri, "%%%02X", (unsigned char)*c);
     sqlite3_str_appendall(uri, parameters);
     return sqlite3_str_finish(uri);
 }
@@ -189,6 +189,8 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
         ls_sql_script(store, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL");
     store->created_ns = version == 0 ? ls_monotonic_ns() : 0;
     int rc = start_log(store, err);
+    if (rc == 0)
+        ls_log_open(store);
     if (version > 0)
         ls_sql_script(store, "PRAGMA synchronous = NORMAL");
     if (rc == 0 && version < LS_STORE_VERSION)
@@ -202,6 +204,8 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
 
 static void destroy(struct ls_store *store) {
     disconnect(store);
+    if (store->log >= 0)
+        close(store->log);
     free(store->workspace);
     free(store->path);
     free(store);
@@ -218,6 +222,7 @@ int ls_store_open(const char *path, enum ls_store_mode mode, struct ls_store **o
         return ls_fail(err, -ENOMEM, "cannot open %s: out of memory", path);
     }
     store->mode = mode;
+    store->log = -1;
     rc = mode == LS_STORE_WRITE ? open_to_write(store, err) : open_to_read(store, err);
     if (rc < 0) {
         destroy(store);
@@ -232,17 +237,19 @@ static void end_log(struct ls_store *store) {
         sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
     /* Leaving WAL mode fails while anyone else has the database open. The file is complete anyway.
      */
-    sqlite3_busy_timeout(store->db, 0);
-    if (sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_FULL, NULL, NULL) == SQLITE_OK)
-        sqlite3_exec(store->db, "PRAGMA synchronous = OFF;" WITHOUT_LOG, NULL, NULL, NULL);
+    if (ls_log_checkpoint(store, SQLITE_CHECKPOINT_FULL, 0))
+        sqlite3_exec(store->db, "PRAGMA busy_timeout = 0; PRAGMA synchronous = OFF;" WITHOUT_LOG,
+                     NULL, NULL, NULL);
     else
-        ls_sql_empty_log(store);
+        ls_log_empty(store);
 }
 
 void ls_store_close(struct ls_store *store) {
     if (!store)
         return;
-    if (store->mode == LS_STORE_WRITE)
+    if (ls_store_has_moved(store))
+        ls_store_withdraw(store);
+    else if (store->mode == LS_STORE_WRITE)
         end_log(store);
     destroy(store);
 }

@@ -29,6 +29,14 @@ void ls_store_close(struct ls_store *store);
 
 const char *ls_store_path(const struct ls_store *store);
 
+/* Whether a writer's files have been deleted, moved or replaced, so that nobody would find what it
+ * writes. */
+bool ls_store_has_moved(const struct ls_store *store);
+
+/* For such a writer, which must then be closed. Completes the file wherever it now is, and leaves
+ * nothing beside the one that takes its place. Closing does this too. */
+void ls_store_withdraw(struct ls_store *store);
+
 /* Whether its disk has less than 256 MB free, and less than a quarter. */
 bool ls_store_is_short_of_space(const struct ls_store *store);
 

@@ -129,16 +129,18 @@ bool ls_store_has_note(struct ls_store *store, int64_t run, const char *name) {
 
 bool ls_store_find_cursor(struct ls_store *store, int64_t run, const char *segment,
                           struct ls_stored_cursor *cursor) {
-    sqlite3_stmt *row = LS_SQL(store,
-                               "SELECT loop_id, position, NOT EXISTS"
-                               " (SELECT 1 FROM loops WHERE id = loop_id AND end_ns IS NULL)"
-                               " FROM cursors WHERE run_id = ? AND segment = ?",
-                               LS_INT(run), LS_TEXT(segment));
+    sqlite3_stmt *row = LS_SQL(
+        store,
+        "SELECT loop_id, position, l.id IS NULL OR end_ns IS NOT NULL,"
+        " segment <> ?2 AND l.id IS NOT NULL FROM cursors c LEFT JOIN loops l ON l.id = loop_id"
+        " WHERE c.run_id = ?1 AND segment IN (?2, " LS_LOST_MARK " || ?2)",
+        LS_INT(run), LS_TEXT(segment));
     if (!ls_sql_row(store, row))
         return false;
     cursor->loop = sqlite3_column_int64(row, 0);
     cursor->position = ls_sql_blob(row, 1);
-    cursor->ended = sqlite3_column_int(row, 2);
+    cursor->was_lost = sqlite3_column_int(row, 3);
+    cursor->ended = sqlite3_column_int(row, 2) && !cursor->was_lost;
     return true;
 }
 
@@ -167,14 +169,28 @@ static uint64_t last_seen_ns(struct ls_store *store, struct ls_origin origin) {
 
 void ls_store_close_lost_loops(struct ls_store *store, int64_t run,
                                bool (*exists)(void *context, const char *segment), void *context) {
-    sqlite3_stmt *rows =
-        LS_SQL(store, "SELECT loop_id, segment FROM cursors WHERE run_id = ?", LS_INT(run));
+    sqlite3_stmt *rows = LS_SQL(store,
+                                "SELECT loop_id, segment FROM cursors WHERE run_id = ? AND "
+                                "substr(segment, 1, 1) <> " LS_LOST_MARK,
+                                LS_INT(run));
     while (ls_sql_row(store, rows)) {
         if (exists(context, ls_sql_text(rows, 1)))
             continue;
         struct ls_origin origin = {run, sqlite3_column_int64(rows, 0)};
         ls_store_cut_stalls(store, origin, 0, LS_PHASE_WAIT, LS_QUEUE_CALLBACK);
+        if (LS_RUN(store, "SELECT end_ns IS NULL FROM loops WHERE id = ?", LS_INT(origin.loop)))
+            LS_RUN(store,
+                   "UPDATE OR REPLACE cursors SET segment = " LS_LOST_MARK
+                   " || segment WHERE loop_id = ?",
+                   LS_INT(origin.loop));
+        else
+            ls_store_delete_cursor(store, origin.loop);
         ls_store_end_loop(store, origin.loop, last_seen_ns(store, origin), true);
-        ls_store_delete_cursor(store, origin.loop);
     }
+}
+
+void ls_store_revive_loop(struct ls_store *store, int64_t loop, const char *segment) {
+    LS_RUN(store, "UPDATE loops SET end_ns = NULL, killed = 0 WHERE id = ?", LS_INT(loop));
+    LS_RUN(store, "UPDATE cursors SET segment = ? WHERE loop_id = ?", LS_TEXT(segment),
+           LS_INT(loop));
 }

@@ -142,6 +142,7 @@ void ls_store_add_spans(struct ls_store *store, int64_t loop, const struct ls_sp
 struct ls_stored_cursor {
     int64_t loop;
     bool ended;
+    bool was_lost;           /* It was ended for want of its segment, and is to be revived. */
     struct ls_blob position; /* Valid until the next call on the store. */
 };
 
@@ -151,8 +152,11 @@ void ls_store_put_cursor(struct ls_store *store, struct ls_origin origin, const 
                          struct ls_blob position);
 void ls_store_delete_cursor(struct ls_store *store, int64_t loop);
 
-/* Deletes the run's cursors whose segment `exists` denies, ending their loops and stalls where
- * they were last seen. */
+/* Undoes what the next function did to a loop, whose segment has come back. */
+void ls_store_revive_loop(struct ls_store *store, int64_t loop, const char *segment);
+
+/* Ends the run's loops whose segment `exists` denies, and their stalls, where they were last seen.
+ */
 void ls_store_close_lost_loops(struct ls_store *store, int64_t run,
                                bool (*exists)(void *context, const char *segment), void *context);
 

@@ -10,50 +10,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 
 const { root, bin, scratch, write, run, start, loopscope, json, until } = require('../support.cjs');
 const { BLOCK, NOBODY, sql, canMount, asRoot } = require('./recording.cjs');
-
-const node = process.execPath;
-const STALL = `${BLOCK}; setTimeout(function slow() { block(120); }, 1);`;
-const TICKING = `${BLOCK}; setInterval(function slow() { block(8); }, 30);
-  process.stdin.on('end', process.exit).resume();`;
-
-function place(t) {
-  const folder = scratch(t);
-  return { folder, db: path.join(folder, 'daemon.db'), spool: path.join(folder, 'spool') };
-}
-
-const daemonArgs = ({ db, spool }, ...flags) => [
-  'daemon',
-  '--db',
-  db,
-  '--spool',
-  spool,
-  '--listen',
-  '127.0.0.1:0',
-  ...flags,
-];
-const execArgs = ({ spool }, program, ...flags) => ['exec', '--spool', spool, ...flags, '--', node, '-e', program];
-const segments = ({ spool }) => fs.readdirSync(spool).filter((name) => name.endsWith('.loop'));
-const says = (daemon, pattern) => until(String(pattern), () => pattern.test(daemon.output.stderr));
-const value = (db, query) => Object.values(sql(db, query)[0])[0];
-
-async function ready(daemon) {
-  await says(daemon, /collecting from/);
-  daemon.health = () => fetch(`${/http:\/\/\S+/.exec(daemon.output.stderr)}/healthz`);
-  return daemon;
-}
-
-const startDaemon = (t, where, ...flags) => ready(start(t, bin, daemonArgs(where, ...flags)));
-
-async function stop(daemon) {
-  daemon.kill('SIGTERM');
-  const result = await daemon.exited;
-  assert.equal(result.status, 0, result.stderr);
-  return result;
-}
-
-async function runDaemonOnce(t, where) {
-  return stop(await startDaemon(t, where));
-}
+const { STALL, TICKING, daemonArgs, execArgs, node, place, ready, runDaemonOnce, says, segments, startDaemon, stop, value } = require('./daemon-support.cjs');
 
 test('it collects programs from before and after its start, logs their stalls, and stops cleanly', async (t) => {
   const where = place(t);
@@ -223,16 +180,6 @@ test('a storm of processes is taken in turns, within the limit on open files', a
   await until('an empty spool', () => segments(where).length === 0);
   await stop(daemon);
   assert.equal(value(where.db, 'SELECT count(end_ns) FROM loops'), 1000);
-});
-
-test('a deleted spool is made again', async (t) => {
-  const where = place(t);
-  const daemon = await startDaemon(t, where);
-  fs.rmSync(where.spool, { recursive: true });
-  await until('the spool', () => fs.existsSync(where.spool));
-  loopscope(execArgs(where, STALL));
-  await stop(daemon);
-  assert.equal(value(where.db, 'SELECT count(*) FROM loops'), 1);
 });
 
 test("a daemon that is not root reads other users' programs from a shared spool", { skip: !asRoot }, async (t) => {

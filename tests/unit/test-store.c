@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "store/log.h"
 #include "store/rollup.h"
 #include "store/tiers.h"
 
@@ -154,6 +155,21 @@ static void services_beyond_the_limit_share_one_total(void **state) {
     ls_test_commit(store);
 }
 
+/* SQLite alone would let the checkpoint go on beside the transaction. */
+static void no_checkpoint_runs_while_another_writer_may_commit(void **state) {
+    struct ls_store *store = ((struct ls_test_store *)*state)->store, *other;
+    struct stat before, after;
+    assert_int_equal(ls_store_open(ls_store_path(store), LS_STORE_WRITE, &other, NULL), 0);
+    ls_store_begin(store, LS_STORE_WRITE);
+    assert_int_equal(stat(ls_store_path(store), &before), 0);
+    assert_false(ls_log_checkpoint(other, SQLITE_CHECKPOINT_PASSIVE, 0));
+    ls_test_commit(store);
+    assert_true(ls_log_checkpoint(other, SQLITE_CHECKPOINT_PASSIVE, 0));
+    assert_int_equal(stat(ls_store_path(store), &after), 0);
+    assert_true(after.st_size > before.st_size);
+    ls_store_close(other);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LS_STORE_TEST(other_files_are_refused_and_left_alone),
@@ -161,6 +177,7 @@ int main(void) {
         LS_STORE_TEST(a_truncated_database_is_refused),
         LS_STORE_TEST(a_closed_database_is_one_private_file),
         LS_STORE_TEST(a_failure_undoes_the_whole_transaction),
+        LS_STORE_TEST(no_checkpoint_runs_while_another_writer_may_commit),
         LS_STORE_TEST(a_slow_query_is_stopped),
         LS_STORE_TEST(the_views_give_the_percentiles_of_the_merged_buckets),
         LS_STORE_TEST(services_beyond_the_limit_share_one_total),

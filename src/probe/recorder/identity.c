@@ -9,6 +9,7 @@
 
 #include "core/clock.h"
 #include "core/duration.h"
+#include "core/number.h"
 #include "core/spool.h"
 #include "probe/host/process.h"
 
@@ -114,7 +115,7 @@ static void read_environment(void) {
     const char *trace = ls_process_variable(LS_ENV_TRACE);
     const char *sample_hz = ls_process_variable(LS_ENV_SAMPLE_HZ);
     common = (struct ls_identity){.threshold_ns = ls_identity_threshold_ns()};
-    common.traced = trace && strcmp(trace, "1") == 0;
+    common.traced = trace && ls_switch_parse(trace, NULL) > 0;
     unsigned long hz = sample_hz ? strtoul(sample_hz, NULL, 10) : 0;
     common.sample_hz = (uint32_t)LS_MIN(hz, LS_SAMPLE_HZ_MOST);
     if (readlink("/proc/self/exe", common.program, sizeof(common.program) - 1) < 0)

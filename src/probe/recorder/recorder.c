@@ -16,12 +16,19 @@
 #include "probe/uv/bind.h"
 #include "probe/uv/pool.h"
 
+/* How often a loop at work is checked for a deleted file. It doubles with each return, up to a
+ * limit, in case a collector is what deletes it. */
+#define FILE_CHECK_NS LS_SECOND
+enum { MOST_DOUBLINGS = 8 };
+
 struct ls_recorder {
     struct ls_phases phases;
     struct ls_segment *segment;
     struct ls_watch watch;
     pthread_t owner;
     bool is_watched;
+    uint64_t file_check_ns;
+    unsigned returns;
     struct ls_pool_waits pool;
     struct ls_native native;
     struct ls_sampler sampler;
@@ -41,7 +48,31 @@ struct ls_sampler *ls_recorder_sampler(struct ls_recorder *recorder) {
     return &recorder->sampler;
 }
 
+static void put_file_back(struct ls_watch *watch) {
+    struct ls_recorder *recorder = RECORDER_OF(watch);
+    const struct ls_timeline *timeline = &recorder->phases.timeline;
+    const struct ls_ring_writer *const writers[LS_RING_COUNT] = {
+        &timeline->stall_ring, &timeline->ledger.span_ring, &recorder->sampler.ring.writer};
+    recorder->returns += ls_segment_put_back(recorder->segment, writers);
+}
+
+static void return_to_spool(struct ls_phases *phases) {
+    LS_STORE(phases->renew, NULL);
+    if (RECORDER_OF(phases)->is_watched)
+        ls_watchdog_exclude(put_file_back, &RECORDER_OF(phases)->watch);
+}
+
+/* Only the loop's own thread can copy what it writes. */
+static void check_file(struct ls_recorder *recorder, uint64_t now) {
+    if (now < recorder->file_check_ns)
+        return;
+    if (recorder->file_check_ns && ls_segment_is_missing(recorder->segment))
+        LS_STORE(recorder->phases.renew, return_to_spool);
+    recorder->file_check_ns = now + (FILE_CHECK_NS << LS_MIN(recorder->returns, MOST_DOUBLINGS));
+}
+
 static uint64_t look(struct ls_watch *watch, uint64_t now, bool *active) {
+    check_file(RECORDER_OF(watch), now);
     uint64_t next_ns = ls_sampler_step(&RECORDER_OF(watch)->sampler, now, active);
     *active |= ls_pool_step(&RECORDER_OF(watch)->pool, now);
     return next_ns;
@@ -198,7 +229,7 @@ void ls_recorder_watch(struct ls_recorder *recorder) {
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (!recorder->phases.renew || renew(recorder))
+    if (LS_LOAD(recorder->phases.renew) != watch_again || renew(recorder))
         start_watching(recorder);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;

@@ -253,6 +253,19 @@ static void end_visit(const struct visit *visit) {
     errno = visit->saved_errno;
 }
 
+void ls_watchdog_exclude(void (*act)(struct ls_watch *watch), struct ls_watch *watch) {
+    struct visit visit;
+    if (!begin_visit(&visit))
+        return;
+    /* A filter that this thread has taken on since might kill it for opening a file. */
+    if (prctl(PR_GET_SECCOMP) == LS_LOAD(seccomp_mode)) {
+        pthread_mutex_lock(&lock);
+        act(watch);
+        pthread_mutex_unlock(&lock);
+    }
+    end_visit(&visit);
+}
+
 static void stop_thread(void) {
     pthread_mutex_lock(&lock);
     must_leave = true;

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -65,6 +66,21 @@ static uint64_t bytes_from(uint64_t value, const struct file *files, size_t coun
     return bytes;
 }
 
+/* The file is only ever added to, by any of this user's processes, and its bytes mean nothing. */
+static void tally(int directory, const void *bytes, size_t count) {
+    char name[32];
+    struct stat status;
+    snprintf(name, sizeof(name), "0-%x" LS_TALLY_SUFFIX, geteuid());
+    int fd = openat(directory, name,
+                    O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (fd < 0)
+        return;
+    if (fstat(fd, &status) == 0 && status.st_uid == geteuid() && status.st_nlink == 1 &&
+        write(fd, bytes, count) > 0 && fstat(directory, &status) == 0)
+        fchmod(fd, status.st_mode & S_ISGID ? 0640 : 0600);
+    close(fd);
+}
+
 static void prune(int directory, struct file *files, size_t count) {
     uint64_t budget = DEAD_SEGMENTS_MOST_BYTES;
     struct statvfs system;
@@ -77,10 +93,12 @@ static void prune(int directory, struct file *files, size_t count) {
     uint64_t doomed = 0;
     for (uint64_t bit = UINT64_C(1) << 63; bit; bit >>= 1)
         doomed |= bytes_from(doomed | bit, files, count) > budget ? bit : 0;
-    for (size_t i = 0; i < count; i++) {
-        if (files[i].bytes && files[i].value <= doomed)
-            unlinkat(directory, files[i].name, 0);
-    }
+    size_t deleted = 0;
+    for (size_t i = 0; i < count; i++)
+        deleted += files[i].bytes && files[i].value <= doomed &&
+                   unlinkat(directory, files[i].name, 0) == 0;
+    if (deleted)
+        tally(directory, files, deleted);
 }
 
 void ls_prune_spool(void) {

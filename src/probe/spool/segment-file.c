@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,7 +30,6 @@ static const uint64_t ring_sizes[LS_RING_COUNT] = {
 /* A file that is being written under a temporary name. */
 struct draft {
     int directory, fd;
-    uint64_t id;
     char name[48];
 };
 
@@ -44,7 +44,26 @@ static void draft_close(struct draft *draft) {
     errno = saved_errno;
 }
 
-static bool draft_open(struct draft *draft, uint64_t size) {
+static uint64_t new_id(void) {
+    uint64_t id;
+    return getrandom(&id, sizeof(id), GRND_NONBLOCK) < 0 ? ls_wall_ns() ^ (uint64_t)gettid() << 40
+                                                         : id;
+}
+
+/* Once a spool in /dev/shm has been deleted, anyone can make another of its name, and be given
+ * segments, which hold stack bytes. */
+static bool is_trusted(const struct stat *spool) {
+    static uint64_t first_owner; /* Plus 1. */
+    uint64_t owner = (uint64_t)spool->st_uid + 1, first = 0;
+    __atomic_compare_exchange_n(&first_owner, &first, owner, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+    errno = EPERM;
+    return !first || first == owner || spool->st_uid == 0 || spool->st_uid == geteuid();
+}
+
+#define NAME_FORMAT "%d-%016" PRIx64
+
+static bool draft_open(struct draft *draft, uint64_t id, uint64_t size) {
     draft->directory = draft->fd = -1;
     struct rlimit limit;
     /* Growing a file past this limit raises SIGXFSZ. */
@@ -58,12 +77,9 @@ static bool draft_open(struct draft *draft, uint64_t size) {
 
     struct stat status;
     draft->directory = open(spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (draft->directory < 0 || fstat(draft->directory, &status) < 0)
+    if (draft->directory < 0 || fstat(draft->directory, &status) < 0 || !is_trusted(&status))
         return false;
-    if (getrandom(&draft->id, sizeof(draft->id), GRND_NONBLOCK) < 0)
-        draft->id = ls_wall_ns() ^ (uint64_t)gettid() << 40;
-    snprintf(draft->name, sizeof(draft->name), "%d-%016" PRIx64 LS_DRAFT_SUFFIX, getpid(),
-             draft->id);
+    snprintf(draft->name, sizeof(draft->name), NAME_FORMAT LS_DRAFT_SUFFIX, getpid(), id);
     draft->fd = openat(draft->directory, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
     /* Read-only, since truncating a mapped file is SIGBUS. A setgid spool names the group of a
      * collector that runs as another user. */
@@ -79,6 +95,17 @@ static bool draft_publish(const struct draft *draft, const char *suffix) {
 /* The same for all of a process's segments. Kept here, since the file could be written to. */
 static size_t mapped_size;
 
+/* The lock belongs to the open file, which the mapping keeps after the descriptor is closed. */
+static struct ls_segment *draft_map(struct draft *draft, uint64_t id) {
+    size_t size = LS_LOAD(mapped_size);
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (!draft_open(draft, id, size) || ftruncate(draft->fd, (off_t)size) < 0 ||
+        (errno = posix_fallocate(draft->fd, 0, sizeof(struct ls_segment))) ||
+        fcntl(draft->fd, F_OFD_SETLK, &lock) < 0)
+        return MAP_FAILED;
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, draft->fd, 0);
+}
+
 struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
     struct ls_ring rings[LS_RING_COUNT] = {0};
     for (int i = 0; i < LS_RING_COUNT; i++) {
@@ -88,22 +115,16 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
     size_t size = rings[LS_RING_COUNT - 1].offset + rings[LS_RING_COUNT - 1].size;
     LS_STORE(mapped_size, size);
 
-    /* The lock belongs to the open file, which the mapping keeps after the descriptor is closed. */
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    struct ls_segment *segment = MAP_FAILED;
     struct draft draft;
-    if (!ls_room_take(sizeof(*segment), LS_ROOM_ESSENTIAL))
+    uint64_t id = new_id();
+    if (!ls_room_take(sizeof(struct ls_segment), LS_ROOM_ESSENTIAL))
         return NULL;
-    if (draft_open(&draft, size) && ftruncate(draft.fd, (off_t)size) == 0 &&
-        (errno = posix_fallocate(draft.fd, 0, sizeof(*segment))) == 0 &&
-        fcntl(draft.fd, F_OFD_SETLK, &lock) == 0)
-        segment = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, draft.fd, 0);
-
+    struct ls_segment *segment = draft_map(&draft, id);
     if (segment != MAP_FAILED) {
         segment->identity = *identity;
         segment->identity.magic = LS_SEGMENT_MAGIC;
         segment->identity.version = LS_SEGMENT_VERSION;
-        segment->identity.id = draft.id;
+        segment->identity.id = id;
         segment->activity.since_ns = segment->status.seen_ns = identity->start_ns;
         segment->activity.phase = LS_PHASE_STARTUP;
         segment->clock_skew_ns = ls_clock_skew_ns();
@@ -119,6 +140,46 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
         return segment;
     ls_room_give(sizeof(*segment));
     return NULL;
+}
+
+bool ls_segment_is_missing(const struct ls_segment *segment) {
+    char path[PATH_MAX];
+    const char *spool = ls_process_spool();
+    return spool &&
+           snprintf(path, sizeof(path), "%s/" NAME_FORMAT LS_SEGMENT_SUFFIX, spool, getpid(),
+                    segment->identity.id) < PATH_MAX &&
+           access(path, F_OK) < 0 && errno == ENOENT && access(spool, W_OK | X_OK) == 0;
+}
+
+static bool copy_out(const struct draft *draft, const struct ls_segment *segment, const void *from,
+                     size_t size) {
+    return pwrite(draft->fd, from, size, (const char *)from - (const char *)segment) ==
+           (ssize_t)size;
+}
+
+/* The new file is in place before the old one loses its lock, so a collector that is still reading
+ * the old one finds where the loop has gone. */
+bool ls_segment_put_back(struct ls_segment *segment,
+                         const struct ls_ring_writer *const writers[LS_RING_COUNT]) {
+    size_t size = LS_LOAD(mapped_size), used = sizeof(*segment);
+    for (int i = 0; i < LS_RING_COUNT; i++)
+        used += writers[i]->backed;
+    if (!ls_room_take(used, LS_ROOM_ESSENTIAL))
+        return false;
+    ls_room_give(used);
+
+    struct draft draft;
+    struct ls_segment *copy = draft_map(&draft, segment->identity.id);
+    bool is_back = copy != MAP_FAILED;
+    for (int i = 0; i < LS_RING_COUNT; i++)
+        is_back = is_back && copy_out(&draft, segment, writers[i]->bytes, writers[i]->backed);
+    is_back = is_back && copy_out(&draft, segment, segment, sizeof(*segment)) &&
+              draft_publish(&draft, LS_SEGMENT_SUFFIX) &&
+              mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, segment) != MAP_FAILED;
+    if (!is_back && copy != MAP_FAILED)
+        munmap(copy, size);
+    draft_close(&draft);
+    return is_back;
 }
 
 void ls_segment_unmap(struct ls_segment *segment) {
@@ -150,7 +211,8 @@ void ls_segment_leave_note(const char *reason) {
         snprintf(text, sizeof(text), "%d\n%s\n%.400s\n", getpid(), basename(program), reason);
 
     struct draft draft;
-    if (draft_open(&draft, (uint64_t)length) && write(draft.fd, text, (size_t)length) == length)
+    if (draft_open(&draft, new_id(), (uint64_t)length) &&
+        (write(draft.fd, text, (size_t)length) == length || errno == ENOSPC))
         draft_publish(&draft, LS_NOTE_SUFFIX);
     draft_close(&draft);
     errno = saved_errno;

@@ -2,13 +2,21 @@
 #ifndef LS_SEGMENT_FILE_H
 #define LS_SEGMENT_FILE_H
 
-#include "core/segment.h"
+#include "probe/spool/ring.h"
 
 /* Creates, maps and publishes a segment, filling in the identity's magic, version and id. Returns
  * NULL and sets errno on failure. */
 struct ls_segment *ls_segment_create(const struct ls_identity *identity);
 
 /* Tells the collector that the loop is gone, by dropping the mapping and so the lock. */
+/* Whether its file has been deleted, and there is a spool to put it back in. Any thread. */
+bool ls_segment_is_missing(const struct ls_segment *segment);
+
+/* Gives it a new file, with the same name and contents, at the same address. What another thread
+ * writes meanwhile may be lost. */
+bool ls_segment_put_back(struct ls_segment *segment,
+                         const struct ls_ring_writer *const writers[LS_RING_COUNT]);
+
 void ls_segment_unmap(struct ls_segment *segment);
 
 /* In a forked child: puts private memory in the mapping's place, so that the child neither writes

@@ -32,7 +32,7 @@ struct ls_phases {
     uintptr_t poll_depth;
     const struct ls_object *quiet; /* Idle and prepare callbacks in it are not worth timing. */
     struct ls_ghosts *ghosts;
-    /* Set in a forked child, and called if the loop goes on running there. */
+    /* Called at the next poll: in a forked child, and once the segment needs a new file. */
     void (*renew)(struct ls_phases *phases);
 };
 

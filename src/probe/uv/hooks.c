@@ -126,8 +126,8 @@ static inline struct ls_phases *poller(int fd, uintptr_t stack) {
         return NULL;
     if (LS_UNLIKELY(ls_process_is_clone()))
         return ls_running = ls_outermost = NULL;
-    if (LS_UNLIKELY(phases->renew))
-        phases->renew(phases);
+    if (LS_UNLIKELY(LS_LOAD(phases->renew)))
+        LS_LOAD(phases->renew)(phases);
     phases->expect_from = stack;
     return phases;
 }

@@ -1,5 +1,7 @@
 #include "render/text/terminal.h"
 
+#include "core/utf8.h"
+
 #include <ctype.h>
 #include <locale.h>
 #include <stdarg.h>
@@ -25,11 +27,6 @@ struct glyph {
     unsigned width;
 };
 
-static bool reorders_text(wchar_t c) {
-    return c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
-}
-
 static struct glyph glyph_at(const char *text) {
     if (*text >= ' ' && *text <= '~')
         return (struct glyph){1, 1, text, 1};
@@ -38,7 +35,7 @@ static struct glyph glyph_at(const char *text) {
     wchar_t c;
     size_t size = mbrtowc(&c, text, strnlen(text, 4), &(mbstate_t){0});
     bool valid = size >= 1 && size <= 4;
-    if (!valid || wcwidth(c) < 0 || reorders_text(c))
+    if (!valid || wcwidth(c) < 0 || ls_utf8_control(text, &(uint32_t){0}))
         return (struct glyph){valid ? size : 1, strlen(REPLACEMENT), REPLACEMENT, 1};
     return (struct glyph){size, size, text, (unsigned)wcwidth(c)};
 }

@@ -1,0 +1,25 @@
+/* A writer's hold on SQLite's write-ahead log. For the files of this folder only.
+ *
+ * SQLite up to 3.51.2 can lose pages if one connection starts a checkpoint just as another's commit
+ * starts the log afresh: its "WAL-reset bug". No mode of checkpoint keeps such a commit out, since
+ * each goes on without the write lock if it cannot have it. So our writers take turns, for
+ * transactions and checkpoints alike. A reader checkpoints only as the last connection. */
+#ifndef LS_STORE_LOG_H
+#define LS_STORE_LOG_H
+
+#include "store/sql.h"
+
+/* Once the database has a log. */
+void ls_log_open(struct ls_store *store);
+
+/* Both do nothing before that. The first returns false if another writer kept its turn. */
+bool ls_log_take_turn(struct ls_store *store, uint64_t wait_ms);
+void ls_log_end_turn(struct ls_store *store);
+
+/* Moves the log into the file, unless that means a longer wait for others. */
+bool ls_log_checkpoint(struct ls_store *store, int mode, int wait_ms);
+
+/* The same, and leaves it empty; with a wait that is no delay to speak of. */
+void ls_log_empty(struct ls_store *store);
+
+#endif
