@@ -59,12 +59,16 @@ function commandsOf(page) {
     .filter((command) => !ELSEWHERE.some((pattern) => pattern.test(command)));
 }
 
-/** Keeps a command inside its folder and on a loopback port of its own. */
-function adapt(command, port) {
+/** Keeps a command inside its folder, on a loopback port of its own, and to a process that the test has started. */
+function adapt(command, port, pid) {
   assert.match(command, HERE, 'say in this file whether the example can run here');
   let line = command.replace(/ +# .*/, '').replace(/\/(var\/lib\/loopscope|etc\/loopscope|tmp)\//g, './');
   if (/^loopscope (serve|daemon)/.test(line)) {
     line = `start_server ${line.replace(/ &$/, '')}${line.includes('--listen') ? '' : ' --listen 7878'}`;
+  }
+  if (/^loopscope (dump|attach)/.test(line)) {
+    assert.match(line, / 4242$/);
+    line = line.replace(/ --duration \S+/, '').replace(/^loopscope attach/, '$& --duration 50ms').replace('9464', port).replace(/4242$/, pid);
   }
   line = line.replace('0.0.0.0', '127.0.0.1').replaceAll('7878', port).replace(OPTIONS_ONLY, '$& --help');
   // The programs here stall, so a budget may be exceeded, which is status 1.
@@ -106,7 +110,9 @@ async function runCommands(t, project, commands) {
     LOOPSCOPE_SPOOL: path.join(cwd, 'spool'),
     npm_config_update_notifier: 'false',
   };
-  const script = [PRELUDE, ...commands.map((command) => adapt(command, port))].join('\n');
+  const needsProcess = commands.some((command) => command.includes(' 4242'));
+  const pid = needsProcess && start(t, process.execPath, ['-e', 'process.stdin.resume()']).pid;
+  const script = [PRELUDE, ...commands.map((command) => adapt(command, port, pid))].join('\n');
   // SIGTERM lets the script stop its server.
   const { status, stderr } = await start(t, 'bash', ['-c', script], { cwd, env, killSignal: 'SIGTERM' }).exited;
   assert.equal(status, 0, stderr);

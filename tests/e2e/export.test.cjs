@@ -63,7 +63,7 @@ test('exports', async (t) => {
     }
     const totalMs = (name) => sum(slices.filter((slice) => slice.name === name).map((slice) => slice.dur)) / 1000;
     near(totalMs('timers'), sum(report.loops.map((loop) => loop.phases.timers.total_ms)), 0.1, 'timers');
-    near(totalMs('blocked-callback: afterAwait'), stalledMs, 1, 'the stall');
+    near(totalMs('blocked-callback: afterAwait'), json(db, 'stall', String(findingOf('afterAwait').stall)).duration_ms, 0.1, 'the stall');
     const microtaskMs = sum(Object.values(report.total.phases).map((phase) => phase.microtask_ms));
     assert.ok(microtaskMs > 75);
     near(totalMs('microtask'), microtaskMs, 0.1, 'microtasks');

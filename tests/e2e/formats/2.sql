@@ -206,10 +206,10 @@ CREATE TABLE requests (
 ) WITHOUT ROWID;
 CREATE TABLE stall_samples (
     stall_id INT, stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
-    count INT NOT NULL, weight_ns INT NOT NULL,
-    first_ns INT NOT NULL,       -- When the first of them was taken.
+    count INT, weight_ns INT,
+    first_ns INT,                -- When the first of them was taken.
     job INT NOT NULL DEFAULT 0,  -- The `number` of their job, which may have no row; or 0.
-    sign INT NOT NULL DEFAULT 0, -- enum ls_sample_sign
+    sign INT DEFAULT 0,          -- enum ls_sample_sign
     request INT NOT NULL DEFAULT 0,  -- The `number` of their request, or 0.
     target TEXT NOT NULL DEFAULT '', -- What the first one's system call waited on.
     PRIMARY KEY (stall_id, stack_id, phase, queue, state, syscall, job, request)
@@ -219,7 +219,7 @@ INSERT INTO stall_samples VALUES(1,2,0,0,0,'',12,58406888,1798906794443502083,7,
 CREATE TABLE profile_samples (
     run_id INT, time_ns INT, loop_id INT,
     stack_id INT, phase INT, queue INT, state INT, syscall TEXT,
-    count INT NOT NULL, weight_ns INT NOT NULL,
+    count INT, weight_ns INT,
     route TEXT NOT NULL DEFAULT '',
     stalled INT NOT NULL DEFAULT 0, -- 1 if they fell in a stall. Only a loop that measures `hot` says.
     PRIMARY KEY (run_id, time_ns, loop_id, stack_id, phase, queue, state, syscall, route, stalled)
