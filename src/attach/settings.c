@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/attachment.h"
 #include "core/spool.h"
 
 int ls_settings_for(const struct ls_subject *subject, struct ls_probe_settings settings,

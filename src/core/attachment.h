@@ -12,6 +12,11 @@
 #define LS_ATTACH_STATE "loopscope_attachment"
 #define LS_ATTACH_FILE "loopscope" /* The name of the memory file that it is loaded from. */
 
+/* Settings that only `attach` has: when the process started, in nanoseconds since the Unix epoch;
+ * and a file that it keeps locked for as long as the recording is to last. */
+#define LS_ENV_BORN "LOOPSCOPE_BORN"
+#define LS_ENV_LEASE "LOOPSCOPE_LEASE"
+
 enum { LS_ATTACH_VERSION = 1, LS_ATTACH_MOST_LOOPS = 256 };
 
 enum ls_attach_result {

@@ -12,11 +12,6 @@
 #define LS_ENV_SAMPLE_HZ "LOOPSCOPE_SAMPLE_HZ"
 #define LS_ENV_WITHOUT "LOOPSCOPE_WITHOUT" /* A list of parts. */
 
-/* Only `attach` sets these: when the process started, in nanoseconds since the Unix epoch; and a
- * file that it keeps locked for as long as the recording is to last. */
-#define LS_ENV_BORN "LOOPSCOPE_BORN"
-#define LS_ENV_LEASE "LOOPSCOPE_LEASE"
-
 #define LS_THRESHOLD_DEFAULT_NS (50 * LS_MS)
 #define LS_THRESHOLD_LEAST_NS LS_MS
 #define LS_SAMPLE_HZ_MOST 1000

@@ -5,7 +5,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 const { help, refresh } = require('../../tools/packaging/cli-reference.cjs');
-const { root, build, bin, loopscope, record, run, scratch, until, write } = require('../support.cjs');
+const { root, build, bin, loopscope, record, run, scratch, start, until, write } = require('../support.cjs');
 
 const read = (file) => fs.readFileSync(path.join(root, file), 'utf8');
 const completions = path.join(build, 'tools/packaging/completion');
@@ -80,11 +80,12 @@ test('bash completes values, files and the program to record', () => {
 test('the values that are completed are those that the program lists when it refuses one', (t) => {
   const { db } = record(t, [process.execPath, '-e', '']);
   const lines = read('tools/packaging/completion/values.txt').split('\n').filter((line) => /^\w.*[a-z]$/.test(line));
+  const idle = start(t, process.execPath, ['-e', 'process.stdin.resume()']);
   const context = { stress: ['tick'], '--metric': ['-f', 'hgrm'], '--phase': ['-f', 'folded'] };
   for (const [command, option, ...words] of lines.map((line) => line.split(' '))) {
     const before = context[command === 'export' ? option : command] ?? [];
     const args = option === 'operand' ? ['?'] : [...before, option, '?'];
-    const { stderr } = loopscope(option === '--without' ? [command, ...args, '--', 'true'] : [command, '--db', db, ...args], { cwd: scratch(t) });
+    const { stderr } = loopscope(option === '--without' ? [command, ...args, '--', command === 'attach' ? String(idle.pid) : 'true'] : [command, '--db', db, ...args], { cwd: scratch(t) });
     const listed = stderr.replace(/\(see .*/, '').match(/(?:[\w-]+(?:, | or ))+[\w-]+/)?.[0].split(/, | or /);
     assert.deepEqual(words.sort(), listed?.sort(), `${command} ${option}: ${stderr}`);
   }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "core/attachment.h"
 #include "core/spool.h"
 
 static char spool[PATH_MAX];
