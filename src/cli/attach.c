@@ -25,17 +25,10 @@ static const struct ls_option options[] = {
 
 static int attach(const struct ls_args *args, struct ls_choice *choice, struct ls_error *err) {
     const struct ls_value *values = args->values;
-    const struct ls_recording recording = {
-        .db = args->db,
-        .service = values[LS_PROBE_SERVICE].text,
-        .without = values[LS_PROBE_WITHOUT].text,
-        .listen = ls_listen_of(&values[LISTEN]),
-        .threshold_ns = values[LS_PROBE_THRESHOLD].number,
-        .duration_ns = values[DURATION].number,
-        .sample_hz = values[LS_PROBE_SAMPLE_HZ].text,
-        .trace = values[LS_PROBE_TRACE].given,
-        .quiet = values[QUIET].given,
-    };
+    struct ls_recording recording = ls_recording_of(args);
+    recording.listen = ls_listen_of(&values[LISTEN]);
+    recording.duration_ns = values[DURATION].number;
+    recording.quiet = values[QUIET].given;
     char spool[PATH_MAX];
     if (values[DETACH].given)
         return ls_attach_end(&choice->subject, err);

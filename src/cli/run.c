@@ -14,18 +14,11 @@ static const struct ls_option options[] = {
 
 static int run(const struct ls_args *args) {
     const struct ls_value *values = args->values;
-    const struct ls_recording recording = {
-        .db = args->db,
-        .argv = args->operands,
-        .service = values[LS_PROBE_SERVICE].text,
-        .without = values[LS_PROBE_WITHOUT].text,
-        .listen = ls_listen_of(&values[LISTEN]),
-        .threshold_ns = values[LS_PROBE_THRESHOLD].number,
-        .duration_ns = values[DURATION].number,
-        .sample_hz = values[LS_PROBE_SAMPLE_HZ].text,
-        .trace = values[LS_PROBE_TRACE].given,
-        .quiet = values[QUIET].given,
-    };
+    struct ls_recording recording = ls_recording_of(args);
+    recording.argv = args->operands;
+    recording.listen = ls_listen_of(&values[LISTEN]);
+    recording.duration_ns = values[DURATION].number;
+    recording.quiet = values[QUIET].given;
     struct ls_outcome outcome;
     struct ls_error err;
     int rc = ls_record_command(&recording, &outcome, &err);

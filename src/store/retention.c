@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "store/log.h"
+#include "store/sql.h"
 #include "store/tiers.h"
 
 /* What is kept for a time of its own. The tiers come first. */
@@ -218,6 +218,6 @@ static uint64_t log_bytes(const struct ls_store *store) {
 bool ls_store_limit_log(struct ls_store *store, uint64_t bytes) {
     if (log_bytes(store) <= bytes)
         return true;
-    ls_log_empty(store);
+    ls_log_empty(&store->log);
     return log_bytes(store) <= bytes;
 }

@@ -7,7 +7,6 @@
 #include <uthash.h>
 
 #include "core/clock.h"
-#include "store/log.h"
 
 enum { STEPS_PER_CLOCK_READ = 5000 }; /* Of SQLite's machine: well under a millisecond. */
 
@@ -158,7 +157,7 @@ void ls_store_begin(struct ls_store *store, enum ls_store_mode mode) {
         return;
     store->failure = store->format = 0;
     store->deadline_ns = store->timeout_ns ? ls_monotonic_ns() + store->timeout_ns : 0;
-    if (mode == LS_STORE_WRITE && !ls_log_take_turn(store, LS_LOCK_WAIT_MS))
+    if (mode == LS_STORE_WRITE && !ls_log_take_turn(&store->log, LS_LOCK_WAIT_MS))
         ls_sql_fail(store, SQLITE_BUSY);
     ls_sql_run(store, ls_sql(store, mode == LS_STORE_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", NULL, 0));
 }
@@ -173,7 +172,7 @@ static void finish(struct ls_store *store) {
     ls_sql_run(store, ls_sql(store, "COMMIT", NULL, 0));
     if (!sqlite3_get_autocommit(store->db))
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-    ls_log_end_turn(store);
+    ls_log_end_turn(&store->log);
 }
 
 int ls_store_end(struct ls_store *store, struct ls_error *err) {

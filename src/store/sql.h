@@ -11,9 +11,8 @@
 #include <sqlite3.h>
 
 #include "store/interval.h"
+#include "store/log.h"
 #include "store/store.h"
-
-enum { LS_LOCK_WAIT_MS = 10000, LS_STORE_FILES = 3 };
 
 /* In `cursors`, comes before the name of a segment that has gone from the spool, and may yet be put
  * back. */
@@ -32,13 +31,11 @@ struct ls_store {
     char *path;
     enum ls_store_mode mode;
     struct ls_statement *statements;
-    struct ls_workspace *workspace;  /* A writer's buffers. */
-    unsigned depth;                  /* Of ls_store_begin. */
-    int format;                      /* In this transaction; 0 until it is asked for. */
-    uint64_t created_ns;             /* When this connection made the database, or 0. */
-    int log;                         /* A writer has it open; otherwise -1. */
-    uint64_t inodes[LS_STORE_FILES]; /* Of the database, the log and its index, as a writer found
-                                        them. */
+    struct ls_workspace *workspace; /* A writer's buffers. */
+    unsigned depth;                 /* Of ls_store_begin. */
+    int format;                     /* In this transaction; 0 until it is asked for. */
+    uint64_t created_ns;            /* When this connection made the database, or 0. */
+    struct ls_log log;              /* A writer's. */
     uint64_t timeout_ns, deadline_ns;
     int failure;
     struct ls_error error;

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "core/clock.h"
-#include "store/log.h"
+#include "store/sql.h"
 
 #define STRING_OF(macro) QUOTED(macro)
 #define QUOTED(text) #text
@@ -190,7 +190,7 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
     store->created_ns = version == 0 ? ls_monotonic_ns() : 0;
     int rc = start_log(store, err);
     if (rc == 0)
-        ls_log_open(store);
+        ls_log_open(&store->log, store->db);
     if (version > 0)
         ls_sql_script(store, "PRAGMA synchronous = NORMAL");
     if (rc == 0 && version < LS_STORE_VERSION)
@@ -204,8 +204,7 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
 
 static void destroy(struct ls_store *store) {
     disconnect(store);
-    if (store->log >= 0)
-        close(store->log);
+    ls_log_close(&store->log);
     free(store->workspace);
     free(store->path);
     free(store);
@@ -222,7 +221,7 @@ int ls_store_open(const char *path, enum ls_store_mode mode, struct ls_store **o
         return ls_fail(err, -ENOMEM, "cannot open %s: out of memory", path);
     }
     store->mode = mode;
-    store->log = -1;
+    store->log.fd = -1;
     rc = mode == LS_STORE_WRITE ? open_to_write(store, err) : open_to_read(store, err);
     if (rc < 0) {
         destroy(store);
@@ -237,11 +236,19 @@ static void end_log(struct ls_store *store) {
         sqlite3_exec(store->db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
     /* Leaving WAL mode fails while anyone else has the database open. The file is complete anyway.
      */
-    if (ls_log_checkpoint(store, SQLITE_CHECKPOINT_FULL, 0))
+    if (ls_log_checkpoint(&store->log, SQLITE_CHECKPOINT_FULL, 0))
         sqlite3_exec(store->db, "PRAGMA busy_timeout = 0; PRAGMA synchronous = OFF;" WITHOUT_LOG,
                      NULL, NULL, NULL);
     else
-        ls_log_empty(store);
+        ls_log_empty(&store->log);
+}
+
+bool ls_store_has_moved(const struct ls_store *store) {
+    return ls_log_has_moved(&store->log);
+}
+
+void ls_store_withdraw(struct ls_store *store) {
+    ls_log_withdraw(&store->log);
 }
 
 void ls_store_close(struct ls_store *store) {

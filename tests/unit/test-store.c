@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/log.h"
 #include "store/rollup.h"
 #include "store/tiers.h"
 
@@ -162,9 +161,9 @@ static void no_checkpoint_runs_while_another_writer_may_commit(void **state) {
     assert_int_equal(ls_store_open(ls_store_path(store), LS_STORE_WRITE, &other, NULL), 0);
     ls_store_begin(store, LS_STORE_WRITE);
     assert_int_equal(stat(ls_store_path(store), &before), 0);
-    assert_false(ls_log_checkpoint(other, SQLITE_CHECKPOINT_PASSIVE, 0));
+    assert_false(ls_log_checkpoint(&other->log, SQLITE_CHECKPOINT_PASSIVE, 0));
     ls_test_commit(store);
-    assert_true(ls_log_checkpoint(other, SQLITE_CHECKPOINT_PASSIVE, 0));
+    assert_true(ls_log_checkpoint(&other->log, SQLITE_CHECKPOINT_PASSIVE, 0));
     assert_int_equal(stat(ls_store_path(store), &after), 0);
     assert_true(after.st_size > before.st_size);
     ls_store_close(other);

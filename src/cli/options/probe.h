@@ -1,10 +1,11 @@
-/* The options that set up the probes, which `run` and `exec` share. They are the first rows of
- * both tables. */
+/* The options that set up the probes, which `run`, `exec` and `attach` share. They are the first
+ * rows of their tables. */
 #ifndef LS_CLI_OPTIONS_PROBE_H
 #define LS_CLI_OPTIONS_PROBE_H
 
 #include "cli/options/command.h"
 #include "core/spool.h"
+#include "session/record.h"
 
 enum {
     LS_PROBE_THRESHOLD,
@@ -28,5 +29,18 @@ enum {
     {"without", "Switch parts of the probes off: pool, signals, phases, queues, stacks, requests, " \
      "node, thread", LS_OPTION_TEXT, .value_name = "LIST"}
 /* clang-format on */
+
+/* What those options and --db say. */
+static inline struct ls_recording ls_recording_of(const struct ls_args *args) {
+    const struct ls_value *values = args->values;
+    return (struct ls_recording){
+        .db = args->db,
+        .service = values[LS_PROBE_SERVICE].text,
+        .without = values[LS_PROBE_WITHOUT].text,
+        .threshold_ns = values[LS_PROBE_THRESHOLD].number,
+        .sample_hz = values[LS_PROBE_SAMPLE_HZ].text,
+        .trace = values[LS_PROBE_TRACE].given,
+    };
+}
 
 #endif
