@@ -287,6 +287,6 @@ void ls_watcher_close(struct ls_watcher *watcher) {
     /* Pairs with the collector, which takes its last reading once it sees this. */
     LS_RELEASE(watcher->segment->status.end_ns, watcher->looked_ns);
     ls_ring_writer_close(&watcher->ring.writer);
-    ls_segment_unmap(watcher->segment);
+    ls_segment_unmap(watcher->segment, ls_segment_size(watcher->options->identity.traced));
     free(watcher);
 }

@@ -12,6 +12,7 @@
 #include "collector/service-name.h"
 #include "core/clock.h"
 #include "core/spool.h"
+#include "core/user-file.h"
 #include "core/utf8.h"
 #include "store/read.h"
 #include "store/withheld.h"
@@ -207,7 +208,7 @@ static uint64_t fingerprint_of(const struct ls_header *header) {
 }
 
 /* A probe whose file was deleted puts a copy in its place, and only then lets go of the old one. */
-static bool is_live(const struct ls_pass_state *state, const struct ls_follower *follower) {
+static bool is_live(const struct ls_pass_state *state, struct ls_follower *follower) {
     struct stat old, new;
     if (ls_spool_segment_is_live(follower->fd))
         return true;
@@ -219,13 +220,18 @@ static bool is_live(const struct ls_pass_state *state, const struct ls_follower 
                     O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return false;
-    if (fstat(fd, &new) == 0 && S_ISREG(new.st_mode) && new.st_uid == follower->owner)
-        dup3(fd, follower->fd, O_CLOEXEC);
+    /* A program may have given up root meanwhile. */
+    if (fstat(fd, &new) == 0 && S_ISREG(new.st_mode) &&
+        (new.st_uid == follower->owner || follower->owner == 0) &&
+        dup3(fd, follower->fd, O_CLOEXEC) >= 0 && new.st_uid != follower->owner) {
+        follower->owner = new.st_uid;
+        follower->group = LS_GROUP_UNKNOWN;
+    }
     close(fd);
     return ls_spool_segment_is_live(follower->fd);
 }
 
-static int look(const struct ls_pass_state *state, const struct ls_follower *follower,
+static int look(const struct ls_pass_state *state, struct ls_follower *follower,
                 struct sighting *seen, struct ls_error *err) {
     /* In this order: a dead process's header is final, and no time is claimed beyond the read. */
     uint64_t host_ns = ls_pass_host_ns(state), now_ns = host_ns + (uint64_t)follower->skew_ns;

@@ -171,16 +171,9 @@ const char *ls_daemon_problem(const struct ls_daemon *daemon) {
     return daemon->failure ? daemon->reason.message : NULL;
 }
 
-static void close_run(struct ls_daemon *daemon) {
-    ls_store_begin(daemon->store, LS_STORE_WRITE);
-    ls_store_close_run(daemon->store, daemon->run, wall_ns(daemon));
-    ls_store_end(daemon->store, NULL);
-}
-
 bool ls_daemon_lost_database(struct ls_daemon *daemon) {
     if (!ls_store_has_moved(daemon->store))
         return false;
-    close_run(daemon);
     ls_store_withdraw(daemon->store);
     return true;
 }
@@ -215,7 +208,9 @@ void ls_daemon_close(struct ls_daemon *daemon) {
     if (daemon->collector && !ls_store_has_moved(daemon->store)) {
         if (collect(daemon, LS_PASS_PAUSE, &err) < 0)
             ls_complain("the last second stays in the spool: %s", err.message);
-        close_run(daemon);
+        ls_store_begin(daemon->store, LS_STORE_WRITE);
+        ls_store_close_run(daemon->store, daemon->run, wall_ns(daemon));
+        ls_store_end(daemon->store, NULL);
     }
     ls_collector_close(daemon->collector);
     if (daemon->spool_claim >= 0)

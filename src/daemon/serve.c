@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <uv.h>
 
+#include "core/user-file.h"
 #include "launch/files.h"
 #include "render/text/terminal.h"
 
@@ -75,6 +76,17 @@ static int serve(struct handles *handles, const struct ls_daemon_options *settin
     return rc;
 }
 
+/* What takes the database's place may not be whole yet. */
+static void await_copying(const char *path) {
+    enum { QUIET_MS = 500, MOST_WAITS = 120 };
+    struct ls_stamp now = ls_file_stamp(path), before = {0};
+    for (int i = 0; i < MOST_WAITS && !ls_stamp_equal(&now, &before); i++) {
+        uv_sleep(QUIET_MS);
+        before = now;
+        now = ls_file_stamp(path);
+    }
+}
+
 int ls_daemon_serve(const struct ls_daemon_options *settings, const struct ls_listen *listen,
                     struct ls_error *err) {
     ls_raise_file_limit();
@@ -85,8 +97,10 @@ int ls_daemon_serve(const struct ls_daemon_options *settings, const struct ls_li
     bool is_stopped = false;
     handles.loop.data = &is_stopped;
     /* The server's connections share SQLite's files with the daemon's, so they start afresh too. */
-    while ((rc = serve(&handles, settings, listen, err)) == 0 && !is_stopped)
+    while ((rc = serve(&handles, settings, listen, err)) == 0 && !is_stopped) {
         ls_complain("%s was deleted, moved or replaced; opening it again", settings->db);
+        await_copying(settings->db);
+    }
     close_handles(&handles);
     return rc;
 }

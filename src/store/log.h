@@ -14,13 +14,16 @@
 enum { LS_LOCK_WAIT_MS = 10000, LS_LOG_FILES = 3 };
 
 struct ls_log {
-    int fd; /* Set it to -1 at first. */
+    int fd;       /* Set it to -1 at first. */
+    int database; /* Tells where that is now. */
     sqlite3 *db;
+    const char *given_path;
+    bool is_withdrawn;
     uint64_t inodes[LS_LOG_FILES]; /* Of the database, the log and its index, as they were found. */
 };
 
 /* Once the database has a log. */
-void ls_log_open(struct ls_log *log, sqlite3 *db);
+void ls_log_open(struct ls_log *log, sqlite3 *db, const char *given_path);
 void ls_log_close(struct ls_log *log);
 
 /* Both do nothing before that. The first returns false if another writer kept its turn. */

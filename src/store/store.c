@@ -190,7 +190,7 @@ static int open_to_write(struct ls_store *store, struct ls_error *err) {
     store->created_ns = version == 0 ? ls_monotonic_ns() : 0;
     int rc = start_log(store, err);
     if (rc == 0)
-        ls_log_open(&store->log, store->db);
+        ls_log_open(&store->log, store->db, store->path);
     if (version > 0)
         ls_sql_script(store, "PRAGMA synchronous = NORMAL");
     if (rc == 0 && version < LS_STORE_VERSION)

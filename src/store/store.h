@@ -29,8 +29,8 @@ void ls_store_close(struct ls_store *store);
 
 const char *ls_store_path(const struct ls_store *store);
 
-/* Whether a writer's files have been deleted, moved or replaced, so that nobody would find what it
- * writes. */
+/* Whether a writer's files have been deleted, moved, replaced or overwritten, so that nobody would
+ * find what it writes. */
 bool ls_store_has_moved(const struct ls_store *store);
 
 /* For such a writer, which must then be closed. Completes the file wherever it now is, and leaves

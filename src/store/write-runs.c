@@ -190,6 +190,7 @@ void ls_store_close_lost_loops(struct ls_store *store, int64_t run,
 }
 
 void ls_store_revive_loop(struct ls_store *store, int64_t loop, const char *segment) {
+    LS_RUN(store, "UPDATE stalls SET state = 0 WHERE loop_id = ? AND state = 2", LS_INT(loop));
     LS_RUN(store, "UPDATE loops SET end_ns = NULL, killed = 0 WHERE id = ?", LS_INT(loop));
     LS_RUN(store, "UPDATE cursors SET segment = ? WHERE loop_id = ?", LS_TEXT(segment),
            LS_INT(loop));

@@ -5,6 +5,7 @@
 
 #include "core/fingerprint.h"
 #include "core/utf8.h"
+#include "symbols/files/paths.h"
 
 void ls_builder_reset(struct ls_builder *builder) {
     builder->stack.count = 0;
@@ -20,14 +21,17 @@ static const char *keep(struct ls_builder *builder, struct ls_slice text, size_t
 /* A script's URL can hold its whole text, a password or a token. A checksum tells such apart. */
 static const char *keep_file(struct ls_builder *builder, struct ls_slice file) {
     char name[LS_FRAME_MOST_PATH];
-    bool is_web = ls_slice_starts_with(file, "http://") || ls_slice_starts_with(file, "https://");
     if (file.size >= strlen("data:") && strncasecmp(file.data, "data:", strlen("data:")) == 0) {
         snprintf(name, sizeof(name), "data:(%08x)", ls_fingerprint(file.data, file.size));
-    } else if (is_web) {
-        struct ls_slice rest = ls_slice_before(ls_slice_before(file, "?"), "#"),
-                        scheme = ls_slice_before(file, ":");
+    } else if (ls_has_scheme(file)) {
+        struct ls_slice rest = file,
+                        scheme = {file.data, (size_t)(ls_slice_find(file, "://") - file.data)};
         rest = (struct ls_slice){rest.data + scheme.size + 3, rest.size - scheme.size - 3};
-        const char *host = ls_slice_after_last(ls_slice_before(rest, "/"), '@').data;
+        rest = ls_slice_before(ls_slice_before(rest, "?"), "#");
+        /* What a bundler puts there may be a scoped package's name. */
+        const char *host = ls_slice_starts_with(rest, "@")
+                               ? rest.data
+                               : ls_slice_after_last(ls_slice_before(rest, "/"), '@').data;
         snprintf(name, sizeof(name), "%.*s://%.*s", LS_SLICE_ARGS(scheme),
                  (int)(rest.data + rest.size - host), host);
     } else {

@@ -196,23 +196,29 @@ describe('beside an unusual program', () => {
 
   it('sends no signal once an addon may have replaced the signal stack', async (t) => {
     const load = `try { process.dlopen({ exports: {} }, ${JSON.stringify(path.join(build, 'tests/programs/bad-stack.so'))}); } catch {}`;
-    const program = await obedient(t, ''), attachment = await attach(t, program.pid);
-    await program.run(`${load} require('crypto').pbkdf2Sync('a', 'b', 5e5, 32, 'sha512')`);
-    assert.match((await attachment.finish()).report.loops[0].note, /an addon might replace the signal stack/);
-    await assertEndsWell(program);
+    for (const [before, during] of [['', load], [load, '']]) {
+      const program = await obedient(t, before), attachment = await attach(t, program.pid);
+      await program.run(`${during} require('crypto').pbkdf2Sync('a', 'b', 5e5, 32, 'sha512')`);
+      assert.match((await attachment.finish()).report.loops[0].note, /an addon might replace the signal stack/);
+      await assertEndsWell(program);
+    }
   });
 
   it('enters again though a worker that it had entered sleeps for good', async (t) => {
-    const program = await obedient(t, `const worker = new (require('worker_threads').Worker)(
-      "require('worker_threads').parentPort.on('message', () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0))", { eval: true });`);
+    const program = await obedient(t, `const shared = new Int32Array(new SharedArrayBuffer(4)), worker = new (require('worker_threads').Worker)(
+      "require('worker_threads').parentPort.on('message', (shared) => Atomics.wait(shared, 0, 0))", { eval: true });`);
     await until('the worker', () => dump(program.pid).threads.length === 2);
     const { threads } = holdings(program.pid), pid = String(program.pid);
     assert.equal(loopscope(['attach', '--spool', scratch(t), pid]).status, 0);
-    await program.run('worker.postMessage(0)');
+    await program.run('worker.postMessage(shared)');
     await sleep(100);
     assert.equal(loopscope(['attach', '--detach', pid]).status, 0);
     await until('its threads to end', () => holdings(pid).threads === threads);
-    assert.equal((await briefly(t, program)).status, 0);
+    // It wakes to leave the first recording, whose segment is of another size.
+    const attachment = await attach(t, program.pid, ['--trace']);
+    await program.run('Atomics.notify(shared, 0)');
+    await sleep(100);
+    await attachment.finish();
     await assertEndsWell(program);
   });
 

@@ -29,12 +29,13 @@ describe('under a daemon', { concurrency: true }, () => {
     ['deleted', ({ db }) => ['', '-wal', '-shm'].forEach((suffix) => fs.rmSync(db + suffix)), ['after']],
     ['moved away', ({ db }) => fs.renameSync(db, `${db}.old`), ['after']],
     ['replaced', ({ db, backup }) => fs.renameSync(backup, db), ['after', 'backup']],
+    ['overwritten', ({ db, backup }) => fs.copyFileSync(backup, db), ['after', 'backup']],
     ['robbed of its log', ({ db }) => fs.rmSync(`${db}-wal`), ['after', 'before']],
   ]) {
     it(`a database that is ${fate} is opened again`, async (t) => {
       const where = place(t), other = place(t);
       const record = ({ spool }, service) => start(t, bin, execArgs({ spool }, STALL, '--service', service)).exited;
-      if (fate === 'replaced') await record(other, 'backup').then(() => runDaemonOnce(t, other));
+      if (services.includes('backup')) await record(other, 'backup').then(() => runDaemonOnce(t, other));
       await record(where, 'before');
       const daemon = await startDaemon(t, where);
       await until('an empty spool', () => segments(where).length === 0);
@@ -46,6 +47,19 @@ describe('under a daemon', { concurrency: true }, () => {
       if (fate === 'moved away') assert.deepEqual(servicesIn(`${where.db}.old`), ['before']);
     });
   }
+
+  it('a database that is moved while someone reads it takes its log along', async (t) => {
+    const where = place(t), daemon = await startDaemon(t, where), reader = start(t, 'sqlite3', [where.db]);
+    reader.stdin.write('BEGIN; SELECT count(*) FROM runs;\n');
+    await until('the reader', () => reader.output.stdout);
+    await start(t, bin, execArgs(where, STALL, '--service', 'before')).exited;
+    await until('an empty spool', () => segments(where).length === 0);
+    fs.renameSync(where.db, `${where.db}.old`);
+    await says(daemon, /opening it again[^]*collecting from/);
+    reader.stdin.end();
+    await Promise.all([reader.exited, stop(daemon)]);
+    assert.deepEqual(servicesIn(`${where.db}.old`), ['before']);
+  });
 
   it('a database that is replaced by something else ends the daemon, and the spool keeps the rest', async (t) => {
     const where = place(t), daemon = await startDaemon(t, where);

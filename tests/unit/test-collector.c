@@ -64,9 +64,13 @@ static int64_t number(const char *sql) {
     return ls_test_number(the.test->store, sql);
 }
 
+static void unmap(struct ls_segment *segment) {
+    ls_segment_unmap(segment, ls_segment_size(segment->identity.traced));
+}
+
 static void kill_loop(void) {
     if (the.segment)
-        ls_segment_unmap(the.segment);
+        unmap(the.segment);
     the.segment = NULL;
 }
 
@@ -410,12 +414,12 @@ static struct ls_segment *start_loop(const char *script_name, pid_t pid, pid_t p
 }
 
 static void kill_child(const char *script_name, pid_t parent) {
-    ls_segment_unmap(start_loop(script_name, CHILD, parent, LS_THREAD_MAIN));
+    unmap(start_loop(script_name, CHILD, parent, LS_THREAD_MAIN));
 }
 
 static void end_loop(struct ls_segment *segment) {
     segment->status.end_ns = ls_monotonic_ns();
-    ls_segment_unmap(segment);
+    unmap(segment);
 }
 
 static void write_death(uint64_t time_ns, uint32_t pid, uint32_t signal) {
@@ -435,11 +439,11 @@ static void a_death_goes_to_the_loops_that_it_cut_off(void **state LS_UNUSED) {
     struct ls_segment *main_loop = start_loop("main", CHILD, PARENT, LS_THREAD_MAIN);
     struct ls_segment *worker = start_loop("worker", CHILD, PARENT, LS_THREAD_WORKER);
     end_loop(start_loop("finished", CHILD, PARENT, LS_THREAD_WORKER));
-    ls_segment_unmap(start_loop("sibling", CHILD + 1, PARENT, LS_THREAD_MAIN));
+    unmap(start_loop("sibling", CHILD + 1, PARENT, LS_THREAD_MAIN));
     kill_child("another's", PARENT - 1);
     pass(LS_PASS_RINGS);
-    ls_segment_unmap(main_loop);
-    ls_segment_unmap(worker);
+    unmap(main_loop);
+    unmap(worker);
     pass(LS_PASS_RINGS);
     write_death(ls_monotonic_ns(), CHILD, SIGSEGV);
     pass(LS_PASS_RINGS);
@@ -459,14 +463,14 @@ static void a_pid_that_is_used_again_keeps_each_death_apart(void **state LS_UNUS
     struct ls_segment *exited = start_loop("exited", CHILD, PARENT, LS_THREAD_MAIN);
     exited->identity.start_ns = exited->activity.since_ns = exited->status.seen_ns =
         exited->status.end_ns = the.start_ns - 2 * LS_SECOND;
-    ls_segment_unmap(exited);
+    unmap(exited);
     write_death(ls_monotonic_ns(), CHILD, SIGHUP); /* Of a child without a loop. */
 
     for (int i = 0; i < 2; i++) {
         struct ls_segment *segment =
             start_loop(i ? "second" : "first", CHILD, PARENT, LS_THREAD_MAIN);
         segment->status.seen_ns = ls_monotonic_ns();
-        ls_segment_unmap(segment);
+        unmap(segment);
         write_death(ls_monotonic_ns(), CHILD, i ? SIGTERM : SIGSEGV);
     }
     pass(LS_PASS_RINGS);
@@ -492,7 +496,7 @@ static void a_death_is_not_given_to_a_twin_in_another_namespace(void **state LS_
     write_death(ls_monotonic_ns(), CHILD, SIGKILL);
     pass(LS_PASS_LAST);
     assert_int_equal(number("SELECT count(exit_signal) FROM loops"), 1);
-    ls_segment_unmap(twin_parent);
+    unmap(twin_parent);
 }
 
 static void a_death_during_a_pass_waits_for_the_next(void **state LS_UNUSED) {
@@ -515,7 +519,7 @@ static void a_death_survives_a_pass_that_fails(void **state LS_UNUSED) {
     kill_child("reaped by the loop", PARENT);
     pass(LS_PASS_RINGS);
     write_death(ls_monotonic_ns(), CHILD, SIGSEGV);
-    ls_segment_unmap(start_loop("reaped by us", CHILD + 1, 1, LS_THREAD_MAIN));
+    unmap(start_loop("reaped by us", CHILD + 1, 1, LS_THREAD_MAIN));
     ls_collector_add_death(the.collector, CHILD + 1, SIGBUS);
     ls_sql_script(
         the.test->store,
@@ -540,7 +544,7 @@ static void a_death_that_cannot_be_right_condemns_its_segment(void **state LS_UN
         ls_ring_write(&the.stalls, LS_RECORD_DEATH, &deaths[i], sizeof(*deaths) - cut_short);
         pass(LS_PASS_LAST);
         assert_int_equal(the.problems, i + 1);
-        ls_segment_unmap(parent);
+        unmap(parent);
     }
     assert_int_equal(signal_of("child"), 0);
 }
@@ -585,8 +589,8 @@ static void the_kernel_tells_of_a_death_once_the_parent_has_reaped(void **state 
     struct ls_segment *worker = start_loop("worker", pid, getpid(), LS_THREAD_WORKER);
     pass(LS_PASS_RINGS);
     assert_int_equal(count_pidfds(), kernel_keeps_exits());
-    ls_segment_unmap(main_loop);
-    ls_segment_unmap(worker);
+    unmap(main_loop);
+    unmap(worker);
     kill_process(pid);
     pass(LS_PASS_RINGS);
     pass(LS_PASS_RINGS);
@@ -608,11 +612,11 @@ static void a_stranger_with_the_same_pid_lends_no_signal(void **state LS_UNUSED)
             start_loop("a", pids[i], i == HAS_ANOTHER_PARENT ? PARENT : getpid(), LS_THREAD_MAIN);
     kill_process(pids[WAS_DEAD]);
     pass(LS_PASS_RINGS);
-    ls_segment_unmap(segments[WAS_DEAD]);
+    unmap(segments[WAS_DEAD]);
     kill_process(pids[DIES_BEFORE]);
     pass(LS_PASS_RINGS);
     for (int i = 0; i < WAS_DEAD; i++)
-        ls_segment_unmap(segments[i]);
+        unmap(segments[i]);
     kill_process(pids[HAS_ANOTHER_PARENT]);
     pass(LS_PASS_RINGS);
     kill_process(pids[DIES_AFTER]);
@@ -632,7 +636,7 @@ static void an_older_kernel_costs_no_descriptors(void **state LS_UNUSED) {
     struct ls_segment *segment = start_loop("a", getpid(), getppid(), LS_THREAD_MAIN);
     pass(LS_PASS_RINGS);
     assert_int_equal(count_pidfds(), 0);
-    ls_segment_unmap(segment);
+    unmap(segment);
 }
 
 static void segments_come_first_when_descriptors_run_short(void **state LS_UNUSED) {
@@ -649,7 +653,7 @@ static void segments_come_first_when_descriptors_run_short(void **state LS_UNUSE
     setrlimit(RLIMIT_NOFILE, &usual);
     assert_int_equal(ls_collector_census(the.collector).live, MOST);
     for (size_t i = 0; i < LS_COUNTOF(segments); i++)
-        ls_segment_unmap(segments[i]);
+        unmap(segments[i]);
 }
 
 static void write_labelled(struct ls_ring_writer *ring, enum ls_record_type type, const void *body,

@@ -12,6 +12,8 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Asking by the device also finds a socket that is bound to it. */
+enum { LOOPBACK_DEVICE = 1 };
 enum { MOST_GROUPS = 4096, ENTRY_BYTES = 65536 };
 
 union address {
@@ -36,6 +38,7 @@ static bool find_owner(const union address *ours, const union address *theirs, u
         struct inet_diag_req_v2 body;
     } question = {{sizeof(question), SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
                   {(__u8)ours->any.sa_family, IPPROTO_TCP, .idiag_states = ~0U,
+                   .id.idiag_if = LOOPBACK_DEVICE,
                    .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
     struct {
         struct nlmsghdr header;

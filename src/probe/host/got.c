@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "target/arch.h"
-
 /* The first object's, which is the only one that can be restored. */
 static struct patch {
     void **slot;
@@ -42,34 +40,18 @@ static bool write_slot(const struct ls_object *object, void **slot, void *value)
 
 void **ls_got_patch(const struct ls_object *object, const char *name, void *usual, void *hook,
                     void *next) {
-    static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
-    const ElfW(Sym) *symbols = ls_object_table(object, DT_SYMTAB);
-    const char *names = ls_object_table(object, DT_STRTAB);
-    void **patched = NULL;
-
-    for (size_t t = 0; t < LS_COUNTOF(tables); t++) {
-        const ElfW(Rela) *relocations = ls_object_table(object, tables[t][0]);
-        size_t count = ls_object_value(object, tables[t][1]) / sizeof(*relocations);
-        /* Relative relocations come first, and can be hundreds of thousands. */
-        size_t first = tables[t][0] == DT_RELA ? ls_object_value(object, DT_RELACOUNT) : 0;
-        for (size_t i = first; i < count; i++) {
-            uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
-            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-            if ((type != LS_ARCH_JUMP_SLOT && type != LS_ARCH_GLOB_DAT) ||
-                strcmp(names + symbol->st_name, name) != 0)
-                continue;
-            void **slot = (void **)(object->base + relocations[i].r_offset);
-            void *target = target_of(object, slot, name, usual);
-            if (!target || target == hook)
-                continue;
-            if (!patched)
-                memcpy(next, &target, sizeof(target));
-            if (!write_slot(object, slot, hook))
-                continue;
-            patched = slot;
-            if (patch_count < LS_COUNTOF(patches))
-                patches[patch_count++] = (struct patch){slot, hook, target};
-        }
+    void **patched = NULL, **slot;
+    for (size_t passed = 0; (slot = ls_object_next_slot(object, name, &passed));) {
+        void *target = target_of(object, slot, name, usual);
+        if (!target || target == hook)
+            continue;
+        if (!patched)
+            memcpy(next, &target, sizeof(target));
+        if (!write_slot(object, slot, hook))
+            continue;
+        patched = slot;
+        if (patch_count < LS_COUNTOF(patches))
+            patches[patch_count++] = (struct patch){slot, hook, target};
     }
     return patched;
 }

@@ -6,6 +6,7 @@
 
 #include "core/clock.h"
 #include "core/hash.h"
+#include "target/arch.h"
 
 /* Walking the objects takes a lock of the loader's that fork does not reset: a child forked just
  * then would hang in its first dlopen. So a fork waits for our walks, and they for it. Neither
@@ -97,17 +98,32 @@ void *ls_object_symbol(const struct ls_object *object, const char *name) {
     return NULL;
 }
 
-/* A GNU hash table says where its own symbols begin, and those that are imported come before. */
-static bool imports(const struct ls_object *object, const char *name) {
+void **ls_object_next_slot(const struct ls_object *object, const char *name, size_t *passed) {
+    static const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     const ElfW(Sym) *symbols = ls_object_table(object, DT_SYMTAB);
     const char *names = ls_object_table(object, DT_STRTAB);
-    const uint32_t *table = ls_object_table(object, DT_HASH);
-    table = table ? table : ls_object_table(object, DT_GNU_HASH);
-    for (uint32_t i = 0; table && i < table[1]; i++) {
-        if (symbols[i].st_shndx == SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)
-            return true;
+    for (size_t t = 0, before = 0; t < LS_COUNTOF(tables); t++) {
+        const ElfW(Rela) *relocations = ls_object_table(object, tables[t][0]);
+        size_t count = ls_object_value(object, tables[t][1]) / sizeof(*relocations);
+        /* Relative relocations come first, and can be hundreds of thousands. */
+        size_t first = tables[t][0] == DT_RELA ? ls_object_value(object, DT_RELACOUNT) : 0;
+        for (size_t i = LS_MAX(first, ls_minus(*passed, before)); i < count; i++) {
+            uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
+            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+            if ((type == LS_ARCH_JUMP_SLOT || type == LS_ARCH_GLOB_DAT) &&
+                strcmp(names + symbol->st_name, name) == 0) {
+                *passed = before + i + 1;
+                return (void **)(object->base + relocations[i].r_offset);
+            }
+        }
+        before += count;
     }
-    return false;
+    return NULL;
+}
+
+/* The C library calls its own functions without a slot. */
+static bool imports(const struct ls_object *object, const char *name) {
+    return ls_object_next_slot(object, name, &(size_t){0});
 }
 
 static bool defines(const struct ls_object *object, const char *name) {

@@ -36,6 +36,9 @@ static inline bool ls_object_holds(const struct ls_object *object, uintptr_t add
 /* The address of a function or variable that the object exports, or NULL. */
 void *ls_object_symbol(const struct ls_object *object, const char *name);
 
+/* The next of the slots through which it calls a function, or NULL. `*passed` starts at 0. */
+void **ls_object_next_slot(const struct ls_object *object, const char *name, size_t *passed);
+
 /* An entry of the object's dynamic section; 0 or NULL if it has none. */
 uintptr_t ls_object_value(const struct ls_object *object, ElfW(Sxword) tag);
 const void *ls_object_table(const struct ls_object *object, ElfW(Sxword) tag);

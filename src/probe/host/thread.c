@@ -50,6 +50,20 @@ int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file fi
     return ls_raw_open(path);
 }
 
+/* Before Linux 5.9 there is only the mode, which tells of the first. */
+long ls_thread_filters(pid_t tid) {
+    char path[48], text[8192];
+    snprintf(path, sizeof(path), "/proc/self/task/%d/status", tid);
+    int fd = ls_raw_open(path);
+    ssize_t size = fd < 0 ? 0 : ls_raw_read(fd, text, sizeof(text) - 1);
+    if (fd >= 0)
+        ls_raw_close(fd);
+    text[LS_MAX(size, 0)] = '\0';
+    const char *line = strstr(text, "\nSeccomp_filters:");
+    line = line ? line : strstr(text, "\nSeccomp:");
+    return line ? strtol(strchr(line, ':') + 1, NULL, 10) : -1;
+}
+
 struct ls_thread_times ls_thread_parse_times(const char *text) {
     char *at;
     struct ls_thread_times times = {.cpu_ns = strtoull(text, &at, 10)};

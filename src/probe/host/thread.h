@@ -50,6 +50,9 @@ void ls_thread_identify(struct ls_thread_handle *thread);
  * that gives up root can no longer open it. */
 int ls_thread_open(const struct ls_thread_handle *thread, enum ls_thread_file file);
 
+/* A number that rises with each seccomp filter that a thread takes on; -1 if it is unknown. */
+long ls_thread_filters(pid_t tid);
+
 /* These two read the text of a thread's `schedstat` and `syscall` in /proc, of any process. */
 struct ls_thread_times ls_thread_parse_times(const char *text);
 void ls_thread_parse_call(const char *text, struct ls_thread_status *status);

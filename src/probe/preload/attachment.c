@@ -23,6 +23,7 @@
 #include "probe/preload/addons.h"
 #include "probe/preload/node-guard.h"
 #include "probe/recorder/identity.h"
+#include "probe/spool/segment-file.h"
 #include "probe/uv/bind.h"
 #include "probe/uv/hooks.h"
 
@@ -204,6 +205,7 @@ static enum ls_attach_result begin(const char *settings) {
         return LS_ATTACH_BUSY;
     ls_process_adopt(settings);
     ls_identity_refresh();
+    ls_segment_forget_spool();
     if (!ls_process_spool() || faccessat(AT_FDCWD, ls_process_spool(), W_OK | X_OK, AT_EACCESS) < 0)
         return LS_ATTACH_NO_SPOOL;
     if (!ls_node_find(&node, &libuv) || !ls_entry_load(&node) || ls_v8.major > LS_NEWEST_V8 ||

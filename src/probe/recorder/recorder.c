@@ -24,6 +24,7 @@ enum { MOST_DOUBLINGS = 8 };
 struct ls_recorder {
     struct ls_phases phases;
     struct ls_segment *segment;
+    size_t segment_size;
     struct ls_watch watch;
     pthread_t owner;
     bool is_watched;
@@ -53,7 +54,7 @@ static void put_file_back(struct ls_watch *watch) {
     const struct ls_timeline *timeline = &recorder->phases.timeline;
     const struct ls_ring_writer *const writers[LS_RING_COUNT] = {
         &timeline->stall_ring, &timeline->ledger.span_ring, &recorder->sampler.ring.writer};
-    recorder->returns += ls_segment_put_back(recorder->segment, writers);
+    recorder->returns += ls_segment_put_back(recorder->segment, recorder->segment_size, writers);
 }
 
 static void return_to_spool(struct ls_phases *phases) {
@@ -66,7 +67,8 @@ static void return_to_spool(struct ls_phases *phases) {
 static void check_file(struct ls_recorder *recorder, uint64_t now) {
     if (now < recorder->file_check_ns)
         return;
-    if (recorder->file_check_ns && ls_segment_is_missing(recorder->segment))
+    if (recorder->file_check_ns && ls_segment_is_missing(recorder->segment) &&
+        !ls_watchdog_is_confined(&recorder->watch))
         LS_STORE(recorder->phases.renew, return_to_spool);
     recorder->file_check_ns = now + (FILE_CHECK_NS << LS_MIN(recorder->returns, MOST_DOUBLINGS));
 }
@@ -102,7 +104,7 @@ static void watch_again(struct ls_phases *phases) {
 
 static void disown(struct ls_watch *watch) {
     struct ls_recorder *recorder = RECORDER_OF(watch);
-    ls_segment_disown(recorder->segment);
+    ls_segment_disown(recorder->segment, recorder->segment_size);
     recorder->phases.renew = watch_again;
     recorder->is_watched = false;
 }
@@ -125,6 +127,7 @@ static bool begin_series(struct ls_recorder *recorder, struct ls_identity identi
     segment->status.gaps = status->gaps;
     memcpy(segment->status.note, status->note, sizeof(status->note));
     recorder->segment = segment;
+    recorder->segment_size = ls_segment_size(identity.traced);
     ls_timeline_begin(timeline, segment);
     ls_sampler_init(&recorder->sampler, timeline, &recorder->watch.thread, engine, engine_data);
     ls_pool_add(&recorder->pool, &recorder->phases, &recorder->sampler.ring);
@@ -197,11 +200,12 @@ struct ls_recorder *ls_recorder_open(const struct ls_recorder_options *options) 
 /* A forked child that goes on to run the loop gets a series of its own. */
 static bool renew(struct ls_recorder *recorder) {
     struct ls_segment *inherited = recorder->segment;
+    size_t size = recorder->segment_size;
     recorder->phases.renew = NULL;
     if (!begin_series(recorder, inherited->identity, &inherited->status, recorder->sampler.engine,
                       recorder->sampler.data))
         return false;
-    ls_segment_unmap(inherited);
+    ls_segment_unmap(inherited, size);
     return true;
 }
 
@@ -271,7 +275,7 @@ void ls_recorder_close(struct ls_recorder *recorder) {
     ls_ring_writer_close(&recorder->phases.timeline.stall_ring);
     ls_ring_writer_close(&recorder->phases.timeline.ledger.span_ring);
     ls_ring_writer_close(&recorder->sampler.ring.writer);
-    ls_segment_unmap(recorder->segment);
+    ls_segment_unmap(recorder->segment, recorder->segment_size);
     free(recorder);
     errno = saved_errno;
 }

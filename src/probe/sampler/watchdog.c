@@ -36,6 +36,7 @@ static pthread_t thread;
 static bool started, must_leave;
 static pid_t home_pid, thread_id; /* The second is set by the thread. */
 static int seccomp_mode;          /* The thread's. */
+static long first_filters;
 static unsigned added;
 static bool is_orphaned[MOST_DESCRIPTORS]; /* Those that the watchdog should close. */
 static pthread_key_t exit_key;
@@ -93,6 +94,7 @@ static void *run(void *unused LS_UNUSED) {
     bool own_descriptors = syscall(SYS_close_range, 0, ~0U, UNSHARE_DESCRIPTORS) == 0;
     if (own_descriptors)
         ls_peek_may_keep_descriptors();
+    first_filters = ls_thread_filters(gettid());
     unsigned tended = 0, prune_at = 0;
     uint64_t active_ns = ls_monotonic_ns();
 
@@ -253,16 +255,17 @@ static void end_visit(const struct visit *visit) {
     errno = visit->saved_errno;
 }
 
+bool ls_watchdog_is_confined(const struct ls_watch *watch) {
+    return first_filters < 0 || ls_thread_filters(watch->thread.tid) != first_filters;
+}
+
 void ls_watchdog_exclude(void (*act)(struct ls_watch *watch), struct ls_watch *watch) {
     struct visit visit;
     if (!begin_visit(&visit))
         return;
-    /* A filter that this thread has taken on since might kill it for opening a file. */
-    if (prctl(PR_GET_SECCOMP) == LS_LOAD(seccomp_mode)) {
-        pthread_mutex_lock(&lock);
-        act(watch);
-        pthread_mutex_unlock(&lock);
-    }
+    pthread_mutex_lock(&lock);
+    act(watch);
+    pthread_mutex_unlock(&lock);
     end_visit(&visit);
 }
 

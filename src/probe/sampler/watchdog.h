@@ -37,8 +37,11 @@ bool ls_watchdog_add(struct ls_watch *watch);
 /* Waits for a look in progress. Safe to repeat. A thread's watches also end with the thread. */
 void ls_watchdog_remove(struct ls_watch *watch);
 
-/* Calls `act`, on the loop's thread, while the watchdog looks at no loop; unless that thread has
- * been confined since the watchdog began. */
+/* For a look. Whether the loop's thread may have taken on a seccomp filter since the watchdog
+ * began, and so might be killed for opening a file. */
+bool ls_watchdog_is_confined(const struct ls_watch *watch);
+
+/* Calls `act`, on the loop's thread, while the watchdog looks at no loop. */
 void ls_watchdog_exclude(void (*act)(struct ls_watch *watch), struct ls_watch *watch);
 
 /* The rest are for the program's own calls, on any thread. They leave errno as the call would. */

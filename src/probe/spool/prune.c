@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/clock.h"
@@ -76,8 +77,8 @@ static void tally(int directory, const void *bytes, size_t count) {
     if (fd < 0)
         return;
     if (fstat(fd, &status) == 0 && status.st_uid == geteuid() && status.st_nlink == 1 &&
-        write(fd, bytes, count) > 0 && fstat(directory, &status) == 0)
-        fchmod(fd, status.st_mode & S_ISGID ? 0640 : 0600);
+        fstat(directory, &status) == 0 && fchmod(fd, status.st_mode & S_ISGID ? 0640 : 0600) == 0)
+        syscall(SYS_write, fd, bytes, count);
     close(fd);
 }
 

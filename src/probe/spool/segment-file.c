@@ -50,10 +50,15 @@ static uint64_t new_id(void) {
                                                          : id;
 }
 
+static uint64_t first_owner; /* Of the spool, plus 1. */
+
+void ls_segment_forget_spool(void) {
+    LS_STORE(first_owner, 0);
+}
+
 /* Once a spool in /dev/shm has been deleted, anyone can make another of its name, and be given
  * segments, which hold stack bytes. */
 static bool is_trusted(const struct stat *spool) {
-    static uint64_t first_owner; /* Plus 1. */
     uint64_t owner = (uint64_t)spool->st_uid + 1, first = 0;
     __atomic_compare_exchange_n(&first_owner, &first, owner, false, __ATOMIC_RELAXED,
                                 __ATOMIC_RELAXED);
@@ -92,12 +97,21 @@ static bool draft_publish(const struct draft *draft, const char *suffix) {
     return renameat(draft->directory, draft->name, draft->directory, name) == 0;
 }
 
-/* The same for all of a process's segments. Kept here, since the file could be written to. */
-static size_t mapped_size;
+/* Returns the size of the whole. */
+static size_t lay_out(struct ls_ring rings[LS_RING_COUNT], bool traced) {
+    for (int i = 0; i < LS_RING_COUNT; i++) {
+        rings[i].offset = i ? rings[i - 1].offset + rings[i - 1].size : RINGS_OFFSET;
+        rings[i].size = i == LS_RING_SPANS && traced ? TRACED_SPANS_BYTES : ring_sizes[i];
+    }
+    return rings[LS_RING_COUNT - 1].offset + rings[LS_RING_COUNT - 1].size;
+}
+
+size_t ls_segment_size(bool traced) {
+    return lay_out((struct ls_ring[LS_RING_COUNT]){0}, traced);
+}
 
 /* The lock belongs to the open file, which the mapping keeps after the descriptor is closed. */
-static struct ls_segment *draft_map(struct draft *draft, uint64_t id) {
-    size_t size = LS_LOAD(mapped_size);
+static struct ls_segment *draft_map(struct draft *draft, uint64_t id, size_t size) {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (!draft_open(draft, id, size) || ftruncate(draft->fd, (off_t)size) < 0 ||
         (errno = posix_fallocate(draft->fd, 0, sizeof(struct ls_segment))) ||
@@ -108,18 +122,12 @@ static struct ls_segment *draft_map(struct draft *draft, uint64_t id) {
 
 struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
     struct ls_ring rings[LS_RING_COUNT] = {0};
-    for (int i = 0; i < LS_RING_COUNT; i++) {
-        rings[i].offset = i ? rings[i - 1].offset + rings[i - 1].size : RINGS_OFFSET;
-        rings[i].size = i == LS_RING_SPANS && identity->traced ? TRACED_SPANS_BYTES : ring_sizes[i];
-    }
-    size_t size = rings[LS_RING_COUNT - 1].offset + rings[LS_RING_COUNT - 1].size;
-    LS_STORE(mapped_size, size);
-
+    size_t size = lay_out(rings, identity->traced);
     struct draft draft;
     uint64_t id = new_id();
     if (!ls_room_take(sizeof(struct ls_segment), LS_ROOM_ESSENTIAL))
         return NULL;
-    struct ls_segment *segment = draft_map(&draft, id);
+    struct ls_segment *segment = draft_map(&draft, id, size);
     if (segment != MAP_FAILED) {
         segment->identity = *identity;
         segment->identity.magic = LS_SEGMENT_MAGIC;
@@ -145,7 +153,7 @@ struct ls_segment *ls_segment_create(const struct ls_identity *identity) {
 bool ls_segment_is_missing(const struct ls_segment *segment) {
     char path[PATH_MAX];
     const char *spool = ls_process_spool();
-    return spool &&
+    return spool && segment->identity.pid == (uint32_t)getpid() &&
            snprintf(path, sizeof(path), "%s/" NAME_FORMAT LS_SEGMENT_SUFFIX, spool, getpid(),
                     segment->identity.id) < PATH_MAX &&
            access(path, F_OK) < 0 && errno == ENOENT && access(spool, W_OK | X_OK) == 0;
@@ -159,9 +167,9 @@ static bool copy_out(const struct draft *draft, const struct ls_segment *segment
 
 /* The new file is in place before the old one loses its lock, so a collector that is still reading
  * the old one finds where the loop has gone. */
-bool ls_segment_put_back(struct ls_segment *segment,
+bool ls_segment_put_back(struct ls_segment *segment, size_t size,
                          const struct ls_ring_writer *const writers[LS_RING_COUNT]) {
-    size_t size = LS_LOAD(mapped_size), used = sizeof(*segment);
+    size_t used = sizeof(*segment);
     for (int i = 0; i < LS_RING_COUNT; i++)
         used += writers[i]->backed;
     if (!ls_room_take(used, LS_ROOM_ESSENTIAL))
@@ -169,7 +177,7 @@ bool ls_segment_put_back(struct ls_segment *segment,
     ls_room_give(used);
 
     struct draft draft;
-    struct ls_segment *copy = draft_map(&draft, segment->identity.id);
+    struct ls_segment *copy = draft_map(&draft, segment->identity.id, size);
     bool is_back = copy != MAP_FAILED;
     for (int i = 0; i < LS_RING_COUNT; i++)
         is_back = is_back && copy_out(&draft, segment, writers[i]->bytes, writers[i]->backed);
@@ -182,15 +190,15 @@ bool ls_segment_put_back(struct ls_segment *segment,
     return is_back;
 }
 
-void ls_segment_unmap(struct ls_segment *segment) {
-    munmap(segment, LS_LOAD(mapped_size));
+void ls_segment_unmap(struct ls_segment *segment, size_t size) {
+    munmap(segment, size);
     ls_room_give(sizeof(*segment));
 }
 
-void ls_segment_disown(struct ls_segment *segment) {
+void ls_segment_disown(struct ls_segment *segment, size_t size) {
     char header[offsetof(struct ls_segment, summaries)];
     memcpy(header, segment, sizeof(header));
-    if (mmap(segment, LS_LOAD(mapped_size), PROT_READ | PROT_WRITE,
+    if (mmap(segment, size, PROT_READ | PROT_WRITE,
              MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED)
         memcpy(segment, header, sizeof(header));
 }
