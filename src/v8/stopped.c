@@ -70,7 +70,7 @@ static size_t find_places(struct reading *reading, ls_tagged shared, struct ls_c
         count = places_at(reading, ls_slot(&reading->walk, at, 0) - 1, shared, bytecode, places);
     /* Before V8 14, Maglev's code has no positions. If it has replaced the interpreter in this
      * frame, the loop at which that happened is likely to be the one that runs. */
-    if (count == 0 || (count == 1 && !places->position && !*reading->callee))
+    if (count == 0 || (count == 1 && !places->position))
         *places =
             (struct ls_code_place){shared, interpreted_position(reading, bytecode), count > 0};
     return LS_MAX(count, 1);

@@ -127,16 +127,22 @@ static void take_later_callers(struct ls_captured_frames *frames,
     }
 }
 
+/* A rough position is a loop's, so the one line that makes the call is better. */
+static void place(const struct ls_outline *outline, struct ls_captured_frame *frame) {
+    if (!frame->position || frame->draft.approximate)
+        ls_outline_place(outline, &frame->script, frame->callee, &frame->draft);
+    if (frame->position && (frame->draft.approximate || !frame->draft.line))
+        ls_outline_place_at(outline, &frame->script, frame->position, &frame->draft);
+}
+
 static void find_lines(struct completion *self, struct ls_captured_frames *frames) {
     for (size_t i = 0; i < frames->list.count; i++) {
         struct ls_captured_frame *frame = &frames->list.items[i];
         const struct ls_outline *outline = frame->draft.line ? NULL : outline_of(self, frame);
         if (outline && ls_frame_is_awaiter(frame->draft.kind))
             ls_outline_place_at(outline, &frame->script, frame->script.end, &frame->draft);
-        else if (outline && frame->position)
-            ls_outline_place_at(outline, &frame->script, frame->position, &frame->draft);
         else if (outline)
-            ls_outline_place(outline, &frame->script, frame->callee, &frame->draft);
+            place(outline, frame);
     }
 }
 
