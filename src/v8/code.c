@@ -90,6 +90,17 @@ static ls_tagged element_of(const struct ls_heap *heap, ls_tagged array, uint64_
     return ls_target_word(&heap->target, array - 1 + (FIRST_ELEMENT + index) * sizeof(array));
 }
 
+/* In every version it comes three before the function that owns the code. */
+int64_t ls_code_loop_offset(const struct ls_heap *heap, struct ls_code code) {
+    const struct layout *layout = layout_of(heap);
+    if (!layout || code.tier != LS_TIER_OPTIMIZED)
+        return -1;
+    struct ls_v8_object object = ls_v8_read(heap, code.object);
+    ls_tagged offset =
+        element_of(heap, ls_v8_field(&object, layout->deoptimization), layout->owner - 3);
+    return offset & 1 ? -1 : ls_tagged_integer(offset);
+}
+
 size_t ls_code_places(const struct ls_heap *heap, struct ls_code code, ls_tagged shared,
                       struct ls_code_place *places, size_t most) {
     const struct layout *layout = layout_of(heap);

@@ -28,6 +28,10 @@ struct ls_code_place {
 size_t ls_code_places(const struct ls_heap *heap, struct ls_code code, ls_tagged shared,
                       struct ls_code_place *places, size_t most);
 
+/* The offset of the bytecode at which optimized code was made to take a running loop over; or -1.
+ */
+int64_t ls_code_loop_offset(const struct ls_heap *heap, struct ls_code code);
+
 /* How long each bytecode is, without a prefix and after each of the two. Zero-initialised is
  * unknown. */
 struct ls_bytecode_sizes {

@@ -54,12 +54,16 @@ size_t ls_job_find_field(const struct ls_heap *heap, uint64_t isolate) {
     return 0;
 }
 
-uint32_t ls_job_position(const struct ls_heap *heap, ls_tagged shared, int32_t suspended_at) {
+ls_tagged ls_function_bytecode(const struct ls_heap *heap, ls_tagged shared) {
     ls_tagged data = ls_v8_read(heap, shared).words[SHARED_DATA];
     const struct ls_v8_object code = ls_v8_read(heap, data);
     for (size_t i = 1; code.type == heap->code_type && i < CODE_WORDS &&
                        ls_v8_read(heap, data).type != heap->bytecode_type;
          i++)
         data = code.words[i];
-    return ls_saved_position(heap, data, suspended_at);
+    return data;
+}
+
+uint32_t ls_job_position(const struct ls_heap *heap, ls_tagged shared, int32_t suspended_at) {
+    return ls_saved_position(heap, ls_function_bytecode(heap, shared), suspended_at);
 }

@@ -28,4 +28,7 @@ size_t ls_job_find_field(const struct ls_heap *heap, uint64_t isolate);
  * cannot be told. */
 uint32_t ls_job_position(const struct ls_heap *heap, ls_tagged shared, int32_t suspended_at);
 
+/* If it has none, something that is no bytecode. */
+ls_tagged ls_function_bytecode(const struct ls_heap *heap, ls_tagged shared);
+
 #endif

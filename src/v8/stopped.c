@@ -2,6 +2,7 @@
 
 #include "target/arch.h"
 #include "v8/frame.h"
+#include "v8/jobs.h"
 #include "v8/object.h"
 #include "v8/positions.h"
 
@@ -29,13 +30,26 @@ static struct ls_code code_at(const struct reading *reading, uint64_t pc) {
     return floor ? ls_code_find(thread->heap, pc, floor) : (struct ls_code){0};
 }
 
+/* Before V8 14, Maglev's code has no positions. If it took this frame over in a loop, that loop is
+ * likely to be the one that runs. */
+static size_t optimized_places(const struct ls_heap *heap, struct ls_code code, ls_tagged shared,
+                               struct ls_code_place *places) {
+    size_t count = ls_code_places(heap, code, shared, places, MOST_INLINED);
+    int64_t loop = count == 1 && !places->position ? ls_code_loop_offset(heap, code) : -1;
+    if (loop > 0)
+        *places = (struct ls_code_place){
+            shared, ls_bytecode_position(heap, ls_function_bytecode(heap, shared), (uint64_t)loop),
+            true};
+    return count;
+}
+
 /* Returns 0 unless `pc` is in the machine code of the frame's function. */
 static size_t places_at(struct reading *reading, uint64_t pc, ls_tagged shared, ls_tagged bytecode,
                         struct ls_code_place *places) {
     const struct ls_stopped *thread = reading->thread;
     struct ls_code code = code_at(reading, pc);
     if (!ls_code_is_made_from(thread->heap, code, bytecode))
-        return ls_code_places(thread->heap, code, shared, places, MOST_INLINED);
+        return optimized_places(thread->heap, code, shared, places);
     reading->stack.wants_sizes |= !thread->sizes->count;
     *places = (struct ls_code_place){
         shared, .position = ls_code_baseline_position(thread->heap, code, bytecode, thread->sizes)};
@@ -68,11 +82,9 @@ static size_t find_places(struct reading *reading, ls_tagged shared, struct ls_c
     for (uint64_t at = reading->below; !count && reading->functions == 0 && at < end;
          at += sizeof(at))
         count = places_at(reading, ls_slot(&reading->walk, at, 0) - 1, shared, bytecode, places);
-    /* Before V8 14, Maglev's code has no positions. If it has replaced the interpreter in this
-     * frame, the loop at which that happened is likely to be the one that runs. */
-    if (count == 0 || (count == 1 && !places->position))
+    if (count == 0)
         *places =
-            (struct ls_code_place){shared, interpreted_position(reading, bytecode), count > 0};
+            (struct ls_code_place){shared, .position = interpreted_position(reading, bytecode)};
     return LS_MAX(count, 1);
 }
 
