@@ -282,17 +282,20 @@ tools_examples_echo_server_LDFLAGS = -no-install
 # Each module comes after those that it imports.
 web_modules = \
 	dashboards/web/js/dom.js dashboards/web/js/format.js dashboards/web/js/state.js \
+	dashboards/web/js/storage.js dashboards/web/js/instants.js dashboards/web/js/bundle.js \
 	dashboards/web/js/server.js dashboards/web/js/source.js dashboards/web/js/widgets.js \
-	dashboards/web/js/panel.js dashboards/web/js/chart.js dashboards/web/js/time-chart.js \
+	dashboards/web/js/panel.js dashboards/web/js/chart.js dashboards/web/js/time-axis.js \
+	dashboards/web/js/time-chart.js dashboards/web/js/routes.js \
 	dashboards/web/js/metric-menu.js dashboards/web/js/heatmap.js dashboards/web/js/busy.js \
 	dashboards/web/js/percentiles.js dashboards/web/js/distribution.js \
-	dashboards/web/js/routes.js dashboards/web/js/hot.js \
-	dashboards/web/js/findings.js dashboards/web/js/tables.js dashboards/web/js/overview.js \
-	dashboards/web/js/stalls.js dashboards/web/js/timeline.js \
+	dashboards/web/js/ranking.js dashboards/web/js/findings.js dashboards/web/js/hot.js \
+	dashboards/web/js/tables.js dashboards/web/js/overview.js dashboards/web/js/subject.js \
+	dashboards/web/js/stalls.js dashboards/web/js/stall-nav.js dashboards/web/js/timeline.js \
 	dashboards/web/js/flame-tree.js dashboards/web/js/flame.js dashboards/web/js/stall.js \
 	dashboards/web/js/window-dialog.js dashboards/web/js/selectors.js \
-	dashboards/web/js/compare.js dashboards/web/js/live.js dashboards/web/js/failure.js \
-	dashboards/web/js/download.js dashboards/web/js/header.js dashboards/web/js/main.js
+	dashboards/web/js/sides.js dashboards/web/js/compare.js dashboards/web/js/freshness.js \
+	dashboards/web/js/failure.js dashboards/web/js/live.js dashboards/web/js/download.js \
+	dashboards/web/js/theme.js dashboards/web/js/header.js dashboards/web/js/main.js
 web_styles = \
 	dashboards/web/css/theme.css dashboards/web/css/page.css dashboards/web/css/content.css \
 	dashboards/web/css/charts.css

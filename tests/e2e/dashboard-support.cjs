@@ -40,8 +40,9 @@ async function settled(page) {
 /**
  * Opens a page on which an exception, a console message or a breach of its policy fails test `t`.
  * Chromium logs each refused request, so a test that expects some says which with `refusals`.
+ * `now` stops the page's calendar, but not its timers.
  */
-async function open(t, browser, url, { refusals, ...options } = {}) {
+async function open(t, browser, url, { refusals, now, ...options } = {}) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
   const problems = [];
   page.requests = [];
@@ -52,6 +53,7 @@ async function open(t, browser, url, { refusals, ...options } = {}) {
   await page.addInitScript(() =>
     addEventListener('securitypolicyviolation', (event) => console.error(event.violatedDirective)),
   );
+  if (now) await page.clock.setFixedTime(now);
   await page.goto(url);
   await settled(page);
   page.finish = async () => {
@@ -75,6 +77,39 @@ async function choose(page, menu, value) {
   await settled(page);
 }
 
+/** Drags across a chart, between two parts of its width. */
+async function drag(page, name, from, to) {
+  const { x, y, width, height } = await region(page, name).locator('.u-over').boundingBox();
+  await page.mouse.move(x + width * from, y + height - 5);
+  await page.mouse.down();
+  await page.mouse.move(x + width * to, y + height - 5, { steps: 3 });
+  assert.ok((await region(page, name).locator('.u-select').boundingBox()).width > 0, 'the selection shows');
+  await page.mouse.up();
+  await settled(page);
+}
+
+const tab = (page, name) => follow(page, page.locator('#tabs').getByRole('link', { name }));
+
+/** The text of a menu's choice. */
+const chosen = (menu) => menu.evaluate((select) => select.selectedOptions[0].text);
+
+/** Saves a format from the open Export dialog. */
+async function save(page, format) {
+  const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name: format }).click()]);
+  return { name: download.suggestedFilename(), text: fs.readFileSync(await download.path(), 'utf8') };
+}
+
+/** What `open` and others take for a test, for things that all of a file's tests share. `end` releases them. */
+function sharedScope() {
+  const cleanups = [];
+  return {
+    after: (cleanup) => cleanups.unshift(cleanup),
+    async end() {
+      for (const cleanup of cleanups) await cleanup();
+    },
+  };
+}
+
 function htmlReport(t, from, ...selectors) {
   const file = path.join(scratch(t), 'report.html');
   const result = loopscope(['report', '--db', from, '--html', file, ...selectors]);
@@ -82,4 +117,7 @@ function htmlReport(t, from, ...selectors) {
   return pathToFileURL(file);
 }
 
-module.exports = { launch, listen, generate, settled, open, region, stateOf, follow, choose, htmlReport };
+module.exports = {
+  launch, listen, generate, settled, open, region, stateOf, follow, choose, chosen, drag, tab, save, sharedScope,
+  htmlReport,
+};

@@ -9,7 +9,7 @@ const { after, before, test } = require('node:test');
 
 const { build, json, loopscope, record, scratch, until, write } = require('../support.cjs');
 const {
-  choose, follow, generate, htmlReport, launch, listen, open, region, settled, stateOf,
+  choose, drag, follow, generate, htmlReport, launch, listen, open, region, settled, stateOf,
 } = require('./dashboard-support.cjs');
 const { spin } = require('./shop.cjs');
 
@@ -58,16 +58,6 @@ after(async () => {
 });
 
 const stallHash = () => `#view=stall&stall=${report.findings[0].stall}`;
-
-async function drag(page, name, from, to) {
-  const { x, y, width, height } = await region(page, name).locator('.u-over').boundingBox();
-  await page.mouse.move(x + width * from, y + height - 5);
-  await page.mouse.down();
-  await page.mouse.move(x + width * to, y + height - 5, { steps: 3 });
-  assert.ok((await region(page, name).locator('.u-select').boundingBox()).width > 0, 'the selection shows');
-  await page.mouse.up();
-  await settled(page);
-}
 
 for (const [name, urlOf] of [
   ['served', () => server.url],
@@ -120,12 +110,13 @@ test('dragging on a chart selects the window of the whole page, which the URL ke
   await drag(page, 'Busy time', 0.01, 0.1);
   const { since, until: end } = stateOf(page);
   assert.ok(since <= report.window.since_ms + 1000 && end < report.findings[0].start_ms, page.url());
-  const expected = json(db, 'report', '--since', since, '--until', end).verdict.text;
+  const { verdict, window } = json(db, 'report', '--since', since, '--until', end);
+  const expected = verdict.text;
   assert.notEqual(expected, report.verdict.text);
   assert.equal(await page.locator('h1').innerText(), expected);
   for (const route of ['heatmap', 'series', 'histogram', 'stalls'])
     assert.ok(
-      page.requests.some((url) => url.includes(`/${route}?`) && url.includes(`until=${end}`)),
+      page.requests.some((url) => url.includes(`/${route}?`) && [end, Math.ceil(window.until_ms)].some((ms) => url.includes(`until=${ms}`))),
       route,
     );
 

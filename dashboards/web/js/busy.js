@@ -4,7 +4,7 @@ import { el } from './dom.js';
 import { formatMs, formatShare } from './format.js';
 import { panel } from './panel.js';
 import { load } from './source.js';
-import { SELECTORS, linkTo, pick } from './state.js';
+import { SELECTORS, linkTo, pick, shownWindow } from './state.js';
 import { timeChart } from './time-chart.js';
 import { QUEUES, legend, placeholder, swatch, switchLinks } from './widgets.js';
 
@@ -59,7 +59,7 @@ export function busyPanel() {
   return panel({
     title: 'Busy time',
     fixed: element,
-    load: (state) => load('series', pick(state, SELECTORS)),
+    load: (state) => load('series', { ...pick(state, SELECTORS), ...shownWindow(state) }),
     draw(series, state) {
       if (!series.wall_ms.some(Boolean)) return { empty: true, body: placeholder('No loop ran in this window.') };
       const byQueue = state.stack === 'queue';

@@ -6,13 +6,11 @@ import { panel } from './panel.js';
 import { metricMenu } from './metric-menu.js';
 import { percentileChart } from './percentiles.js';
 import { loadChoices, selectionMenus } from './selectors.js';
+import { SIDE_NAMES, changeSide, coverTheSame, loadDiff, loadSides } from './sides.js';
 import { load } from './source.js';
 import { SELECTORS, go, linkToView, pick } from './state.js';
+import { widened } from './subject.js';
 import { figure, footnote, frameLabel, legend, link, placeholder, prose, stallHref, table, tiles } from './widgets.js';
-
-/** @typedef {Record<'a' | 'b', import('./state.js').State>} Sides */
-
-const SIDE_NAMES = { a: 'Before', b: 'After' };
 
 /** @type {Record<string, [label: string, tone: string]>} */
 const CHANGES = {
@@ -23,44 +21,11 @@ const CHANGES = {
   vanished: ['▼ vanished', 'good'],
 };
 
+/** Between different services or loops, these say nothing of a fix or a regression. @type {Record<string, string>} */
+const ONE_SIDED = { new: 'only after', vanished: 'only before' };
+
 /** @type {Record<string, (value: Maybe) => string>} */
 const UNITS = { ms: formatMs, share: formatShare, count: formatCount };
-
-/**
- * Until sides are chosen, the selection is set against what came before it: the window of the same
- * length, or the run before, or else its own first half.
- * @param {import('./state.js').State} state @returns {Promise<Sides>}
- */
-async function loadSides(state) {
-  if (state['a.run'] || state['b.run']) return { a: pick(state, SELECTORS, 'a.'), b: pick(state, SELECTORS, 'b.') };
-  const selection = pick(state, SELECTORS);
-  const [{ run, window: span }, { runs }] = await Promise.all([load('loops', selection), loadChoices(selection)]);
-  const b = { ...selection, run: String(run.id) };
-  const during = (/** @type {number[]} */ ...times) => {
-    const [since, until] = times.map((time) => String(Math.round(time / 1000) * 1000));
-    return { ...b, since, until };
-  };
-  const [start, end] = [span.since_ms, span.until_ms];
-  if (start > run.start_ms + 1000) return { a: during(start - Math.max(end - start, 1000), start), b };
-  const before = runs.find((other) => other.id < run.id && other.kind !== 'daemon');
-  if (before && run.kind !== 'daemon') return { a: { run: String(before.id) }, b };
-  return { a: during(start - 1000, (start + end) / 2), b: during((start + end) / 2, end + 1000) };
-}
-
-/** @param {Sides} sides */
-function sideKeys({ a, b }) {
-  return Object.fromEntries(
-    SELECTORS.flatMap((key) => [
-      [`a.${key}`, a[key]],
-      [`b.${key}`, b[key]],
-    ]),
-  );
-}
-
-/** @param {import('./state.js').State} state */
-async function loadDiff(state) {
-  return load('diff', sideKeys(await loadSides(state)));
-}
 
 /** Its menus stay when the comparison fails, since they are the way out. @param {'a' | 'b'} side */
 function sidePanel(side) {
@@ -72,8 +37,9 @@ function sidePanel(side) {
       return Promise.all([sides, loadChoices(sides[side]), loadDiff(state).catch(() => null)]);
     },
     draw([sides, choices, diff]) {
-      const choose = (/** @type {{}} */ changes) => go(sideKeys({ ...sides, [side]: { ...sides[side], ...changes } }));
-      const menus = el('div', 'controls', selectionMenus(choices, sides[side], choose));
+      const choose = (/** @type {{}} */ changes) => go(changeSide(sides, side, changes));
+      const chosen = diff ? widened(sides[side], diff[side].window) : sides[side];
+      const menus = el('div', 'controls', selectionMenus(choices, chosen, choose));
       if (!diff) return { body: menus };
       const { run, window: span, verdict, total } = diff[side];
       const heading = el('h3', verdictClass(verdict), el('span', {}, prose(verdict.text)));
@@ -99,8 +65,8 @@ function changeTag({ change }) {
   return label ? el('span', `tag ${tone}`, label) : el('span', 'muted', change);
 }
 
-/** @param {Diff} diff */
-function findingChanges({ comparable, findings }) {
+/** @param {Diff} diff @param {boolean} alike Whether both sides cover the same services and loops. */
+function findingChanges({ comparable, findings }, alike) {
   if (!comparable) return placeholder('Nothing was recorded on one side. Choose another run or window for it.');
   if (findings.length === 0) return placeholder('Neither side has a finding.');
   const amount = (/** @type {DiffAmount | null} */ side) =>
@@ -112,10 +78,13 @@ function findingChanges({ comparable, findings }) {
             : formatMs(side.total_ms),
         )
       : el('span', 'muted', 'none');
+  /** @type {import('./widgets.js').Column<Incident>} */
+  const service = { title: 'service', class: 'wide', cell: (row) => el('bdi', 'name', row.service) };
   return table(findings, [
-    { title: 'change', class: 'change', cell: changeTag },
+    { title: 'change', class: 'change', cell: ({ change }) => changeTag({ change: (!alike && ONE_SIDED[change]) || change }) },
     { title: 'finding', class: 'words', cell: (row) => row.title },
     { title: 'culprit', cell: (row) => (row.culprit || !row.note) && frameLabel(row.culprit) },
+    ...(new Set(findings.map(({ service }) => service)).size > 1 ? [service] : []),
     { title: 'before', class: 'number', cell: (row) => amount(row.a) },
     { title: 'after', class: 'number', cell: (row) => amount(row.b) },
   ]);
@@ -175,9 +144,14 @@ export function compareView() {
     b: sidePanel('b'),
     findings: panel({
       title: 'Findings',
-      load: loadDiff,
-      draw: (diff, { route }) => ({
-        body: [findingChanges(diff), route && footnote('A comparison covers all routes.')],
+      load: (state) => Promise.all([loadDiff(state), loadSides(state)]),
+      draw: ([diff, sides], { route }) => ({
+        body: [
+          findingChanges(diff, coverTheSame(sides)),
+          !coverTheSame(sides) &&
+            footnote('The sides cover different services or loops, so a finding on only one is neither new nor fixed.'),
+          route && footnote('A comparison covers all routes.'),
+        ],
       }),
     }),
     figures: panel({

@@ -114,7 +114,12 @@ interface Stall extends Incident {
   duration_ms: number;
   own_ms: number;
   suspended_ms: Maybe;
-  causes: unknown[];
+  jobs: Maybe;
+  causes: Cause[];
+}
+
+interface Cause extends Pick<Incident, 'kind' | 'title' | 'note' | 'phase' | 'culprit' | 'request'> {
+  duration_ms: number;
 }
 
 interface Blamed {
@@ -149,9 +154,11 @@ interface Finding extends Incident, Explained {
   lines: Portion[];
   inside: Portion[];
   requests: (RouteTime & { count: number })[];
+  services: string[];
   all_loops: { loops: number };
   growth: { from_ms: number; to_ms: number } | null;
   stall: number | null;
+  hang: { stall: number; duration_ms: number; service: string; pid: number; thread: string } | null;
   count: number;
   total_ms: number;
   max_ms: number;
@@ -170,7 +177,7 @@ interface Iteration {
 }
 
 interface FullStall extends Scoped, Stall, Explained {
-  causes: (Blamed & { title: string; note: boolean; request: ServedRequest | null })[];
+  causes: (Blamed & Cause)[];
   runtime: string | null;
   cpu_ms: Maybe;
   system_ms: Maybe;
@@ -188,8 +195,9 @@ interface FullStall extends Scoped, Stall, Explained {
 interface StallPage extends Scoped {
   stalls: Stall[];
   next_offset: number | null;
-  /** Added by the page: how many a one-file report lists, if that is not all. */
+  /** Added by the page: how many a one-file report lists, if that is not all; and whether this is a part of them. */
   kept?: number;
+  filtered?: boolean;
 }
 
 interface Loop extends Usage {
@@ -198,6 +206,7 @@ interface Loop extends Usage {
   pid: number;
   thread: string;
   runtime: string | null;
+  start_ms: number;
   killed: boolean;
   exit_signal: Maybe;
   note: string | null;

@@ -52,22 +52,47 @@ function patchElement(old, fresh) {
   if (old instanceof HTMLSelectElement && chosen !== false && old.value !== chosen) old.value = chosen;
 }
 
+/** Replaces only what differs, since a selection within replaced text is lost. @param {Text} old @param {string} text */
+function patchText(old, text) {
+  const { data } = old;
+  if (data === text) return;
+  let same = 0;
+  while (same < data.length && data[same] === text[same]) same++;
+  old.replaceData(same, data.length - same, text.slice(same));
+}
+
+/** @param {Node} node */
+function keyOf(node) {
+  return node instanceof HTMLElement ? node.dataset.key : undefined;
+}
+
 /**
  * Makes the content of `parent` equal to `children`, keeping the nodes it can, so that a live
- * update leaves focus, scrolling and a click under way alone.
+ * update leaves focus, selected text, scrolling and a click under way alone. Nodes are paired by
+ * their `data-key`, and those without one by their order.
  * @param {Element} parent @param {Child[]} children New nodes, which are used up.
  */
 export function patch(parent, ...children) {
-  const nodes = flatten(children).map((child) => (typeof child === 'string' ? new Text(child) : child));
   const present = [...parent.childNodes];
-  nodes.forEach((fresh, i) => {
-    const old = present[i];
-    if (!old) parent.append(fresh);
-    else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
-    else if (old instanceof HTMLElement) patchElement(old, /** @type {HTMLElement} */ (fresh));
-    else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  const keyed = new Map(present.map((node) => [keyOf(node), node]));
+  const unkeyed = present.filter((node) => keyOf(node) === undefined).values();
+  const nodes = flatten(children).map((child) => {
+    const fresh = typeof child === 'string' ? new Text(child) : child;
+    const key = keyOf(fresh);
+    const old = key === undefined ? unkeyed.next().value : keyed.get(key);
+    keyed.delete(key);
+    if (old?.nodeName !== fresh.nodeName) return fresh;
+    if (old instanceof HTMLElement) patchElement(old, /** @type {HTMLElement} */ (fresh));
+    else patchText(/** @type {Text} */ (old), fresh.nodeValue ?? '');
+    return old;
   });
-  present.slice(nodes.length).forEach((old) => old.remove());
+  const kept = new Set(nodes);
+  present.filter((old) => !kept.has(old)).forEach((old) => old.remove());
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
 }
 
 /** A fraction as a CSS length. @param {number} fraction */

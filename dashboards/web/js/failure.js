@@ -1,11 +1,11 @@
 // What stands in for a view that cannot be shown, and says what to do.
 import { el } from './dom.js';
-import { RequestError, hasToken, setToken } from './server.js';
+import { RequestError, hasToken, isRefusal, setToken } from './server.js';
 import { SELECTORS, linkToView, pick, readState } from './state.js';
 import { prose } from './widgets.js';
 
-/** @param {() => void} retry */
-export function tokenForm(retry) {
+/** @param {Error} refusal @param {() => void} retry */
+export function tokenForm(refusal, retry) {
   const input = el('input', { type: 'password', required: true, autocomplete: 'current-password' });
   /** @param {Event} event */
   function onsubmit(event) {
@@ -17,6 +17,7 @@ export function tokenForm(retry) {
     'form',
     { class: 'card form notice', onsubmit },
     el('h1', {}, 'This server needs its token'),
+    el('p', {}, refusal.message),
     el(
       'p',
       'muted',
@@ -30,13 +31,15 @@ export function tokenForm(retry) {
   );
 }
 
+export const NO_ANSWER_ADVICE =
+  'Check that `loopscope daemon` or `serve` is still running, and any tunnel or proxy on the way. ' +
+  'After `run --listen` ends, `loopscope serve` shows its recording.';
+
 /** @type {Record<number, [title: string, advice: string]>} */
 const EXPLANATIONS = {
-  0: [
-    'No connection',
-    'Check that the daemon is running. After `run --listen` ends, `loopscope serve` shows its recording.',
-  ],
+  0: ['No connection', NO_ANSWER_ADVICE],
   400: ['That selection cannot be used', ''],
+  403: ['This server does not let you in', ''],
   404: ['Nothing to show', ''],
 };
 
@@ -48,19 +51,19 @@ export function failureNotice(error, retry) {
     'Try again, or choose one service or a shorter window.',
   ];
   const state = readState();
-  const keys = [...SELECTORS, 'route'];
+  const keys = [...SELECTORS, 'route', 'paused'];
   const selected = state.view || Object.values(pick(state, keys)).some(Boolean);
   const start = linkToView(null, Object.fromEntries(keys.map((key) => [key, null])));
   return el(
     'div',
     { class: 'card form notice', role: 'alert' },
     el('h1', {}, title),
-    el('p', {}, prose(error.message)),
+    el('p', {}, isRefusal(error) ? error.message : prose(error.message)),
     advice && el('p', 'muted', prose(advice)),
     el(
       'div',
       'controls',
-      selected && el('a', { href: start }, 'Start over'),
+      selected && !isRefusal(error) && el('a', { href: start }, 'Start over'),
       !(known && !advice) && el('button', { onclick: retry }, 'Try again'),
     ),
   );

@@ -2,12 +2,14 @@
 import { el } from './dom.js';
 import { formatCount, formatMs, formatShare, formatWindow, loopName, plural, runName } from './format.js';
 import { panel } from './panel.js';
+import { firstFindings } from './ranking.js';
 import { routeLink, withRoute } from './routes.js';
-import { load } from './source.js';
+import { available, load } from './source.js';
 import { linkTo, linkToView } from './state.js';
-import { footnote, frameLabel, link, prose, stallHref, tiles } from './widgets.js';
+import { footnote, frameLabel, link, prose, stallHref, table, tiles, unfinishedTag } from './widgets.js';
 
 const FIRST_FINDINGS = 3;
+const OTHER_SERVICES = 12;
 const FIRST_ROUTES = 4;
 
 /** @param {import('./state.js').State} state */
@@ -166,23 +168,36 @@ function findingRoutes({ requests, request, count }) {
   ];
 }
 
+/** Its longest cause may be long over while another is going on. @param {Finding} finding */
+function hangLine({ hang, stall }) {
+  if (!hang || hang.stall === stall) return null;
+  const words = link(stallHref(hang.stall), `In progress for ${formatMs(hang.duration_ms)}`);
+  return el('p', {}, words, ' in ', el('bdi', {}, loopName(hang)), '. The longest so far:');
+}
+
+/** @param {Finding} finding */
+function findingHref({ stall, hang }) {
+  return stall ? stallHref(hang?.stall ?? stall) : linkToView('flame');
+}
+
 /** @param {Finding} finding @param {boolean} manyLoops */
 export function findingCard(finding, manyLoops) {
   const { culprit, count, note } = finding;
   const { loops } = finding.all_loops;
-  const spread = loops > 1 && `in ${plural(loops, 'loop')}, the longest in `;
-  const href = finding.stall ? stallHref(finding.stall) : linkToView('flame');
+  const services = finding.services.map((name, i) => [i ? ', ' : ' of ', el('bdi', {}, name)]);
+  const spread = loops > 1 && [`in ${plural(loops, 'loop')}`, services.length > 1 && services, ', the longest in '];
   const times = count > 1 ? `, ${formatCount(count)} times (${formatMs(finding.total_ms)} in all)` : '';
   return el(
     'li',
-    note ? 'finding note' : 'finding',
+    { class: note ? 'finding note' : 'finding', 'data-key': [finding.kind, finding.service, culprit?.function].join() },
     el(
       'h3',
       {},
-      link(href, finding.title),
+      link(findingHref(finding), finding.title),
       note && el('span', 'tag', 'note'),
-      !finding.ended && el('span', 'tag alarm', finding.open ? 'in progress' : 'never ended'),
+      unfinishedTag(finding.hang ? { ended: false, open: true } : finding),
     ),
+    hangLine(finding),
     el(
       'p',
       'muted',
@@ -198,28 +213,48 @@ export function findingCard(finding, manyLoops) {
   );
 }
 
+/** @param {Finding[]} findings The worst of each service. @param {Run} run */
+function otherServices(findings, run) {
+  const serviceLink = (/** @type {Finding} */ { service }) =>
+    link(available('report', { service }) && linkTo({ run: run.id, service, loop: null }), el('bdi', 'name', service));
+  const worst = (/** @type {Finding} */ finding) => [
+    link(findingHref(finding), finding.culprit ? el('bdi', 'function', finding.culprit.function) : finding.title),
+    unfinishedTag(finding.hang ? { ended: false, open: true } : finding),
+  ];
+  const rows = table(findings.slice(0, OTHER_SERVICES), [
+    { title: 'other services', cell: serviceLink },
+    { title: 'worst finding', class: 'words', cell: worst },
+    { title: 'times', class: 'number wide', cell: ({ count }) => formatCount(count) },
+    { title: 'in all', class: 'number', cell: ({ total_ms }) => formatMs(total_ms) },
+  ]);
+  const more = findings.length - OTHER_SERVICES;
+  return el('div', 'others', rows, more > 0 && footnote(`And ${plural(more, 'more service')}.`));
+}
+
 export function findingsPanel() {
   return panel({
     title: 'Findings',
     class: 'card findings',
     load: loadReport,
-    draw({ findings, total }, state) {
+    draw({ findings, total, run }, state) {
       if (findings.length === 0) return null;
       const all = state.findings === 'all';
-      const shown = all ? findings : findings.slice(0, FIRST_FINDINGS);
+      const { cards, others } = firstFindings(findings, FIRST_FINDINGS);
+      const shown = all ? findings : cards;
       const unlisted = total.findings + total.notes - findings.length;
       const toggle = link(
         linkTo({ findings: all ? null : 'all' }),
-        all ? 'Show fewer' : `Show ${findings.length - FIRST_FINDINGS} more`,
+        all ? 'Show fewer' : `Show ${findings.length - cards.length} more`,
       );
       return {
-        controls: findings.length > FIRST_FINDINGS && toggle,
+        controls: findings.length > cards.length && toggle,
         body: [
           el(
             'ol',
             {},
             shown.map((finding) => findingCard(finding, total.loops > 1)),
           ),
+          !all && others.length > 0 && otherServices(others, run),
           all &&
             unlisted > 0 &&
             footnote(`${plural(unlisted, 'smaller finding')} not shown. Choose a service or a shorter window.`),

@@ -7,7 +7,7 @@ import { panel } from './panel.js';
 import { withRoute } from './routes.js';
 import { load, offline } from './source.js';
 import { filterMenu, phasesWithWork } from './stalls.js';
-import { amend, go, linkTo } from './state.js';
+import { amend, go, linkTo, shownWindow } from './state.js';
 import { footnote, legend, link, placeholder, prose, swatch } from './widgets.js';
 
 /** @typedef {import('./flame-tree.js').Box} FlameBox */
@@ -135,7 +135,10 @@ export function flameView() {
     fixed: graph.element,
     // A report holds one tree, in which a phase is reached by zooming.
     load: (state) =>
-      Promise.all([load('flame', { ...withRoute(state), phase: offline ? null : state.phase }), loadReport(state)]),
+      Promise.all([
+        load('flame', { ...withRoute(state), ...shownWindow(state), phase: offline ? null : state.phase }),
+        loadReport(state),
+      ]),
     draw([{ flame, source }, { total }], state) {
       const controls = !offline && filterMenu('Phase', 'phase', phasesWithWork(total), state);
       const more = prose('To sample all the time, record with `loopscope run --sample-hz 99`.');

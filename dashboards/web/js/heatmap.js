@@ -6,7 +6,7 @@ import { metricMenu, withMetric } from './metric-menu.js';
 import { panel } from './panel.js';
 import { withRoute } from './routes.js';
 import { load } from './source.js';
-import { SELECTORS, pick } from './state.js';
+import { SELECTORS, pick, shownWindow } from './state.js';
 import { timeChart } from './time-chart.js';
 import { legend, placeholder, stallHref } from './widgets.js';
 
@@ -61,7 +61,7 @@ function stallMark(stall, xOf, y) {
       class: `lasting${kind}`,
       style: { ...style, width: percent(xOf(stall.start_ms + stall.duration_ms) - start) },
     }),
-    el('a', { class: `mark${kind}`, href: stallHref(stall.id), tabindex: -1, title, style }),
+    el('a', { class: `mark${kind}`, href: stallHref(stall.id), draggable: 'false', tabindex: -1, title, style }),
   ];
 }
 
@@ -105,8 +105,8 @@ export function heatmapPanel() {
     load(state) {
       const selection = pick(state, SELECTORS);
       return Promise.all([
-        load('heatmap', withMetric('heatmap', selection, state.heat, 'busy')),
-        load('stalls', { ...withRoute(state), limit: MOST_MARKS }),
+        load('heatmap', withMetric('heatmap', { ...selection, ...shownWindow(state) }, state.heat, 'busy')),
+        load('stalls', { ...withRoute(state), ...shownWindow(state), limit: MOST_MARKS }),
         load('report', selection),
       ]);
     },

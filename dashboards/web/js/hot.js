@@ -41,7 +41,7 @@ export function hotPanel() {
             { title: 'about', class: 'number wide', cell: (spot) => formatMs(spot.total_ms) },
           ]),
           routes.length > 0 && el('p', 'requests', 'In the context of ', routes),
-          footnote(`Busy time outside stalls: about ${formatMs(total_ms)}, from ${plural(samples, 'sample')}.`),
+          footnote(`Other busy time, outside stalls: about ${formatMs(total_ms)}, from ${plural(samples, 'sample')}.`),
         ],
       };
     },

@@ -4,7 +4,7 @@ import { placeholder } from './widgets.js';
 
 /** @typedef {import('./state.js').State} PageState */
 /** @typedef {{controls?: import('./dom.js').Child, body?: import('./dom.js').Child, empty?: boolean}} Drawn */
-/** @typedef {{element: HTMLElement, update: (state: PageState, quietly: boolean) => Promise<void>}} Panel */
+/** @typedef {{element: HTMLElement, update: (state: Promise<PageState>, quietly: boolean) => Promise<void>}} Panel */
 /** @typedef {{element: HTMLElement, panels: Panel[]}} View The first panel's failure is the view's. */
 
 /**
@@ -32,11 +32,13 @@ export function panel({ title, class: className = 'card', fixed, load, draw }) {
     patch(body, drawn?.body);
   }
 
-  /** @param {PageState} state @param {boolean} quietly */
-  async function update(state, quietly) {
+  /** @param {Promise<PageState>} settling @param {boolean} quietly */
+  async function update(settling, quietly) {
     const turn = ++latest;
     if (!quietly) element.ariaBusy = 'true';
     try {
+      const state = await settling;
+      if (turn !== latest) return;
       const data = await load(state);
       if (turn === latest) show(draw(data, state));
     } catch (error) {

@@ -1,6 +1,7 @@
 // The route as a selector. It narrows findings, stalls and samples; lag belongs to the whole loop.
+import { fileRoute } from './bundle.js';
 import { el } from './dom.js';
-import { available, fileRoute, offline } from './source.js';
+import { available, offline } from './source.js';
 import { SELECTORS, go, linkTo, linkToView, pick, readState } from './state.js';
 import { footnote, link, menu, prose } from './widgets.js';
 

@@ -1,12 +1,13 @@
 // The menus that choose a run, a service, a loop, a route and a window.
 import { el } from './dom.js';
 import { formatTime, formatWindow, loopName, runName } from './format.js';
+import { instantToText } from './instants.js';
 import { panel } from './panel.js';
 import { routeMenu, routeNote } from './routes.js';
 import { available, load, offline } from './source.js';
-import { SELECTORS, go, linkTo, pick } from './state.js';
+import { SELECTORS, go, linkTo, pick, readState, shownWindow } from './state.js';
 import { footnote, link, menu } from './widgets.js';
-import { askForWindow, instantToText } from './window-dialog.js';
+import { askForWindow } from './window-dialog.js';
 
 /** @typedef {import('./state.js').State} Chosen */
 /** @typedef {(changes: import('./state.js').Changes) => void} Choose */
@@ -61,13 +62,13 @@ function windowMenu(run, chosen, choose) {
     ...recent
       .filter((name) => !daemon || name !== '15m')
       .map((name) => ({ value: name, label: `last ${RECENT[name]}` })),
-    ...(custom ? [{ value: 'chosen', label: describeWindow(chosen) }] : []),
+    ...(custom ? [{ value: 'chosen', label: describeWindow(shownWindow(chosen)) }] : []),
   ];
   const list = menu('Window', choices, custom ? 'chosen' : (chosen.since ?? ''), (since) =>
     choose({ run: run.id, since, until: null }),
   );
-  const edit = () => askForWindow(chosen, (span) => choose({ run: run.id, ...span }));
-  return [(!offline || custom) && list, !offline && el('button', { onclick: edit }, 'Choose times…')];
+  const edit = () => askForWindow(run, chosen, (span) => choose({ run: run.id, ...span }));
+  return [(!offline || custom) && list, !offline && el('button', { 'data-key': 'times', onclick: edit }, 'Choose times…')];
 }
 
 /** @param {Awaited<ReturnType<typeof loadChoices>>} choices @param {Chosen} chosen @param {Choose} choose */
@@ -84,7 +85,7 @@ export function selectionMenus({ runs, run, services, loops }, chosen, choose) {
   const loopChoices = loops
     .filter(({ id }) => available('report', { loop: id }))
     .map((loop) => ({ value: String(loop.id), label: `${loop.id}: ${loopName(loop)}` }));
-  const nothing = { service: null, loop: null, route: null, since: null, until: null };
+  const nothing = { service: null, loop: null, route: null, since: null, until: null, paused: null };
   return [
     runs.length > 1 && menu('Run', runChoices, chosen.run ?? String(run.id), (id) => choose({ ...nothing, run: id })),
     (serviceChoices.length > 1 || chosen.service) &&
@@ -102,14 +103,17 @@ export function selectorsPanel() {
     class: 'selectors',
     load: (state) => Promise.all([loadChoices(state), load('report', pick(state, SELECTORS)).catch(() => null)]),
     draw([choices, report], state) {
-      const windowed = state.since || state.until;
+      const asked = readState();
+      const windowed = asked.since || asked.until;
       const menus = selectionMenus(choices, state, go).toSpliced(-1, 0, routeMenu(report, state));
       const note = routeNote(state);
       if (!note && !menus.flat().some(Boolean)) return null;
       const reset = windowed && link(linkTo({ since: null, until: null }), 'Reset window');
       const limit =
         'In this file a window narrows the charts over time and the list of stalls. All else covers the whole report.';
-      return { body: [el('div', 'controls', menus, reset), note, offline && windowed && footnote(limit)] };
+      const wider = `Widened to whole rows of data, which get longer with age. Asked for: ${describeWindow(state)}.`;
+      const caveat = windowed && (offline ? footnote(limit) : describeWindow(shownWindow(state)) !== describeWindow(state) && footnote(wider));
+      return { body: [el('div', 'controls', menus, reset), note, caveat] };
     },
   });
 }

@@ -1,5 +1,6 @@
 // Documents from the HTTP API. Its URLs are relative, so any path prefix works.
 import { toQuery } from './state.js';
+import { recall, remember } from './storage.js';
 
 export class RequestError extends Error {
   /** @param {string} message @param {number} status 0 when there was no answer. */
@@ -9,28 +10,19 @@ export class RequestError extends Error {
   }
 }
 
-const TOKEN_KEY = `loopscope token ${location.pathname}`;
-let token = '';
-let clockSkewMs = 0;
-
-/**
- * The token lasts as long as the tab, or as long as the page where the browser refuses storage.
- * @param {(storage: Storage) => void} use
- */
-function withStorage(use) {
-  try {
-    use(sessionStorage);
-  } catch (error) {
-    if (!(error instanceof DOMException)) throw error;
-  }
+/** Whether the server answered, but will not let this reader in. @param {Error} error */
+export function isRefusal(error) {
+  return error instanceof RequestError && [401, 403].includes(error.status);
 }
 
-withStorage((storage) => (token = storage.getItem(TOKEN_KEY) ?? ''));
+const TOKEN_KEY = `loopscope token ${location.pathname}`;
+let token = recall('sessionStorage', TOKEN_KEY);
+let clockSkewMs = 0;
 
-/** @param {string} value */
+/** It lasts as long as the tab. @param {string} value */
 export function setToken(value) {
   token = value;
-  withStorage((storage) => storage.setItem(TOKEN_KEY, value));
+  remember('sessionStorage', TOKEN_KEY, value);
 }
 
 export function hasToken() {

@@ -11,13 +11,15 @@ import {
   formatShortPlace,
   loopName,
   plural,
+  runName,
 } from './format.js';
 import { panel } from './panel.js';
 import { available, load } from './source.js';
+import { stallNavPanel } from './stall-nav.js';
 import { linkToView } from './state.js';
 import { phaseTable } from './tables.js';
 import { timeline } from './timeline.js';
-import { awaiterTag, figure, frameLabel, link, placeholder, prose } from './widgets.js';
+import { awaiterTag, figure, frameLabel, link, placeholder, prose, unfinishedTag } from './widgets.js';
 
 const FIRST_FRAMES = 12;
 const AROUND_MS = 30000;
@@ -33,19 +35,19 @@ function stallHeadline(stall) {
     run: stall.run.id,
     service: null,
     route: null,
+    paused: null,
     loop: available('report', { loop: stall.loop }) ? stall.loop : null,
     since: Math.floor((stall.start_ms - AROUND_MS) / 1000) * 1000,
     until: Math.ceil((stall.start_ms + stall.duration_ms + AROUND_MS) / 1000) * 1000,
   };
-  const tag = !stall.ended && el('span', 'tag alarm', stall.open ? 'in progress' : 'never ended');
-  const facts = [`Stall ${stall.id}`, formatInstant(stall.start_ms), loopName(stall), stall.runtime].filter(Boolean);
+  const facts = [`Stall ${stall.id}`, formatInstant(stall.start_ms), loopName(stall), stall.runtime, runName(stall.run)].filter(Boolean);
   return el(
     'div',
     'headline',
     el(
       'h1',
       `status ${stall.note ? 'unknown' : 'unhealthy'}`,
-      el('span', {}, `${stall.title}: ${stall.extent}`, tag),
+      el('span', {}, `${stall.title}: ${stall.extent}`, unfinishedTag(stall)),
     ),
     el('p', 'muted', facts.join(' · '), ' · ', link(linkToView(null, around), 'The minute around it')),
   );
@@ -104,8 +106,15 @@ function atLeast(count) {
   return count === 0 ? 'none seen' : (count ? '≥ ' : '') + formatCount(count);
 }
 
+/** The loop went on turning, so there are no jobs or victims on its thread to count. @param {FullStall} stall */
+function poolFigures({ duration_ms, jobs }) {
+  const rows = { 'waited for': formatMs(duration_ms), 'jobs that waited': jobs != null && formatCount(jobs) };
+  return el('div', 'fact-groups', facts('Thread pool', rows));
+}
+
 /** @param {FullStall} stall */
 function stallFigures(stall) {
+  if (stall.kind === 'threadpool') return poolFigures(stall);
   const { victims, longest } = stall;
   const bound = victims.timer_late_ms && !victims.timer_late_exact ? '≥ ' : '';
   // Most programs that have no figures for these are no servers.
@@ -127,10 +136,11 @@ function stallFigures(stall) {
       yields: Boolean(stall.yields) && formatCount(stall.yields),
     }),
     facts('Thread', {
+      'own time': formatMs(stall.own_ms),
       'on CPU': formatMs(stall.cpu_ms),
       'of that in the kernel': noted(stall.system_ms),
       blocked: formatMs(stall.blocked_ms),
-      'waiting for a CPU': noted(stall.suspended_ms),
+      'stopped or waiting for a CPU': noted(stall.suspended_ms),
     }),
     Object.values(longest).some(Boolean) &&
       facts('Longest', {
@@ -185,10 +195,11 @@ export function stallView() {
   const graph = flameGraph();
   const parts = {
     headline: stallPanel('', stallHeadline, 'verdict'),
+    nav: stallNavPanel(),
     cause: stallPanel('Cause', cause, 'card cause'),
     causes: stallPanel('All its causes, in order', causeList, 'card findings'),
     figures: stallPanel('Figures', stallFigures),
-    timeline: stallPanel('Iterations around it', timeline),
+    timeline: stallPanel('Iterations around it', (stall) => stall.kind !== 'threadpool' && timeline(stall)),
     stack: stallPanel('Heaviest stack, innermost first', (stall) => stall.stack.length > 0 && stackList(stall)),
     phases: stallPanel(
       'Where its time went',
@@ -198,7 +209,9 @@ export function stallView() {
       title: 'Flame graph',
       fixed: graph.element,
       load: loadStall,
-      draw({ flame }, state) {
+      draw({ flame, kind }, state) {
+        // Its cause already says what the pool was running.
+        if (kind === 'threadpool') return null;
         if (!flame.total_ms) return { empty: true, body: placeholder('No stack was sampled during it.') };
         graph.show(flame, state);
         return {};
@@ -208,6 +221,7 @@ export function stallView() {
   const element = el(
     'div',
     'stack',
+    parts.nav.element,
     parts.headline.element,
     el('div', 'columns', parts.cause.element, parts.figures.element),
     parts.causes.element,

@@ -6,7 +6,7 @@
 export const SELECTORS = ['run', 'service', 'loop', 'since', 'until'];
 
 /** What follows the reader from view to view. */
-const LASTING = [...SELECTORS, 'route', 'theme', 'live'];
+const LASTING = [...SELECTORS, 'route', 'paused'];
 
 /** @returns {State} */
 export function readState() {
@@ -24,6 +24,15 @@ export function pick(state, keys, prefix = '') {
   return Object.fromEntries(keys.map((key) => [key, state[prefix + key]]));
 }
 
+/**
+ * The window that is shown, which subject.js may have found wider than the one asked for. Reports,
+ * histograms and lists of loops widen theirs alike. All other documents are asked for this one.
+ * @param {State} state @returns {State}
+ */
+export function shownWindow(state) {
+  return pick(state, ['since', 'until'], state['wide.since'] ? 'wide.' : '');
+}
+
 /** A link to this view with `changes`. Any change starts a paged list again. @param {Changes} changes */
 export function linkTo(changes) {
   return `#${toQuery({ ...readState(), offset: null, ...changes })}`;
@@ -39,7 +48,16 @@ export function go(changes) {
   location.hash = linkTo(changes);
 }
 
-/** The same without a step in the history, for what changes with each key. @param {Changes} changes */
+/**
+ * Mends the URL of the page that is being shown, unless the reader has left it.
+ * @param {State} state What the URL held. @param {Changes} changes
+ */
+export function correct(state, changes) {
+  const mended = toQuery({ ...state, ...changes });
+  if (toQuery(readState()) === toQuery(state) && mended !== toQuery(state)) history.replaceState(null, '', `#${mended}`);
+}
+
+/** The same as `go` without a step in the history, for what changes with each key. @param {Changes} changes */
 export function amend(changes) {
   location.replace(linkTo(changes));
 }

@@ -9,25 +9,42 @@ import { QUEUES, bar, duration, figure, footnote, link, splitParts, swatch, tabl
 
 const FIRST_ROWS = 10;
 
+/** A part is unknown if it is in any phase that ran. @param {PhaseFigures[]} splits @returns {PhaseFigures} */
+function addSplits(splits) {
+  const sum = (/** @type {keyof Split} */ key) =>
+    splits.some((split) => split[key] == null) ? null : splits.reduce((ms, split) => ms + (split[key] ?? 0), 0);
+  const parts = Object.fromEntries(QUEUES.map(({ key }) => [key, sum(key)]));
+  return /** @type {PhaseFigures} */ ({ ...parts, total_ms: sum('total_ms') });
+}
+
 /**
- * Each phase that had work, or that could not be measured, with its split.
+ * Each phase that had work, or that could not be measured, with its split; and their total.
  * @param {Record<string, PhaseFigures | null>} phases @param {boolean} withTail Adds p99 and max.
  */
 export function phaseTable(phases, withTail) {
-  const rows = Object.entries(phases).filter(([, split]) => split?.total_ms !== 0);
-  const most = Math.max(...rows.map(([, split]) => split?.total_ms ?? 0));
-  /** @param {string} title @param {keyof PhaseFigures} key @param {string} className */
-  const column = (title, key, className = 'number') => ({
+  const rows = Object.entries(phases)
+    .filter(([, split]) => split?.total_ms !== 0)
+    .map(([name, split]) => ({ name, split, isTotal: false }));
+  const splits = rows.flatMap(({ split }) => split ?? []);
+  const most = Math.max(...splits.map((split) => split.total_ms));
+  if (splits.length > 0 && rows.length > 1) rows.push({ name: 'total', split: addSplits(splits), isTotal: true });
+
+  /** @typedef {(typeof rows)[0]} Row */
+  /** @param {import('./dom.js').Child} title @param {keyof PhaseFigures} key */
+  const column = (title, key) => ({
     title,
-    class: className,
-    cell: (/** @type {(typeof rows)[0]} */ [, split]) => duration(split?.[key]),
+    class: 'number',
+    // Percentiles do not add up.
+    cell: (/** @type {Row} */ { split, isTotal }) => (!isTotal || (split && key in split)) && duration(split?.[key]),
   });
+  const splitBar = (/** @type {Row} */ { split, isTotal }) =>
+    split && !isTotal && bar(split.total_ms / most, splitParts(split));
   return table(rows, [
-    { title: 'phase', cell: ([name]) => name },
-    { title: 'split', class: 'bars wide', cell: ([, split]) => split && bar(split.total_ms / most, splitParts(split)) },
+    { title: 'phase', cell: ({ name, isTotal }) => (isTotal ? el('b', 'total', name) : name) },
     column('total', 'total_ms'),
-    ...QUEUES.map(({ name, label, key }) => ({ ...column(label, key), title: swatch(name, label) })),
     ...(withTail ? [column('p99', 'p99_ms'), column('max', 'max_ms')] : []),
+    { title: 'split', class: 'bars wide', cell: splitBar },
+    ...QUEUES.map(({ name, label, key }) => column(swatch(name, label), key)),
   ]);
 }
 
@@ -42,7 +59,7 @@ function usageColumns(rows) {
   const columns = [
     { title: 'busy', class: 'number', cell: (row) => figure(formatShare(row.busy_share)) },
     { title: 'lag p99', class: 'number', cell: (row) => figure(formatMs(row.lag.p99_ms)) },
-    { title: '', class: 'bars wide', cell: (row) => bar((row.lag.p99_ms ?? 0) / worst) },
+    { title: '', class: 'bars wide', cell: ({ lag }) => lag.p99_ms != null && bar(lag.p99_ms / worst) },
     { title: 'lag max', class: 'number', cell: (row) => figure(formatMs(row.lag.max_ms)) },
   ];
   return columns;
@@ -89,9 +106,10 @@ export function servicesPanel() {
       table(rows, [
         {
           title: 'service',
+          class: 'words',
           cell: ({ service, stalled }) => partLink(run, { service, loop: null }, service, stalled > 0 && 'stalled'),
         },
-        { title: 'loops', class: 'number', cell: (row) => formatCount(row.loops) },
+        { title: 'loops', class: 'number wide', cell: (row) => formatCount(row.loops) },
         ...usageColumns(rows),
       ]),
   );
@@ -112,6 +130,7 @@ export function loopsPanel() {
       table(rows, [
         {
           title: 'loop',
+          class: 'words',
           cell: (row) => partLink(run, { loop: row.id }, row.service, loopAlarm(row)),
         },
         { title: 'pid', class: 'number', cell: (row) => String(row.pid) },

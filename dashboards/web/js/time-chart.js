@@ -1,21 +1,12 @@
 // A chart over time, on which dragging or the arrow keys select the window of the whole page.
-import { axis, chart } from './chart.js';
+import { chart } from './chart.js';
 import { el } from './dom.js';
-import { formatInstant, formatMs, formatTime } from './format.js';
+import { formatMs, formatTime } from './format.js';
 import { offline } from './source.js';
 import { go } from './state.js';
+import { timeAxis } from './time-axis.js';
 
 const LEAST_DRAG_PX = 6;
-const DAY_MS = 86400000;
-
-/** @param {unknown} _plot @param {number[]} times @param {number} _axis @param {number} _space @param {number} step */
-function timeLabels(_plot, times, _axis, _space, step) {
-  return times.map((time) => {
-    const text = formatInstant(Math.round(time));
-    if (step >= DAY_MS || text.endsWith('00:00:00.000')) return text.slice(5, 10);
-    return text.slice(11, step >= 60000 ? 16 : step >= 1000 ? 19 : step >= 100 ? 21 : 23);
-  });
-}
 
 /**
  * Lets a pointer or the keyboard mark a run of steps.
@@ -54,12 +45,14 @@ function makeSelectable(element, plot, steps) {
   }
 
   plot.over.onpointerdown = (down) => {
-    if (down.button !== 0 || down.target instanceof HTMLAnchorElement) return;
+    if (down.button !== 0) return;
     const origin = plot.over.getBoundingClientRect().left;
-    plot.over.setPointerCapture(down.pointerId);
-    plot.over.onpointermove = ({ clientX }) => {
-      if (marked || Math.abs(clientX - down.clientX) >= LEAST_DRAG_PX)
-        mark(indexAt(down.clientX - origin), indexAt(clientX - origin));
+    // A captured pointer clicks nothing, so on a stall's mark that waits until it is a drag.
+    if (!(down.target instanceof HTMLAnchorElement)) plot.over.setPointerCapture(down.pointerId);
+    plot.over.onpointermove = ({ clientX, buttons }) => {
+      if (!buttons || (!marked && Math.abs(clientX - down.clientX) < LEAST_DRAG_PX)) return;
+      plot.over.setPointerCapture(down.pointerId);
+      mark(indexAt(down.clientX - origin), indexAt(clientX - origin));
     };
   };
   plot.over.onpointerup = plot.over.onpointercancel = (event) => {
@@ -107,7 +100,7 @@ export function timeChart({ label, yAxis, paint, describe }) {
     options: {
       ms: 1,
       scales: { x: { range: () => ranges.x }, y: { range: () => ranges.y } },
-      axes: [axis({ size: 24, space: 84, values: timeLabels }), { size: 54, ...yAxis }],
+      axes: [timeAxis(), { size: 54, ...yAxis }],
       cursor: { sync: { key: 'time' } },
       hooks: { draw: [(plot) => shown && paint(plot, shown)] },
     },

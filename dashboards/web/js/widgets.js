@@ -74,7 +74,7 @@ export function menu(label, choices, value, choose) {
   );
   const select = el('select', { 'aria-label': label, onchange }, options);
   select.value = value;
-  return el('label', 'field', el('span', {}, label), select);
+  return el('label', { class: 'field', 'data-key': label }, el('span', {}, label), select);
 }
 
 /** Links of which one is current. @param {[label: string, href: string, current: boolean][]} links */
@@ -88,13 +88,16 @@ export function switchLinks(links) {
  * @typedef {{title: Content, cell: (row: Row) => Content, class?: string}} Column
  */
 
-/** @template Row @param {Row[]} rows @param {Column<Row>[]} columns */
-export function table(rows, columns) {
+/**
+ * @template Row @param {Row[]} rows @param {Column<Row>[]} columns
+ * @param {(row: Row) => string | number} [identify] Keeps the focus with its row when rows move.
+ */
+export function table(rows, columns, identify) {
   const head = columns.map((column) => el('th', { scope: 'col', class: column.class }, column.title));
   const body = rows.map((row) =>
     el(
       'tr',
-      {},
+      { 'data-key': identify?.(row) },
       columns.map((column) => el('td', column.class, column.cell(row))),
     ),
   );
@@ -128,9 +131,33 @@ export function frameLabel(frame) {
   return el('span', 'frame', name, ' ', place, awaiterTag(frame));
 }
 
-/** Where a stall is shown in full, or null if it is not at hand. @param {Maybe} id */
-export function stallHref(id) {
-  return id && available('stall', { stall: id }) ? linkToView('stall', { stall: id }) : null;
+/** A stall that is still going after this long is a hang. The same as LS_HANG_NS. */
+const HANG_MS = 1000;
+
+/** @param {Stall | null} stall */
+export function isHang(stall) {
+  return stall !== null && stall.open && !stall.note && stall.duration_ms >= HANG_MS;
+}
+
+/** Marks a stall from which its loop has not come back. @param {{ended: boolean, open: boolean}} stall */
+export function unfinishedTag({ ended, open }) {
+  return !ended && el('span', 'tag alarm', open ? 'in progress' : 'never ended');
+}
+
+/**
+ * Where a stall is shown in full, or null if it is not at hand.
+ * @param {Maybe} id @param {import('./state.js').Changes} changes
+ */
+export function stallHref(id, changes = {}) {
+  return id && available('stall', { stall: id }) ? linkToView('stall', { ...changes, stall: id }) : null;
+}
+
+/** Opens a modal dialog, which leaves the page when it is closed. @param {string} label @param {Content} content */
+export function showDialog(label, content) {
+  const dialog = el('dialog', { 'aria-label': label, onclose: () => dialog.remove() }, content);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
 }
 
 /** A link, or its content alone without `href`. @param {string | null | false} href @param {Content[]} content */

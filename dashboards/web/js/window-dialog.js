@@ -1,49 +1,80 @@
 // Asks for a window, in the forms that --since and --until take.
-import { el } from './dom.js';
-import { formatInstant } from './format.js';
-import { footnote, prose } from './widgets.js';
+import { el, patch } from './dom.js';
+import { instantToText, textToSince, textToUntil } from './instants.js';
+import { RequestError, apiUrl, request } from './server.js';
+import { footnote, prose, showDialog } from './widgets.js';
 
-const LOCAL_TIME = /^\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d+)?)?$/;
+/** @typedef {{since: string, until: string}} TypedWindow */
 
-/** An instant of the state as the reader would type it. @param {string | undefined} value */
-export function instantToText(value = '') {
-  return /^\d{12,13}$/.test(value) ? formatInstant(Number(value)).replace(/\.000$/, '') : value;
-}
-
-/** A time without a zone is the reader's, and the server's zone may be another. @param {string} typed */
-function textToInstant(typed) {
-  const text = typed.trim();
-  const today = `${formatInstant(Date.now()).slice(0, 10)} ${text.replace(/^\d:/, '0$&')}`;
-  const dated = [text, `${text} 00:00`, today].find((candidate) => LOCAL_TIME.test(candidate));
-  const time = new Date(dated?.replace(' ', 'T') ?? NaN);
-  if (dated === today && time.getTime() > Date.now()) time.setDate(time.getDate() - 1);
-  return String(time.getTime() || text);
+/** @param {string} name @param {string | undefined} value @param {string} placeholder */
+function timeField(name, value, placeholder) {
+  const id = `${name}-problem`;
+  const input = el('input', { value: instantToText(value), placeholder, spellcheck: 'false', 'aria-describedby': id });
+  const problem = el('p', { id, class: 'failed', role: 'alert', hidden: true });
+  /** @param {string | null} message */
+  function mark(message) {
+    input.ariaInvalid = message && 'true';
+    problem.hidden = !message;
+    patch(problem, message);
+    if (message) input.focus();
+  }
+  input.oninput = () => mark(null);
+  return { input, mark, elements: [el('label', {}, name, input), problem] };
 }
 
 /**
- * @param {import('./state.js').State} current
- * @param {(span: {since: string, until: string}) => void} choose Not called if it is cancelled.
+ * What the server has against a window, since it knows every form of a time.
+ * @param {Run} run @param {TypedWindow} span
  */
-export function askForWindow(current, choose) {
-  const since = el('input', { value: instantToText(current.since), placeholder: 'the start', spellcheck: 'false' });
-  const until = el('input', { value: instantToText(current.until), placeholder: 'the end', spellcheck: 'false' });
-  /** @param {Event} event */
-  function onsubmit(event) {
-    event.preventDefault();
-    dialog.close();
-    choose({ since: textToInstant(since.value), until: textToInstant(until.value) });
+async function objectionTo(run, span) {
+  const error = await request(apiUrl('stalls', { run: run.id, ...span, limit: 1 })).catch((error) => error);
+  return error instanceof RequestError && error.status === 400 ? error.message : null;
+}
+
+/**
+ * @param {Run} run @param {import('./state.js').State} current
+ * @param {(span: TypedWindow) => void} choose Only called with a window that can be used.
+ */
+export function askForWindow(run, current, choose) {
+  const since = timeField('Since', current.since, run.kind === 'daemon' ? '15 minutes before the end' : 'the start');
+  const until = timeField('Until', current.until, 'the end');
+
+  /** @param {typeof since} field @param {(typed: string) => string} convert */
+  function read(field, convert) {
+    try {
+      field.mark(null);
+      return convert(field.input.value);
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      field.mark(error.message);
+      return null;
+    }
   }
+
+  /** @param {Event} event */
+  async function onsubmit(event) {
+    event.preventDefault();
+    const from = read(since, textToSince);
+    const to = from === null ? null : read(until, (typed) => textToUntil(typed, from));
+    if (from === null || to === null) return;
+    const objection = await objectionTo(run, { since: from, until: to });
+    if (objection) {
+      (objection.startsWith("parameter 'since'") ? since : until).mark(objection.replace(/^parameter '\w+': /, ''));
+    } else if (dialog.open) {
+      dialog.close();
+      choose({ since: from, until: to });
+    }
+  }
+
   const cancel = el('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel');
   const form = el(
     'form',
     { class: 'form', onsubmit },
     el('h2', {}, 'Choose a window'),
-    el('label', {}, 'Since', since),
-    el('label', {}, 'Until', until),
+    since.elements,
+    until.elements,
     footnote(prose('Such as `2h` (ago), `+30s` (into the run), `03:15` or `2027-01-02 03:15`, in your time zone.')),
     el('div', 'controls', cancel, el('button', 'primary', 'Apply')),
   );
-  const dialog = el('dialog', { 'aria-label': 'Choose a window', onclose: () => dialog.remove() }, form);
-  document.body.append(dialog);
-  dialog.showModal();
+  const dialog = showDialog('Choose a window', form);
 }

@@ -53,6 +53,15 @@ static void find_key(const struct collection *collection, const struct ls_judged
     key->phase = by_phase ? class->phase : LS_NO_PHASE;
 }
 
+static void add_service(struct ls_finding *finding, const char *name) {
+    size_t i = 0;
+    while (i < LS_FINDING_SERVICES && finding->services[i] &&
+           strcmp(finding->services[i], name) != 0)
+        i++;
+    if (i < LS_FINDING_SERVICES)
+        finding->services[i] = name;
+}
+
 /* Each process has a leak of its own, so a trend is one loop's. */
 static void add_sighting(struct collection *collection, struct ls_finding *finding,
                          const struct ls_judged *judged) {
@@ -68,6 +77,7 @@ static void add_sighting(struct collection *collection, struct ls_finding *findi
         memcpy(sighting->key, key, sizeof(key));
         HASH_ADD(hh, collection->sightings, key, sizeof(key), sighting);
         finding->loops++;
+        add_service(finding, judged->loop->service);
     }
     if (judged->class.standing == LS_STANDING_FAULT && judged->class.ended && judged->row.stall.id)
         ls_trend_add(&sighting->trend, judged->work->start_ns, judged->class.own_ns);
@@ -119,6 +129,10 @@ static struct ls_finding *add(struct collection *collection, const struct ls_jud
     finding->toll.own_total_ns += class->own_ns;
     finding->toll.own_max_ns = LS_MAX(finding->toll.own_max_ns, class->own_ns);
     finding->unfinished += !class->ended;
+    if (class->open && class->standing == LS_STANDING_FAULT &&
+        class->length_ns >= LS_MAX(LS_HANG_NS, finding->hang.ns))
+        finding->hang =
+            (struct ls_hang){judged->loop, (int64_t)judged->row.stall.id, class->length_ns};
     finding->last_ns = start_ns;
     if (class->length_ns >= finding->toll.max_ns) {
         finding->toll.max_ns = class->length_ns;
@@ -212,6 +226,8 @@ static int compare_entries(const struct entry *left, const struct entry *right) 
     const struct ls_finding *a = &left->finding, *b = &right->finding;
     if (a->key.standing != b->key.standing)
         return LS_COMPARE(a->key.standing, b->key.standing);
+    if (!a->hang.loop != !b->hang.loop)
+        return LS_COMPARE(!a->hang.loop, !b->hang.loop);
     if (left->is_aside != right->is_aside)
         return LS_COMPARE(left->is_aside, right->is_aside);
     return LS_COMPARE(b->toll.total_ns, a->toll.total_ns);

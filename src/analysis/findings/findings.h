@@ -8,6 +8,9 @@
 #include "analysis/profile/routes.h"
 #include "query/intervals/overview.h"
 
+/* A cause that is still going after this long is a hang. Shorter ones come and go all the time. */
+#define LS_HANG_NS LS_SECOND
+
 /* Some causes added up. */
 struct ls_toll {
     uint64_t count, total_ns, max_ns;
@@ -17,6 +20,8 @@ struct ls_toll {
 
 /* Of two that are equally long, the first stays the longest. */
 void ls_toll_add(struct ls_toll *into, const struct ls_toll *from);
+
+enum { LS_FINDING_SERVICES = 12 };
 
 struct ls_finding {
     /* What its causes have in common. Compared as bytes. */
@@ -33,11 +38,17 @@ struct ls_finding {
     } key;
     const struct ls_loop_row *loop; /* Of its longest cause. */
     uint64_t loops;
+    const char *services[LS_FINDING_SERVICES]; /* Those in which it was seen first, then NULLs. */
     struct ls_toll toll;
     struct ls_toll stalls; /* Whole stalls, each of which counts for one finding. */
     uint64_t busy_ns;      /* How much of their own time lay in the loop's phases. */
     size_t worst_cause;    /* Within `toll.stall`. */
     uint64_t unfinished;
+    struct ls_hang {
+        const struct ls_loop_row *loop; /* NULL if there is none. */
+        int64_t stall;
+        uint64_t ns;
+    } hang;                               /* The longest in progress. */
     uint64_t first_ns, last_ns, worst_ns; /* When those causes started. */
     struct ls_stack_times times;
     struct ls_route_times routes;
@@ -52,10 +63,10 @@ struct ls_finding {
 
 enum ls_grouping { LS_ACROSS_LOOPS, LS_BY_LOOP };
 
-/* Returns the first of a list: faults before notes, then the worst total first; but where a server
- * has a fault, those of young processes without clients come after it. Causes that the scope
- * ignores, or that lack its route, are left out. A stall that reaches over the window's edge counts
- * whole, so the overview's longest lags and phases are raised to it. */
+/* Returns the first of a list: faults before notes, hangs in progress, then the worst total; but
+ * where a server has a fault, those of young processes without clients come after it. Causes that
+ * the scope ignores, or that lack its route, are left out. A stall that reaches over the window's
+ * edge counts whole, so the overview's longest lags and phases are raised to it. */
 struct ls_finding *ls_findings(struct ls_scope *scope, struct ls_overview *overview,
                                enum ls_grouping grouping);
 

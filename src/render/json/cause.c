@@ -51,7 +51,7 @@ static void put_kind(json_t *object, const struct ls_cause *cause) {
     ls_put(object, "note", json_boolean(ls_cause_is_note(cause)));
 }
 
-static void put_loop(json_t *object, const struct ls_loop_row *loop) {
+void ls_put_whereabouts(json_t *object, const struct ls_loop_row *loop) {
     ls_put(object, "loop", json_integer(loop->id));
     ls_put(object, "service", ls_json_text(loop->service));
     ls_put(object, "pid", json_integer(loop->pid));
@@ -129,7 +129,7 @@ static void put_summary(json_t *object, const struct ls_incident *stall,
                         const struct ls_diagnosis *lead) {
     ls_put(object, "id", ls_json_id(stall->lead.stall));
     put_kind(object, &stall->lead);
-    put_loop(object, stall->lead.loop);
+    ls_put_whereabouts(object, stall->lead.loop);
     put_times(object, stall->start_ns, stall->duration_ns, stall->suspended_ns);
     put_work(object, &stall->lead, lead);
     ls_put(object, "ended", json_boolean(stall->ended));
@@ -204,7 +204,7 @@ static void put_details(json_t *object, const struct ls_diagnosis *diagnosis) {
 void ls_put_diagnosis(json_t *object, const struct ls_diagnosis *diagnosis) {
     const struct ls_cause *cause = &diagnosis->cause;
     put_kind(object, cause);
-    put_loop(object, cause->loop);
+    ls_put_whereabouts(object, cause->loop);
     ls_put(object, "start_ms", ls_json_instant(cause->start_ns));
     ls_put(object, "suspended_ms", ls_json_ms((double)cause->suspended_ns));
     put_work(object, cause, diagnosis);

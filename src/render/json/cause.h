@@ -20,4 +20,7 @@ void ls_put_diagnosed_stall(json_t *object, const struct ls_stall_detail *detail
 /* The culprit with its line of source, or null. */
 json_t *ls_json_quoted_culprit(const struct ls_diagnosis *diagnosis);
 
+/* Adds `loop`, `service`, `pid` and `thread`. */
+void ls_put_whereabouts(json_t *object, const struct ls_loop_row *loop);
+
 #endif

@@ -65,6 +65,22 @@ static json_t *growth_json(struct ls_growth growth) {
                         : json_null();
 }
 
+static json_t *hang_json(const struct ls_hang *hang) {
+    if (!hang->loop)
+        return json_null();
+    json_t *object = json_pack("{so so}", "stall", ls_json_id(hang->stall), "duration_ms",
+                               ls_json_ms((double)hang->ns));
+    ls_put_whereabouts(object, hang->loop);
+    return object;
+}
+
+static json_t *services_json(const struct ls_finding *finding) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < LS_FINDING_SERVICES && finding->services[i]; i++)
+        ls_append(array, ls_json_text(finding->services[i]));
+    return array;
+}
+
 static json_t *finding_json(const struct ls_finding *finding) {
     json_t *object = json_object();
     ls_put(object, "kind", json_string(ls_kinds[finding->worst->cause.class.kind].name));
@@ -84,6 +100,8 @@ static json_t *finding_json(const struct ls_finding *finding) {
         ls_put(object, keys[aspect],
                portions_json(&finding->breakdown->aspects[aspect], finding->toll.total_ns));
     ls_put(object, "requests", routes_json(&finding->routes, (double)finding->toll.total_ns, true));
+    ls_put(object, "services", services_json(finding));
+    ls_put(object, "hang", hang_json(&finding->hang));
     ls_put(object, "growth", growth_json(finding->growth));
     return object;
 }
