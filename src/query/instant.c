@@ -86,8 +86,12 @@ static int parse_clock(const char *text, struct ls_instant *instant, struct ls_e
     const char *zone = read_clock(text, &time, &fraction);
     /* In another zone it may be tomorrow already. */
     for (time.tm_mday++; zone && apply_zone(zone, time, &seconds); time.tm_mday--) {
-        if (seconds <= now)
-            return set_epoch(text, (long double)seconds + fraction, instant, err);
+        if (seconds <= now) {
+            int rc = set_epoch(text, (long double)seconds + fraction, instant, err);
+            if (rc == 0)
+                instant->anchor = LS_ANCHOR_CLOCK;
+            return rc;
+        }
     }
     return not_a_time(text, err);
 }
@@ -109,6 +113,23 @@ static int parse_relative(const char *text, struct ls_instant *instant, struct l
     if (rc == 0)
         *instant = (struct ls_instant){anchor, ns};
     return rc;
+}
+
+/* The same time on the next day, which a change to summer time makes other than 24 hours later. */
+static uint64_t next_day_ns(uint64_t ns) {
+    time_t seconds = (time_t)(ns / LS_SECOND);
+    struct tm time;
+    localtime_r(&seconds, &time);
+    time.tm_mday++;
+    time.tm_isdst = -1;
+    return (uint64_t)mktime(&time) * LS_SECOND + ns % LS_SECOND;
+}
+
+uint64_t ls_instant_end_of_window(uint64_t last_shown_ns, uint64_t since_ns, uint64_t now_ns) {
+    uint64_t next_ns = next_day_ns(last_shown_ns);
+    if (since_ns)
+        return last_shown_ns <= since_ns ? next_ns : last_shown_ns;
+    return ls_minus(next_ns, now_ns) < ls_minus(now_ns, last_shown_ns) ? next_ns : last_shown_ns;
 }
 
 int ls_instant_parse(const char *text, struct ls_instant *instant, struct ls_error *err) {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "query/instant.h"
 
 #define DAEMON_WINDOW_NS (LS_SECOND * 60 * 15)
 
@@ -47,6 +48,7 @@ static uint64_t resolve(struct ls_instant instant, uint64_t now_ns, uint64_t sta
                         uint64_t otherwise_ns) {
     switch (instant.anchor) {
     case LS_ANCHOR_EPOCH:
+    case LS_ANCHOR_CLOCK:
         return instant.ns;
     case LS_ANCHOR_NOW:
         return ls_minus(now_ns, instant.ns);
@@ -59,13 +61,16 @@ static uint64_t resolve(struct ls_instant instant, uint64_t now_ns, uint64_t sta
 
 struct ls_filter ls_selector_filter(const struct ls_selector *selector, uint64_t start_ns) {
     uint64_t now_ns = ls_wall_ns();
-    return (struct ls_filter){
+    struct ls_filter filter = {
         .run = LS_MAX(selector->run, 0),
         .loop = selector->loop,
         .service = *selector->service ? selector->service : NULL,
         .since_ns = resolve(selector->since, now_ns, start_ns, 0),
         .until_ns = resolve(selector->until, now_ns, start_ns, UINT64_MAX),
     };
+    if (selector->until.anchor == LS_ANCHOR_CLOCK)
+        filter.until_ns = ls_instant_end_of_window(filter.until_ns, filter.since_ns, now_ns);
+    return filter;
 }
 
 void ls_scope_keep_run(struct ls_scope *scope, struct ls_run_row *run) {

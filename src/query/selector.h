@@ -9,6 +9,7 @@
 enum ls_anchor {
     LS_ANCHOR_NONE,  /* Not given. */
     LS_ANCHOR_EPOCH, /* `ns` after the Unix epoch. */
+    LS_ANCHOR_CLOCK, /* The same, for a time of day: when the clock last showed it. */
     LS_ANCHOR_NOW,   /* `ns` before the time of the query. */
     LS_ANCHOR_START, /* `ns` after the start of the selected run. */
 };

@@ -10,7 +10,9 @@
 #include "core/clock.h"
 #include "core/metric.h"
 #include "query/budget.h"
+#include "query/instant.h"
 #include "query/kind.h"
+#include "query/scope.h"
 #include "query/selector.h"
 
 #define TEN_UTC_NS (UINT64_C(1798884000) * LS_SECOND) /* 2027-01-02T10:00Z */
@@ -48,6 +50,25 @@ static void times_read_in_each_form(LS_UNUSED void **state) {
     assert_int_equal(since("+2s").anchor, LS_ANCHOR_START);
     uint64_t clock_ns = since("23:59").ns;
     assert_in_range(ls_wall_ns() - clock_ns, 0, LS_SECOND * 24 * 3600);
+}
+
+static void until_a_time_of_day_may_be_still_to_come(LS_UNUSED void **state) {
+    setenv("TZ", "UTC", 1);
+    tzset();
+    const uint64_t hour = 3600 * LS_SECOND, now = TEN_UTC_NS;
+    const uint64_t eleven = now + hour, last_eleven = eleven - 24 * hour;
+    assert_int_equal(ls_instant_end_of_window(last_eleven, 0, now), eleven);
+    assert_int_equal(ls_instant_end_of_window(last_eleven, now - hour, now), eleven);
+    assert_int_equal(ls_instant_end_of_window(last_eleven, last_eleven - hour, now), last_eleven);
+    assert_int_equal(ls_instant_end_of_window(now - 11 * hour, 0, now), now - 11 * hour);
+
+    char soon[8];
+    struct tm time;
+    strftime(soon, sizeof(soon), "%H:%M",
+             gmtime_r(&(time_t){(time_t)((ls_wall_ns() + hour) / LS_SECOND)}, &time));
+    struct ls_selector selector = {0};
+    assert_int_equal(ls_selector_set(&selector, "until", soon, NULL), 0);
+    assert_in_range(ls_selector_filter(&selector, 0).until_ns - ls_wall_ns(), 1, hour);
 }
 
 static void bad_selectors_name_their_cause(LS_UNUSED void **state) {
@@ -149,6 +170,7 @@ static void a_file_reads_however_it_was_saved(LS_UNUSED void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(times_read_in_each_form),
+        cmocka_unit_test(until_a_time_of_day_may_be_still_to_come),
         cmocka_unit_test(bad_selectors_name_their_cause),
         cmocka_unit_test(budgets_read_as_typed),
         cmocka_unit_test(bad_budgets_name_their_cause),
