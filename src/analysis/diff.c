@@ -137,9 +137,12 @@ static void compare_figures(struct ls_diff *diff) {
  * So is the kind of a slow start, which turns on how much of it happened to be GC. */
 static bool is_same_fault(const struct ls_cause *a, const struct ls_cause *b) {
     bool slow_start = ls_is_slow_start(&a->class);
-    if (slow_start != ls_is_slow_start(&b->class) ||
-        (!slow_start && ls_kind_to_group_by(a->class.kind, a->culprit.site) !=
-                            ls_kind_to_group_by(b->class.kind, b->culprit.site)))
+    /* An async function is sampled running in one stall and awaiting in the next, and only the
+     * second is grouped under another kind. */
+    bool same_kind =
+        a->class.kind == b->class.kind || ls_kind_to_group_by(a->class.kind, a->culprit.site) ==
+                                              ls_kind_to_group_by(b->class.kind, b->culprit.site);
+    if (slow_start != ls_is_slow_start(&b->class) || (!slow_start && !same_kind))
         return false;
     struct ls_named_site one = ls_cause_culprit(a), other = ls_cause_culprit(b);
     bool is_own = one.site && one.site->role == LS_ROLE_APPLICATION;
