@@ -281,8 +281,8 @@ tools_examples_echo_server_LDFLAGS = -no-install
 
 # Each module comes after those that it imports.
 web_modules = \
-	dashboards/web/js/dom.js dashboards/web/js/format.js dashboards/web/js/state.js \
-	dashboards/web/js/storage.js dashboards/web/js/instants.js dashboards/web/js/bundle.js \
+	dashboards/web/js/dom.js dashboards/web/js/format.js dashboards/web/js/instants.js \
+	dashboards/web/js/state.js dashboards/web/js/storage.js dashboards/web/js/bundle.js \
 	dashboards/web/js/server.js dashboards/web/js/source.js dashboards/web/js/widgets.js \
 	dashboards/web/js/panel.js dashboards/web/js/chart.js dashboards/web/js/time-axis.js \
 	dashboards/web/js/time-chart.js dashboards/web/js/routes.js \

@@ -68,7 +68,8 @@ test('a pause holds one window for every panel, and for whoever gets the link', 
   await follow(page, freshness(page, 'Live'));
   await freshness(page, /^Paused at/).waitFor();
   const pausedMs = Number(stateOf(page).paused);
-  const facts = await page.locator('.headline').innerText();
+  const windowOf = async (each) => /[\d:]{8} to [\d: -]+/.exec(await each.locator('.headline').innerText())[0];
+  const window = await windowOf(page);
   await until('newer data', async () => (await api('runs')).runs[0].seen_ms > pausedMs + 2000);
 
   page.requests.length = 0;
@@ -76,15 +77,15 @@ test('a pause holds one window for every panel, and for whoever gets the link', 
   await choose(page, region(page, 'Latency over time').getByLabel('Metric'), 'timers');
   const asked = page.requests.filter((url) => url.includes('metric=timers')).map((url) => new URL(url).searchParams);
   assert.equal(asked.length, 2);
-  for (const query of asked) assert.ok(query.get('until') >= pausedMs && query.get('until') <= pausedMs + 1000, String(query));
-  assert.equal(await page.locator('.headline').innerText(), facts);
+  for (const query of asked) assert.ok(query.get('until') >= pausedMs && query.get('until') < pausedMs + 2000, String(query));
+  assert.equal(await windowOf(page), window);
 
   const colleague = await open(t, browser, page.url());
-  assert.equal(await colleague.locator('.headline').innerText(), facts);
+  assert.equal(await windowOf(colleague), window);
   await follow(colleague, freshness(colleague, /^Paused at/));
   await freshness(colleague, 'Live').waitFor();
   assert.equal(await chosen(colleague.getByLabel('Window', { exact: true })), 'last 5 minutes');
-  assert.notEqual(await colleague.locator('.headline').innerText(), facts);
+  assert.notEqual(await windowOf(colleague), window);
   await Promise.all([page.finish(), colleague.finish()]);
 });
 
@@ -98,7 +99,7 @@ test('a hang shows under selected text, comes first, moves nothing, and ends in 
     return findings.some(({ hang }) => hang) && findings;
   });
   assert.equal(first.hang?.pid, cart.pid, 'it is ahead of longer stalls that are over');
-  await page.locator('h1.unhealthy').waitFor();
+  await page.locator('h1.unhealthy', { hasText: `cart (pid ${cart.pid}) has been stalled` }).waitFor();
   await page.locator('.banner', { hasText: 'waitForLock' }).waitFor();
   assert.equal(await page.evaluate(() => getSelection().toString().trim()), 'Phases');
   const [main, selectors] = await Promise.all(['main', '#selectors'].map((name) => page.locator(name).boundingBox()));

@@ -155,6 +155,15 @@ test('Compare has a service or a loop on both sides, and calls nothing vanished 
   await page.finish();
 });
 
+test('a function that is seen running on one side and awaiting on the other has not vanished', (t) => {
+  const copy = path.join(scratch(t), 'awaiting.db');
+  sql(runs.db, `VACUUM INTO '${copy}'`);
+  sql(copy, "UPDATE frames SET kind = 6 WHERE function LIKE 'handler%'");
+  const { findings } = JSON.parse(loopscope(['diff', '--json', runs.db, copy]).stdout);
+  assert.ok(findings.some(({ kind, culprit }) => kind === 'microtask-starvation' && culprit.kind === 'awaiter'));
+  assert.deepEqual(new Set(findings.map(({ change }) => change)), new Set(['same']));
+});
+
 test("a stall's page keeps to its run, and leads to its neighbours and back to its list", async (t) => {
   const list = stallsOf(runs.db, '--run', '1', '--order', 'oldest');
   const page = await open(t, browser, `${runs.url}#view=stall&stall=${list[0].id}`);
@@ -286,7 +295,7 @@ test('Phases adds up, a long name is whole, and a wait for the pool shows only w
   await page.finish();
 });
 
-test('a loop that was watched from outside has unknown lag and counts', async (t) => {
+test('a loop that was watched from outside has unknown lag, with no bar, and unknown counts', async (t) => {
   const program = await ready(t, [path.join(build, 'tests/programs/libuv-stuck'), 'check', 'read']);
   const attachment = await attach(t, program.pid);
   await until('its stall', () => stallsOf(attachment.db).length);
@@ -297,5 +306,13 @@ test('a loop that was watched from outside has unknown lag and counts', async (t
   assert.doesNotMatch(await page.locator('main').innerText(), /Healthy|\b0 ms/);
   await follow(page, page.locator('.finding').first().getByRole('link'));
   assert.match(await region(page, 'Figures').innerText(), /callbacks\s+unknown/);
+
+  const mixed = generate(path.join(scratch(t), 'mixed.db'), 'run', '2', '2s', '0');
+  sql(mixed, `UPDATE loops SET measures = ${sql(db, 'SELECT measures FROM loops')[0].measures} WHERE id = 1`);
+  await page.goto(htmlReport(t, mixed).href);
+  await settled(page);
+  const rows = region(page, 'Loops').locator('tbody tr');
+  const bars = (filter) => rows.filter(filter).locator('.bar').count();
+  assert.deepEqual([await bars({ hasText: 'unknown' }), await bars({ hasNotText: 'unknown' })], [0, 1]);
   await page.finish();
 });

@@ -21,7 +21,7 @@ export function bundled(route, { metric, service, loop, stall, route: served }) 
 
 /** @type {Record<string, (a: Stall, b: Stall) => number>} */
 const ORDERS = {
-  worst: (a, b) => b.duration_ms - a.duration_ms,
+  worst: (a, b) => b.duration_ms - a.duration_ms || b.id - a.id,
   newest: (a, b) => b.start_ms - a.start_ms,
   oldest: (a, b) => a.start_ms - b.start_ms,
 };
@@ -57,7 +57,8 @@ export function bundledStalls(query) {
   const held = filtered
     ? Object.entries(bundle).flatMap(([name, each]) => (name.startsWith('stalls') ? (each.stalls ?? each) : []))
     : whole.stalls;
-  const stalls = [...new Map(held.map((stall) => [stall.id, stall])).values()]
+  // The first of each is the one to keep: in a route's list a stall goes by that route's cause.
+  const stalls = [...new Map(held.toReversed().map((stall) => [stall.id, stall])).values()]
     .flatMap((stall) => selectStall(stall, query))
     .sort(ORDERS[query.order ?? ''] ?? ORDERS.worst);
   const start = Number(query.offset) || 0;

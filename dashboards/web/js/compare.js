@@ -79,7 +79,7 @@ function findingChanges({ comparable, findings }, alike) {
         )
       : el('span', 'muted', 'none');
   /** @type {import('./widgets.js').Column<Incident>} */
-  const service = { title: 'service', class: 'wide', cell: (row) => el('bdi', 'name', row.service) };
+  const service = { title: 'longest in', class: 'wide', cell: (row) => el('bdi', 'name', row.service) };
   return table(findings, [
     { title: 'change', class: 'change', cell: ({ change }) => changeTag({ change: (!alike && ONE_SIDED[change]) || change }) },
     { title: 'finding', class: 'words', cell: (row) => row.title },

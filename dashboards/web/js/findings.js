@@ -4,7 +4,7 @@ import { formatCount, formatMs, formatShare, formatWindow, loopName, plural, run
 import { panel } from './panel.js';
 import { firstFindings } from './ranking.js';
 import { routeLink, withRoute } from './routes.js';
-import { available, load } from './source.js';
+import { available, load, offline } from './source.js';
 import { linkTo, linkToView } from './state.js';
 import { footnote, frameLabel, link, prose, stallHref, table, tiles, unfinishedTag } from './widgets.js';
 
@@ -51,8 +51,13 @@ export function verdictClass({ status, delayed }) {
   return `status ${status === 'healthy' && delayed ? 'unknown' : status}`;
 }
 
-/** A death comes before the verdict, as in the text report. @param {ReportDocument} report */
-function verdictHeading({ deaths, verdict }) {
+/** What is going on now comes first, and a death before the verdict, as in the text report. @param {ReportDocument} report */
+function verdictHeading({ deaths, verdict, findings }) {
+  const hang = !offline && findings.at(0)?.hang;
+  if (hang) {
+    const words = [el('bdi', {}, `${hang.service} (pid ${hang.pid})`), ` has been stalled for ${formatMs(hang.duration_ms)}.`];
+    return [el('h1', 'status unhealthy', el('span', {}, words)), el('p', {}, deaths && `${deaths.text} `, prose(verdict.text))];
+  }
   if (deaths) {
     const grave = deaths.crashed || verdict.status === 'unhealthy';
     return [el('h1', `status ${grave ? 'unhealthy' : 'unknown'}`, deaths.text), el('p', {}, prose(verdict.text))];
@@ -80,7 +85,7 @@ export function verdictPanel() {
       const { run, total, window: span } = report;
       const facts = [
         runName(run),
-        formatWindow(span) + (span.widened ? ' (widened to whole rows of data)' : ''),
+        formatWindow(span) + (offline && span.widened ? ' (widened to whole rows of data)' : ''),
         formatMs(span.until_ms - span.since_ms),
         plural(total.loops, 'loop'),
         outcome(run),

@@ -25,9 +25,14 @@ export function msAgo(value = '') {
   return [...amounts.matchAll(/([\d.]+)\s*([a-z]+)/g)].reduce((ms, [, n, unit]) => ms + Number(n) * unitMs(unit), 0);
 }
 
+/** NaN unless it is in milliseconds, as the page writes instants. @param {string | undefined} value */
+export function epochMs(value = '') {
+  return /^\d{12,13}$/.test(value) ? Number(value) : NaN;
+}
+
 /** An instant of the state as the reader would type it. @param {string | undefined} value */
 export function instantToText(value = '') {
-  return /^\d{12,13}$/.test(value) ? formatInstant(Number(value)).replace(/\.000$/, '') : value;
+  return epochMs(value) ? formatInstant(Number(value)).replace(/\.000$/, '') : value;
 }
 
 /** Throws a RangeError where `Date` would carry over, as from 30 February. @param {string} day @param {string} clock */
@@ -65,6 +70,6 @@ export function textToSince(typed) {
 
 /** It ends when the clock first shows that time after `since`, or else nearest to now. @param {string} typed @param {string} since */
 export function textToUntil(typed, since) {
-  const sinceMs = /^\d{12,13}$/.test(since) ? Number(since) : Date.now() - msAgo(since);
+  const sinceMs = epochMs(since) || Date.now() - msAgo(since);
   return textToInstant(typed, (clock) => nextShowing(clock, sinceMs || Date.now() - HALF_DAY_MS).getTime());
 }

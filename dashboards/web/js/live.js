@@ -15,9 +15,13 @@ const MOST_BANNERS = 3;
 /** A collector writes every second, so after this long it has stopped. */
 const SILENT_MS = 10000;
 
-/** An ordinary stall is over before anyone could read of it, so these are for hangs. @param {Listing} listing */
-function stallBanners({ loops }) {
-  const stalls = loops.flatMap(({ stall }) => (stall && isHang(stall) ? [stall] : []));
+/** An ordinary stall is over before anyone could read of it, so only these get a banner. @param {Listing} listing */
+function hangsOf({ loops }) {
+  return loops.flatMap(({ stall }) => (stall && isHang(stall) ? [stall] : []));
+}
+
+/** @param {ReturnType<typeof hangsOf>} stalls */
+function stallBanners(stalls) {
   const banners = stalls
     .slice(0, MOST_BANNERS)
     .map((stall) =>
@@ -68,11 +72,13 @@ async function takePulse() {
   const run = await shownRun(runs, state);
   const silentMs = run && !run.end_ms ? serverNow() - run.seen_ms : 0;
   const live = run !== undefined && !run.end_ms && silentMs < SILENT_MS;
+  const hangs = live ? hangsOf(await ask('loops', { run: run.id, since: '3s', limit: 20 })) : [];
   if (run && silentMs >= SILENT_MS)
     warn('No new data', `Nothing has been recorded for ${formatMs(silentMs)}. Check that the collector is running.`);
-  else patch(byId('banner'), live && stallBanners(await ask('loops', { run: run.id, since: '3s', limit: 20 })));
+  else patch(byId('banner'), stallBanners(hangs));
   const before = runs.find(({ id }) => String(id) === state['a.run']);
-  return { run, live, version: JSON.stringify([runs.length, runs[0]?.id, live, run, before]) };
+  const ids = hangs.map(({ id }) => id).sort().join();
+  return { run, live, hangs: ids, version: JSON.stringify([runs.length, runs[0]?.id, live, run, before, ids]) };
 }
 
 /** @param {import('./server.js').RequestError} error */
@@ -89,7 +95,7 @@ function warnOfLoss(error) {
  * @param {(error: import('./server.js').RequestError) => void} onLoss
  */
 export async function watchRecording(onPulse, onLoss) {
-  if (offline) return patch(byId('banner'), stallBanners(await load('loops', {})));
+  if (offline) return patch(byId('banner'), stallBanners(hangsOf(await load('loops', {}))));
   for (; ; await new Promise((resolve) => setTimeout(resolve, BEAT_MS))) {
     if (document.hidden) continue;
     await takePulse().then(onPulse, (error) => {

@@ -5,7 +5,7 @@ import { askForDownload } from './download.js';
 import { failureNotice, tokenForm } from './failure.js';
 import { flameView } from './flame.js';
 import { plural } from './format.js';
-import { isOutdated, notePulse, noteShown, startReading } from './freshness.js';
+import { isOutdated, missesHang, notePulse, noteShown, startReading } from './freshness.js';
 import { drawHeader, startHeader } from './header.js';
 import { watchRecording } from './live.js';
 import { overviewView } from './overview.js';
@@ -150,9 +150,9 @@ function reload() {
 function onPulse(pulse) {
   notePulse(pulse);
   const wanted = shown.incomplete || (isOutdated() && !readState().paused);
+  const due = performance.now() >= shown.dueAt || (missesHang() && !shown.incomplete);
   // A chart must not move under a window that is being marked on it.
-  const held = shown.loading || performance.now() < shown.dueAt || document.querySelector('.selecting');
-  if (wanted && !held) render(true);
+  if (wanted && due && !shown.loading && !document.querySelector('.selecting')) render(true);
   drawHeader();
 }
 

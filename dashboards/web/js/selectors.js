@@ -67,7 +67,7 @@ function windowMenu(run, chosen, choose) {
   const list = menu('Window', choices, custom ? 'chosen' : (chosen.since ?? ''), (since) =>
     choose({ run: run.id, since, until: null }),
   );
-  const edit = () => askForWindow(run, chosen, (span) => choose({ run: run.id, ...span }));
+  const edit = () => askForWindow(run, chosen, (span) => choose({ run: run.id, ...span, paused: null }));
   return [(!offline || custom) && list, !offline && el('button', { 'data-key': 'times', onclick: edit }, 'Choose times…')];
 }
 

@@ -22,7 +22,9 @@ async function defaultSides(selection) {
   const [start, end] = [span.since_ms, span.until_ms];
   const daemon = run.kind === 'daemon';
   const loop = selection.loop ? loops.at(0) : undefined;
-  if ((daemon || selection.since) && start > (loop ?? run).start_ms + 1000)
+  // Against a sliver of time, every finding that is not constant would look new.
+  const leastBeforeMs = Math.max(daemon ? (end - start) / 2 : 0, 1000);
+  if ((daemon || selection.since) && start > (loop ?? run).start_ms + leastBeforeMs)
     return { a: during(start - Math.max(end - start, 1000), start), b };
 
   // A loop belongs to one run. What two runs have in common is its service.
@@ -30,7 +32,7 @@ async function defaultSides(selection) {
   const { runs } = daemon ? { runs: [] } : await load('runs', { service, limit: 200 });
   const before = runs.find((other) => other.id < run.id && other.kind !== 'daemon');
   if (before) return { a: { run: String(before.id), service }, b: { ...b, service, loop: undefined } };
-  return { a: during(start - 1000, (start + end) / 2), b: during((start + end) / 2, end + 1000) };
+  return { a: during(start - 1000, (start + end) / 2), b: { ...during((start + end) / 2), until: selection.until } };
 }
 
 /** @param {import('./state.js').State} state @returns {Promise<Sides>} */

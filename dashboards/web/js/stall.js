@@ -129,7 +129,7 @@ function stallFigures(stall) {
       'requests in flight': served && formatCount(stall.requests_in_flight),
       'requests that waited': served && atLeast(stall.requests_waited),
     }),
-    facts('Jobs run', {
+    facts(stall.ended ? 'Jobs run' : 'Jobs finished', {
       callbacks: formatCount(stall.callbacks),
       nextTick: formatCount(stall.ticks),
       microtasks: formatCount(stall.microtasks),

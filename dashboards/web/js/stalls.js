@@ -101,7 +101,13 @@ function stallTable(stalls, manyLoops, state) {
     { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
     ...(stalls.some((stall) => !stall.note && stall.own_ms < stall.duration_ms * MOSTLY_OWN) ? [own] : []),
     { title: '', class: 'bars wide', cell: (stall) => bar(stall.duration_ms / longest) },
-    { title: 'culprit', cell: (stall) => (stall.culprit || !stall.note) && frameLabel(stall.culprit) },
+    {
+      title: 'culprit',
+      cell: (stall) => [
+        (stall.culprit || !stall.note) && frameLabel(stall.culprit),
+        manyLoops && el('bdi', 'name narrow muted', stall.service),
+      ],
+    },
     ...(stalls.some(({ request }) => request) ? [route] : []),
     { title: 'phase', class: 'wide', cell: (stall) => stall.phase },
     ...(manyLoops ? [loop] : []),

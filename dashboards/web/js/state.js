@@ -1,4 +1,5 @@
 // The whole state of the page is the URL's fragment, which never reaches a server.
+import { epochMs } from './instants.js';
 
 /** @typedef {Record<string, string | undefined>} State */
 /** @typedef {Record<string, string | number | null | undefined>} Changes Null removes a key. */
@@ -10,7 +11,8 @@ const LASTING = [...SELECTORS, 'route', 'paused'];
 
 /** @returns {State} */
 export function readState() {
-  return Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value));
+  const given = [...new URLSearchParams(location.hash.slice(1))];
+  return Object.fromEntries(given.filter(([key, value]) => (key === 'paused' ? epochMs(value) : value)));
 }
 
 /** @param {Changes} values */

@@ -1,6 +1,6 @@
 // What the page shows. The URL asks for something, and this settles it once, for every panel, link and export.
 import { loadReport } from './findings.js';
-import { msAgo } from './instants.js';
+import { epochMs, msAgo } from './instants.js';
 import { load, offline } from './source.js';
 import { SELECTORS, correct, pick, shownWindow } from './state.js';
 
@@ -15,7 +15,7 @@ export function pinned(selection, { paused }) {
   if (!nowMs) return selection;
   const pin = (/** @type {string | undefined} */ value) =>
     Number.isNaN(msAgo(value)) ? value : String(Math.round(nowMs - msAgo(value)));
-  return { ...selection, since: pin(selection.since), until: pin(selection.until ?? 'now') };
+  return { ...selection, since: pin(selection.since), until: epochMs(selection.until) > nowMs ? paused : pin(selection.until ?? 'now') };
 }
 
 /**
@@ -25,8 +25,10 @@ export function pinned(selection, { paused }) {
  */
 export function widened(selection, span) {
   if (!span.widened) return selection;
-  const until = selection.until && String(Math.ceil(span.until_ms));
-  return { ...selection, 'wide.since': String(Math.floor(span.since_ms)), 'wide.until': until };
+  // The server's window also stops at the ends of the recording, which is no reason to narrow this one.
+  const since = Math.min(Math.floor(span.since_ms), epochMs(selection.since) || Infinity);
+  const until = Math.max(Math.ceil(span.until_ms), epochMs(selection.until) || 0);
+  return { ...selection, 'wide.since': String(since), 'wide.until': selection.until && String(until) };
 }
 
 /** @param {Asked} asked @param {FullStall} stall */
