@@ -7,7 +7,18 @@ const path = require('node:path');
 const { after, before, test } = require('node:test');
 
 const { bin, scratch, start, until, write } = require('../support.cjs');
-const { choose, chosen, follow, launch, open, region, settled, sharedScope, stateOf, tab } = require('./dashboard-support.cjs');
+const {
+  choose,
+  chosen,
+  follow,
+  launch,
+  open,
+  region,
+  settled,
+  sharedScope,
+  stateOf,
+  tab,
+} = require('./dashboard-support.cjs');
 const { TOKEN, listening, request } = require('./serving.cjs');
 
 const SLEEP = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ';
@@ -29,7 +40,9 @@ function startDaemon(address, env) {
 /** Each service runs from a folder of its own. */
 function exec(service, program, ...args) {
   const command = [process.execPath, write(folder, `${service}/index.cjs`, program), ...args];
-  return start(suite, bin, ['exec', '--spool', path.join(folder, 'spool'), '--service', service, '--', ...command], { timeout: 0 });
+  return start(suite, bin, ['exec', '--spool', path.join(folder, 'spool'), '--service', service, '--', ...command], {
+    timeout: 0,
+  });
 }
 
 const api = async (target) => (await server.get(`/api/v1/${target}`)).json();
@@ -47,7 +60,9 @@ before(async () => {
   browser = await launch();
   suite.after(() => browser.close());
   await until('the stalls', async () => {
-    const ended = (await api('stalls')).stalls?.filter((stall) => stall.ended && stall.culprit && stall.phase === 'timers');
+    const ended = (await api('stalls')).stalls?.filter(
+      (stall) => stall.ended && stall.culprit && stall.phase === 'timers',
+    );
     return new Set(ended?.map(({ service }) => service).filter((name) => name !== 'cart')).size === 5;
   });
 });
@@ -77,7 +92,8 @@ test('a pause holds one window for every panel, and for whoever gets the link', 
   await choose(page, region(page, 'Latency over time').getByLabel('Metric'), 'timers');
   const asked = page.requests.filter((url) => url.includes('metric=timers')).map((url) => new URL(url).searchParams);
   assert.equal(asked.length, 2);
-  for (const query of asked) assert.ok(query.get('until') >= pausedMs && query.get('until') < pausedMs + 2000, String(query));
+  for (const query of asked)
+    assert.ok(query.get('until') >= pausedMs && query.get('until') < pausedMs + 2000, String(query));
   assert.equal(await windowOf(page), window);
 
   const colleague = await open(t, browser, page.url());
@@ -108,7 +124,10 @@ test('a hang shows under selected text, comes first, moves nothing, and ends in 
   // The page goes by the server's clock, which it reads from this header.
   await page.route('**/api/**', async (route) => {
     const response = await route.fetch();
-    await route.fulfill({ response, headers: { ...response.headers(), date: new Date(Date.now() + 3600000).toUTCString() } });
+    await route.fulfill({
+      response,
+      headers: { ...response.headers(), date: new Date(Date.now() + 3600000).toUTCString() },
+    });
   });
   await page.goto(`${page.url()}&since=${Math.floor(first.last_ms) - 1000}&until=${Math.ceil(first.last_ms) + 500}`);
   await page.locator('.banner', { hasText: 'No new data' }).waitFor();
@@ -128,7 +147,10 @@ test('the hang of a restarted process ranks above the dead one, and the list mar
   const page = await open(t, browser, server.url);
   const card = page.locator('.finding').first();
   assert.match(await card.innerText(), /^Blocked callback\s*in progress[^]*waitForLock/);
-  assert.match(await card.getByRole('heading').getByRole('link').getAttribute('href'), new RegExp(`stall=${hang.stall}$`));
+  assert.match(
+    await card.getByRole('heading').getByRole('link').getAttribute('href'),
+    new RegExp(`stall=${hang.stall}$`),
+  );
   await tab(page, 'Stalls');
   const rows = await region(page, 'Stalls').locator('tbody tr').allInnerTexts();
   assert.match(rows[0], new RegExp(`in progress[^]*pid ${cart.pid}`));

@@ -6,7 +6,20 @@ const { after, before, test } = require('node:test');
 
 const { build, json, loopscope, scratch, until } = require('../support.cjs');
 const {
-  choose, chosen, follow, generate, htmlReport, launch, listen, open, region, save, settled, sharedScope, stateOf, tab,
+  choose,
+  chosen,
+  follow,
+  generate,
+  htmlReport,
+  launch,
+  listen,
+  open,
+  region,
+  save,
+  settled,
+  sharedScope,
+  stateOf,
+  tab,
 } = require('./dashboard-support.cjs');
 const { sql } = require('./recording.cjs');
 const { attach, ready } = require('./running.cjs');
@@ -80,7 +93,10 @@ test("a day's history reads across midnight, in the reader's zone", async (t) =>
   const { since, until: end } = stateOf(page);
   assert.deepEqual([since, end].map(Number), [midnight - HOUR_MS, midnight + HOUR_MS]);
   assert.equal(await chosen(page.getByLabel('Window', { exact: true })), `${yesterday} 23:00:00 to ${today} 01:00:00`);
-  assert.equal(await page.locator('h1').innerText(), json(day.db, 'report', '--since', since, '--until', end).verdict.text);
+  assert.equal(
+    await page.locator('h1').innerText(),
+    json(day.db, 'report', '--since', since, '--until', end).verdict.text,
+  );
 
   await tab(page, 'Stalls');
   await choose(page, page.getByLabel('First'), 'oldest');
@@ -93,10 +109,17 @@ test("a day's history reads across midnight, in the reader's zone", async (t) =>
 });
 
 test('an old link is labelled with the window that it was widened to, which the stalls then share', async (t) => {
-  const [stall] = stallsOf(day.db, '--since', '20h', '--until', '10h').filter(({ start_ms }) => start_ms % 60000 > 20000);
+  const [stall] = stallsOf(day.db, '--since', '20h', '--until', '10h').filter(
+    ({ start_ms }) => start_ms % 60000 > 20000,
+  );
   const minute = Math.floor(stall.start_ms / 60000) * 60000;
-  const page = await open(t, browser, `${day.url}#since=${minute + 2000}&until=${minute + 5000}`, { timezoneId: 'UTC' });
-  assert.match(await chosen(page.getByLabel('Window', { exact: true })), new RegExp(`^${utc(minute)} to .*${utc(minute + 60000).slice(11)}$`));
+  const page = await open(t, browser, `${day.url}#since=${minute + 2000}&until=${minute + 5000}`, {
+    timezoneId: 'UTC',
+  });
+  assert.match(
+    await chosen(page.getByLabel('Window', { exact: true })),
+    new RegExp(`^${utc(minute)} to .*${utc(minute + 60000).slice(11)}$`),
+  );
   assert.match(await page.locator('#selectors').innerText(), new RegExp(`Widened.*Asked for: ${utc(minute + 2000)}`));
   assert.match(await page.locator('h1').innerText(), /^1 stall/);
   assert.equal(await page.locator('a.mark').count(), 1);
@@ -129,13 +152,17 @@ test('a bad time marks its field, and "until" a time that is still to come means
   assert.deepEqual([stateOf(page), await page.locator('h1').innerText()], [{}, verdict]);
   await type('11:00', '11:59');
   await page.waitForURL(/until=/);
-  assert.deepEqual([stateOf(page).since, stateOf(page).until].map((ms) => utc(Number(ms))), [`${date} 11:00:00`, `${date} 11:59:00`]);
+  assert.deepEqual(
+    [stateOf(page).since, stateOf(page).until].map((ms) => utc(Number(ms))),
+    [`${date} 11:00:00`, `${date} 11:59:00`],
+  );
   await page.finish();
 });
 
 test('Compare has a service or a loop on both sides, and calls nothing vanished that is out of sight', async (t) => {
   const changes = async () => new Set(await region(page, 'Findings').locator('td.change').allInnerTexts());
-  const services = () => Promise.all(['Before', 'After'].map((side) => chosen(region(page, side).getByLabel('Service'))));
+  const services = () =>
+    Promise.all(['Before', 'After'].map((side) => chosen(region(page, side).getByLabel('Service'))));
   const [loop] = json(runs.db, 'report', '--service', 'service-1').loops;
   const page = await open(t, browser, `${runs.url}#view=compare&service=service-1`);
   for (const hash of ['service=service-1', `run=2&loop=${loop.id}`]) {
@@ -282,9 +309,15 @@ test('Phases adds up, a long name is whole, and a wait for the pool shows only w
   sql(db, `UPDATE loops SET service = '${name}'`);
   const page = await open(t, browser, htmlReport(t, db).href);
   const cell = region(page, 'Loops').locator('td', { hasText: name }).first();
-  assert.ok(await cell.evaluate((td) => [td, ...td.querySelectorAll('*')].every((each) => each.scrollWidth <= each.clientWidth)));
+  assert.ok(
+    await cell.evaluate((td) =>
+      [td, ...td.querySelectorAll('*')].every((each) => each.scrollWidth <= each.clientWidth),
+    ),
+  );
   const { total } = json(db, 'report');
-  const [, amount, unit] = /^total\s+([\d.]+) (m?s)/.exec(await region(page, 'Phases').locator('tbody tr').last().innerText());
+  const [, amount, unit] = /^total\s+([\d.]+) (m?s)/.exec(
+    await region(page, 'Phases').locator('tbody tr').last().innerText(),
+  );
   assert.ok(Math.abs((amount * (unit === 's' ? 1000 : 1)) / (total.wall_ms - total.wait_ms) - 1) < 0.06, amount + unit);
 
   const [stall] = stallsOf(db, '--kind', 'threadpool');

@@ -81,7 +81,11 @@ function findingChanges({ comparable, findings }, alike) {
   /** @type {import('./widgets.js').Column<Incident>} */
   const service = { title: 'longest in', class: 'wide', cell: (row) => el('bdi', 'name', row.service) };
   return table(findings, [
-    { title: 'change', class: 'change', cell: ({ change }) => changeTag({ change: (!alike && ONE_SIDED[change]) || change }) },
+    {
+      title: 'change',
+      class: 'change',
+      cell: ({ change }) => changeTag({ change: (!alike && ONE_SIDED[change]) || change }),
+    },
     { title: 'finding', class: 'words', cell: (row) => row.title },
     { title: 'culprit', cell: (row) => (row.culprit || !row.note) && frameLabel(row.culprit) },
     ...(new Set(findings.map(({ service }) => service)).size > 1 ? [service] : []),

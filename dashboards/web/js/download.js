@@ -38,10 +38,11 @@ async function windowExtract(selection, { route, phase }) {
   const { run, window: span } = await load('loops', selection);
   const { service, loop } = selection;
   // A window that ends now would move on while the reader chooses a format, and exports widen none.
-  const fixed = (!run.end_ms || span.widened) && span.until_ms > span.since_ms && {
-    since: Math.floor(span.since_ms),
-    until: Math.ceil(span.until_ms),
-  };
+  const fixed = (!run.end_ms || span.widened) &&
+    span.until_ms > span.since_ms && {
+      since: Math.floor(span.since_ms),
+      until: Math.ceil(span.until_ms),
+    };
   const parts = Object.entries({ service, loop, route, phase }).filter(([, value]) => value);
   const start = formatInstant(span.since_ms).slice(0, 19).replace(/[-:]/g, '').replace(' ', 'T');
   return {
@@ -65,7 +66,12 @@ async function extractsOf(state) {
 
 /** Letters and digits only, since services and routes are anyone's text. @param {(string | undefined)[]} names */
 function fileStem(names) {
-  const words = names.map((name) => name?.match(/[\p{L}\p{N}]+/gu)?.join('_').replace(/(?<=^.{24}).+/u, ''));
+  const words = names.map((name) =>
+    name
+      ?.match(/[\p{L}\p{N}]+/gu)
+      ?.join('_')
+      .replace(/(?<=^.{24}).+/u, ''),
+  );
   return ['loopscope', ...words].filter(Boolean).join('-');
 }
 
@@ -107,7 +113,11 @@ export async function askForDownload(shown) {
     patch(
       choices,
       extract.side && menu('Side', sides, String(extracts.indexOf(extract)), chooseSide),
-      el('p', 'extract', extract.words.map((words, i) => [i > 0 && ' · ', el('bdi', {}, words)])),
+      el(
+        'p',
+        'extract',
+        extract.words.map((words, i) => [i > 0 && ' · ', el('bdi', {}, words)]),
+      ),
       formatButtons(extract, metric, (format, of) => {
         patch(status, 'Preparing…');
         download(extract, format, of).then(() => dialog.close(), fail);

@@ -51,12 +51,21 @@ export function verdictClass({ status, delayed }) {
   return `status ${status === 'healthy' && delayed ? 'unknown' : status}`;
 }
 
-/** What is going on now comes first, and a death before the verdict, as in the text report. @param {ReportDocument} report */
+/**
+ * What is going on now comes first, and a death before the verdict, as in the text report.
+ * @param {ReportDocument} report
+ */
 function verdictHeading({ deaths, verdict, findings }) {
   const hang = !offline && findings.at(0)?.hang;
   if (hang) {
-    const words = [el('bdi', {}, `${hang.service} (pid ${hang.pid})`), ` has been stalled for ${formatMs(hang.duration_ms)}.`];
-    return [el('h1', 'status unhealthy', el('span', {}, words)), el('p', {}, deaths && `${deaths.text} `, prose(verdict.text))];
+    const words = [
+      el('bdi', {}, `${hang.service} (pid ${hang.pid})`),
+      ` has been stalled for ${formatMs(hang.duration_ms)}.`,
+    ];
+    return [
+      el('h1', 'status unhealthy', el('span', {}, words)),
+      el('p', {}, deaths && `${deaths.text} `, prose(verdict.text)),
+    ];
   }
   if (deaths) {
     const grave = deaths.crashed || verdict.status === 'unhealthy';
@@ -74,7 +83,9 @@ function leadFigures(loop, manyLoops) {
     ['lag max', formatMs(loop.lag.max_ms)],
     ['busy', formatShare(loop.busy_share)],
   ]);
-  return manyLoops ? el('div', 'lead', el('p', 'muted', 'Most lag: ', el('bdi', {}, loopName(loop))), figures) : figures;
+  return manyLoops
+    ? el('div', 'lead', el('p', 'muted', 'Most lag: ', el('bdi', {}, loopName(loop))), figures)
+    : figures;
 }
 
 export function verdictPanel() {
@@ -142,7 +153,12 @@ function breakdown({ callers, lines, inside, growth }) {
     lines.length > 1 && portionLine('At lines', lines, ({ line }) => `${line}:`),
     portionLine('Inside', inside.slice(0, 3), name),
     portionLine('Called by', callers.slice(0, 3), name),
-    growth && el('p', {}, `It grows as the process ages: from ${formatMs(growth.from_ms)} at first to ${formatMs(growth.to_ms)} at last.`),
+    growth &&
+      el(
+        'p',
+        {},
+        `It grows as the process ages: from ${formatMs(growth.from_ms)} at first to ${formatMs(growth.to_ms)} at last.`,
+      ),
   ];
 }
 
@@ -156,7 +172,9 @@ function traceLine(words, request) {
  * @param {ServedRequest | null} request @param {Run} run
  */
 export function requestLines(request, run) {
-  return request && [el('p', 'requests', 'In the context of ', routeLink(request, run)), traceLine('In trace', request)];
+  return (
+    request && [el('p', 'requests', 'In the context of ', routeLink(request, run)), traceLine('In trace', request)]
+  );
 }
 
 /** @param {Finding} finding */
@@ -203,12 +221,7 @@ export function findingCard(finding, manyLoops) {
       unfinishedTag(finding.hang ? { ended: false, open: true } : finding),
     ),
     hangLine(finding),
-    el(
-      'p',
-      'muted',
-      finding.extent + times,
-      manyLoops && [' · ', spread, el('bdi', {}, loopName(finding))],
-    ),
+    el('p', 'muted', finding.extent + times, manyLoops && [' · ', spread, el('bdi', {}, loopName(finding))]),
     blameLine(finding),
     sourceLine(culprit),
     breakdown(finding),

@@ -77,12 +77,7 @@ export function flameGraph() {
     const { node } = box;
     const share = formatShare(node.total_ms / visible[0].node.total_ms);
     const times = `${formatMs(node.total_ms)} (${share}), self ${formatMs(node.self_ms)}`;
-    patch(
-      detail,
-      el('bdi', 'function', node.function),
-      el('span', {}, times),
-      el('bdi', 'place', formatPlace(node)),
-    );
+    patch(detail, el('bdi', 'function', node.function), el('span', {}, times), el('bdi', 'place', formatPlace(node)));
   }
 
   search.oninput = () => amend({ find: search.value });

@@ -68,7 +68,10 @@ export function textToSince(typed) {
   });
 }
 
-/** It ends when the clock first shows that time after `since`, or else nearest to now. @param {string} typed @param {string} since */
+/**
+ * It ends when the clock first shows that time after `since`, or else nearest to now.
+ * @param {string} typed @param {string} since
+ */
 export function textToUntil(typed, since) {
   const sinceMs = epochMs(since) || Date.now() - msAgo(since);
   return textToInstant(typed, (clock) => nextShowing(clock, sinceMs || Date.now() - HALF_DAY_MS).getTime());

@@ -77,7 +77,10 @@ async function takePulse() {
     warn('No new data', `Nothing has been recorded for ${formatMs(silentMs)}. Check that the collector is running.`);
   else patch(byId('banner'), stallBanners(hangs));
   const before = runs.find(({ id }) => String(id) === state['a.run']);
-  const ids = hangs.map(({ id }) => id).sort().join();
+  const ids = hangs
+    .map(({ id }) => id)
+    .sort()
+    .join();
   return { run, live, hangs: ids, version: JSON.stringify([runs.length, runs[0]?.id, live, run, before, ids]) };
 }
 
@@ -86,7 +89,10 @@ function warnOfLoss(error) {
   // In these cases the view itself says what is wrong.
   if (isRefusal(error) || !currentAt() || byId('view').querySelector('.notice')) return patch(byId('banner'));
   const advice = error.status === 0 || error.status === 502 ? ` ${NO_ANSWER_ADVICE}` : '';
-  warn('Not updating', `${error.message.replace(/\.?$/, '.')} This page is from ${currentAt()}, and keeps trying.${advice}`);
+  warn(
+    'Not updating',
+    `${error.message.replace(/\.?$/, '.')} This page is from ${currentAt()}, and keeps trying.${advice}`,
+  );
 }
 
 /**

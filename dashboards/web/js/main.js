@@ -66,7 +66,9 @@ function present(element) {
 function showFailure(error) {
   // Drawing it again would take away a token that is half typed.
   if (shown.failure?.message === error.message) return;
-  present(error instanceof RequestError && error.status === 401 ? tokenForm(error, reload) : failureNotice(error, reload));
+  present(
+    error instanceof RequestError && error.status === 401 ? tokenForm(error, reload) : failureNotice(error, reload),
+  );
   shown.failure = error;
   if (isRefusal(error)) byId('selectors').hidden = true;
   main.querySelector('label')?.control?.focus();
@@ -129,7 +131,9 @@ async function render(quietly) {
     () => turn === shown.turn && showView(),
     (error) => turn === shown.turn && (!quietly || isFinal(error) || isRefusal(error)) && showFailure(error),
   );
-  const failures = (await Promise.allSettled(updates)).flatMap((each) => (each.status === 'rejected' ? each.reason : []));
+  const failures = (await Promise.allSettled(updates)).flatMap((each) =>
+    each.status === 'rejected' ? each.reason : [],
+  );
   if (turn !== shown.turn) return;
   failures.filter((error) => !(error instanceof RequestError)).forEach((error) => console.error(error));
   shown.incomplete = !failures.every(isFinal);

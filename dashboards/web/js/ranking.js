@@ -1,9 +1,17 @@
 // Which findings the overview shows before the reader asks for all.
 
-/** Replicas that run from several folders, or under several names, each have a finding for one bug. @param {Finding} finding */
+/**
+ * Replicas that run from several folders, or under several names, each have a finding for one bug.
+ * @param {Finding} finding
+ */
 function bugOf({ kind, culprit, note, phase }) {
   if (!culprit) return [kind, note || phase].join();
-  return [kind, culprit.package ?? culprit.function, culprit.file?.split('/').at(-1), culprit.anonymous && culprit.line].join();
+  return [
+    kind,
+    culprit.package ?? culprit.function,
+    culprit.file?.split('/').at(-1),
+    culprit.anonymous && culprit.line,
+  ].join();
 }
 
 /**
@@ -15,7 +23,8 @@ export function firstFindings(findings, room) {
   /** @type {Finding[]} */
   const cards = [];
   const newBug = (/** @type {Finding} */ finding) => cards.every((card) => bugOf(card) !== bugOf(finding));
-  const newService = (/** @type {Finding} */ finding) => cards.every((card) => !card.services.includes(finding.service));
+  const newService = (/** @type {Finding} */ finding) =>
+    cards.every((card) => !card.services.includes(finding.service));
   cards.push(...findings.filter(({ hang, note }) => hang && !note).slice(0, 2 * room));
 
   /** @type {((finding: Finding) => boolean)[]} */

@@ -68,7 +68,10 @@ function windowMenu(run, chosen, choose) {
     choose({ run: run.id, since, until: null }),
   );
   const edit = () => askForWindow(run, chosen, (span) => choose({ run: run.id, ...span, paused: null }));
-  return [(!offline || custom) && list, !offline && el('button', { 'data-key': 'times', onclick: edit }, 'Choose times…')];
+  return [
+    (!offline || custom) && list,
+    !offline && el('button', { 'data-key': 'times', onclick: edit }, 'Choose times…'),
+  ];
 }
 
 /** @param {Awaited<ReturnType<typeof loadChoices>>} choices @param {Chosen} chosen @param {Choose} choose */
@@ -98,6 +101,13 @@ export function selectionMenus({ runs, run, services, loops }, chosen, choose) {
   ];
 }
 
+/** A fraction of a second goes without saying. @param {Chosen} state */
+function wideningNote(state) {
+  const asked = describeWindow(state);
+  if (describeWindow(shownWindow(state)) === asked) return null;
+  return footnote(`Widened to whole rows of data, which get longer with age. Asked for: ${asked}.`);
+}
+
 export function selectorsPanel() {
   return panel({
     class: 'selectors',
@@ -111,8 +121,7 @@ export function selectorsPanel() {
       const reset = windowed && link(linkTo({ since: null, until: null }), 'Reset window');
       const limit =
         'In this file a window narrows the charts over time and the list of stalls. All else covers the whole report.';
-      const wider = `Widened to whole rows of data, which get longer with age. Asked for: ${describeWindow(state)}.`;
-      const caveat = windowed && (offline ? footnote(limit) : describeWindow(shownWindow(state)) !== describeWindow(state) && footnote(wider));
+      const caveat = windowed && (offline ? footnote(limit) : wideningNote(state));
       return { body: [el('div', 'controls', menus, reset), note, caveat] };
     },
   });

@@ -40,7 +40,13 @@ function stallHeadline(stall) {
     since: Math.floor((stall.start_ms - AROUND_MS) / 1000) * 1000,
     until: Math.ceil((stall.start_ms + stall.duration_ms + AROUND_MS) / 1000) * 1000,
   };
-  const facts = [`Stall ${stall.id}`, formatInstant(stall.start_ms), loopName(stall), stall.runtime, runName(stall.run)].filter(Boolean);
+  const facts = [
+    `Stall ${stall.id}`,
+    formatInstant(stall.start_ms),
+    loopName(stall),
+    stall.runtime,
+    runName(stall.run),
+  ].filter(Boolean);
   return el(
     'div',
     'headline',

@@ -41,7 +41,9 @@ export async function loadStallPage(state, offset, limit) {
     state.order ? null : load('loops', pick(state, SELECTORS)),
   ]);
   const filters = { ...pick(state, ['kind', 'phase']), route: withRoute(state).route };
-  const hangs = (listing?.loops ?? []).flatMap(({ stall }) => (stall && isHang(stall) ? selectStall(stall, filters) : []));
+  const hangs = (listing?.loops ?? []).flatMap(({ stall }) =>
+    stall && isHang(stall) ? selectStall(stall, filters) : [],
+  );
   const rest = page.stalls.filter((stall) => hangs.every(({ id }) => id !== stall.id));
   return { ...page, stalls: offset ? rest : [...hangs.sort((a, b) => b.duration_ms - a.duration_ms), ...rest] };
 }
@@ -50,7 +52,9 @@ export async function loadStallPage(state, offset, limit) {
 function stallTitle(stall, state) {
   const title = link(stallHref(stall.id, pick(state, [...LIST_KEYS, 'offset'])), stall.title);
   title.dataset.stall = String(stall.id);
-  const causes = stall.causes.map((cause) => `${cause.culprit?.function ?? cause.title}: ${formatMs(cause.duration_ms)}`);
+  const causes = stall.causes.map(
+    (cause) => `${cause.culprit?.function ?? cause.title}: ${formatMs(cause.duration_ms)}`,
+  );
   return [
     title,
     causes.length > 1 && el('span', { class: 'tag', title: causes.join('\n') }, `${causes.length} causes`),
@@ -96,23 +100,27 @@ function stallTable(stalls, manyLoops, state) {
   const route = { title: 'route', class: 'wide', cell: ({ request }) => request && routeLink(request) };
   /** @type {import('./widgets.js').Column<Stall>} */
   const own = { title: 'own time', class: 'number wide', cell: (stall) => !stall.note && formatMs(stall.own_ms) };
-  return table(stalls, [
-    { title: 'stall', class: 'words', cell: (stall) => stallTitle(stall, state) },
-    { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
-    ...(stalls.some((stall) => !stall.note && stall.own_ms < stall.duration_ms * MOSTLY_OWN) ? [own] : []),
-    { title: '', class: 'bars wide', cell: (stall) => bar(stall.duration_ms / longest) },
-    {
-      title: 'culprit',
-      cell: (stall) => [
-        (stall.culprit || !stall.note) && frameLabel(stall.culprit),
-        manyLoops && el('bdi', 'name narrow muted', stall.service),
-      ],
-    },
-    ...(stalls.some(({ request }) => request) ? [route] : []),
-    { title: 'phase', class: 'wide', cell: (stall) => stall.phase },
-    ...(manyLoops ? [loop] : []),
-    { title: 'began', class: 'number wide', cell: (stall) => formatTime(stall.start_ms) },
-  ], ({ id }) => id);
+  return table(
+    stalls,
+    [
+      { title: 'stall', class: 'words', cell: (stall) => stallTitle(stall, state) },
+      { title: 'length', class: 'number', cell: (stall) => formatMs(stall.duration_ms) },
+      ...(stalls.some((stall) => !stall.note && stall.own_ms < stall.duration_ms * MOSTLY_OWN) ? [own] : []),
+      { title: '', class: 'bars wide', cell: (stall) => bar(stall.duration_ms / longest) },
+      {
+        title: 'culprit',
+        cell: (stall) => [
+          (stall.culprit || !stall.note) && frameLabel(stall.culprit),
+          manyLoops && el('bdi', 'name narrow muted', stall.service),
+        ],
+      },
+      ...(stalls.some(({ request }) => request) ? [route] : []),
+      { title: 'phase', class: 'wide', cell: (stall) => stall.phase },
+      ...(manyLoops ? [loop] : []),
+      { title: 'began', class: 'number wide', cell: (stall) => formatTime(stall.start_ms) },
+    ],
+    ({ id }) => id,
+  );
 }
 
 /** @param {StallPage} page @param {number} offset */

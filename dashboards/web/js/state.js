@@ -56,7 +56,8 @@ export function go(changes) {
  */
 export function correct(state, changes) {
   const mended = toQuery({ ...state, ...changes });
-  if (toQuery(readState()) === toQuery(state) && mended !== toQuery(state)) history.replaceState(null, '', `#${mended}`);
+  if (toQuery(readState()) === toQuery(state) && mended !== toQuery(state))
+    history.replaceState(null, '', `#${mended}`);
 }
 
 /** The same as `go` without a step in the history, for what changes with each key. @param {Changes} changes */

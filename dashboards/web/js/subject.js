@@ -15,7 +15,11 @@ export function pinned(selection, { paused }) {
   if (!nowMs) return selection;
   const pin = (/** @type {string | undefined} */ value) =>
     Number.isNaN(msAgo(value)) ? value : String(Math.round(nowMs - msAgo(value)));
-  return { ...selection, since: pin(selection.since), until: epochMs(selection.until) > nowMs ? paused : pin(selection.until ?? 'now') };
+  return {
+    ...selection,
+    since: pin(selection.since),
+    until: epochMs(selection.until) > nowMs ? paused : pin(selection.until ?? 'now'),
+  };
 }
 
 /**

@@ -120,7 +120,9 @@ export function bar(fraction, parts = el('i', {})) {
 /** Marks a function that was not running, but awaiting what was. @param {Frame} frame */
 export function awaiterTag({ kind, probably }) {
   const title = 'It was not on the stack, but waiting for the result of the code that was';
-  return kind === 'awaiter' && el('span', { class: 'tag awaiting', title }, probably ? 'probably awaiting' : 'awaiting');
+  return (
+    kind === 'awaiter' && el('span', { class: 'tag awaiting', title }, probably ? 'probably awaiting' : 'awaiting')
+  );
 }
 
 /** A function and its line. @param {Frame | null} frame */
