@@ -4,7 +4,7 @@
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const path = require('node:path');
-const { after, before, test } = require('node:test');
+const { after, before, describe, test } = require('node:test');
 
 const { bin, scratch, start, until, write } = require('../support.cjs');
 const {
@@ -69,40 +69,56 @@ before(async () => {
 
 after(() => suite.end());
 
-test('replicas with one bug take one card, and no service is hidden', async (t) => {
-  const page = await open(t, browser, server.url);
-  const cards = await page.locator('.finding .culprit > .frame .function').allTextContents();
-  assert.deepEqual(cards.sort(), ['compileTemplate', 'parseOrders', 'scoreAll']);
-  const text = await region(page, 'Findings').innerText();
-  for (const service of ['api-1', 'api-2', 'api-3', 'mail', 'search']) assert.ok(text.includes(service), service);
-  await page.finish();
-});
+// These change nothing, and mostly wait.
+describe('before the hang', { concurrency: true }, () => {
+  test('replicas with one bug take one card, and no service is hidden', async (t) => {
+    const page = await open(t, browser, server.url);
+    const cards = await page.locator('.finding .culprit > .frame .function').allTextContents();
+    assert.deepEqual(cards.sort(), ['compileTemplate', 'parseOrders', 'scoreAll']);
+    const text = await region(page, 'Findings').innerText();
+    for (const service of ['api-1', 'api-2', 'api-3', 'mail', 'search']) assert.ok(text.includes(service), service);
+    await page.finish();
+  });
 
-test('a pause holds one window for every panel, and for whoever gets the link', async (t) => {
-  const page = await open(t, browser, `${server.url}#since=5m`);
-  await follow(page, freshness(page, 'Live'));
-  await freshness(page, /^Paused at/).waitFor();
-  const pausedMs = Number(stateOf(page).paused);
-  const windowOf = async (each) => /[\d:]{8} to [\d: -]+/.exec(await each.locator('.headline').innerText())[0];
-  const window = await windowOf(page);
-  await until('newer data', async () => (await api('runs')).runs[0].seen_ms > pausedMs + 2000);
+  test('a pause holds one window for every panel, and for whoever gets the link', async (t) => {
+    const page = await open(t, browser, `${server.url}#since=5m`);
+    await follow(page, freshness(page, 'Live'));
+    await freshness(page, /^Paused at/).waitFor();
+    const pausedMs = Number(stateOf(page).paused);
+    const windowOf = async (each) => /[\d:]{8} to [\d: -]+/.exec(await each.locator('.headline').innerText())[0];
+    const window = await windowOf(page);
+    await until('newer data', async () => (await api('runs')).runs[0].seen_ms > pausedMs + 2000);
 
-  page.requests.length = 0;
-  await choose(page, region(page, 'Distribution').getByLabel('Metric'), 'timers');
-  await choose(page, region(page, 'Latency over time').getByLabel('Metric'), 'timers');
-  const asked = page.requests.filter((url) => url.includes('metric=timers')).map((url) => new URL(url).searchParams);
-  assert.equal(asked.length, 2);
-  for (const query of asked)
-    assert.ok(query.get('until') >= pausedMs && query.get('until') < pausedMs + 2000, String(query));
-  assert.equal(await windowOf(page), window);
+    page.requests.length = 0;
+    await choose(page, region(page, 'Distribution').getByLabel('Metric'), 'timers');
+    await choose(page, region(page, 'Latency over time').getByLabel('Metric'), 'timers');
+    const asked = page.requests.filter((url) => url.includes('metric=timers')).map((url) => new URL(url).searchParams);
+    assert.equal(asked.length, 2);
+    for (const query of asked)
+      assert.ok(query.get('until') >= pausedMs && query.get('until') < pausedMs + 2000, String(query));
+    assert.equal(await windowOf(page), window);
 
-  const colleague = await open(t, browser, page.url());
-  assert.equal(await windowOf(colleague), window);
-  await follow(colleague, freshness(colleague, /^Paused at/));
-  await freshness(colleague, 'Live').waitFor();
-  assert.equal(await chosen(colleague.getByLabel('Window', { exact: true })), 'last 5 minutes');
-  assert.notEqual(await windowOf(colleague), window);
-  await Promise.all([page.finish(), colleague.finish()]);
+    const colleague = await open(t, browser, page.url());
+    assert.equal(await windowOf(colleague), window);
+    await follow(colleague, freshness(colleague, /^Paused at/));
+    await freshness(colleague, 'Live').waitFor();
+    assert.equal(await chosen(colleague.getByLabel('Window', { exact: true })), 'last 5 minutes');
+    assert.notEqual(await windowOf(colleague), window);
+    await Promise.all([page.finish(), colleague.finish()]);
+  });
+
+  test('a refusal is shown in the words of the server, and ends by itself', async (t) => {
+    const page = await open(t, browser, `${server.url}#view=stalls`, { refusals: /403/ });
+    const refusal = await request(server, '/api/v1/runs', { headers: { host: 'elsewhere.invalid' } });
+    assert.equal(refusal.status, 403);
+    await page.route('**/api/**', (route) => route.fulfill({ status: 403, json: refusal.json() }));
+    await page.getByRole('alert').getByText(refusal.json().error, { exact: true }).waitFor();
+    assert.doesNotMatch(await page.locator('body').innerText(), /The server does not answer|Live/);
+    await page.unrouteAll();
+    await region(page, 'Stalls').waitFor();
+    await page.getByLabel('Service').waitFor();
+    await page.finish();
+  });
 });
 
 test('a hang shows under selected text, comes first, moves nothing, and ends in an old window too', async (t) => {
@@ -156,19 +172,6 @@ test('the hang of a restarted process ranks above the dead one, and the list mar
   assert.match(rows[0], new RegExp(`in progress[^]*pid ${cart.pid}`));
   assert.equal(rows.filter((row) => /never ended/.test(row)).length, 1);
   fs.rmSync(lock);
-  await page.finish();
-});
-
-test('a refusal is shown in the words of the server, and ends by itself', async (t) => {
-  const page = await open(t, browser, `${server.url}#view=stalls`, { refusals: /403/ });
-  const refusal = await request(server, '/api/v1/runs', { headers: { host: 'elsewhere.invalid' } });
-  assert.equal(refusal.status, 403);
-  await page.route('**/api/**', (route) => route.fulfill({ status: 403, json: refusal.json() }));
-  await page.getByRole('alert').getByText(refusal.json().error, { exact: true }).waitFor();
-  assert.doesNotMatch(await page.locator('body').innerText(), /The server does not answer|Live/);
-  await page.unrouteAll();
-  await region(page, 'Stalls').waitFor();
-  await page.getByLabel('Service').waitFor();
   await page.finish();
 });
 
