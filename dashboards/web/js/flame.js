@@ -7,7 +7,7 @@ import { panel } from './panel.js';
 import { withRoute } from './routes.js';
 import { load, offline } from './source.js';
 import { filterMenu, phasesWithWork } from './stalls.js';
-import { amend, go, linkTo } from './state.js';
+import { amend, go, linkTo, shownWindow } from './state.js';
 import { footnote, legend, link, placeholder, prose, swatch } from './widgets.js';
 
 /** @typedef {import('./flame-tree.js').Box} FlameBox */
@@ -77,12 +77,7 @@ export function flameGraph() {
     const { node } = box;
     const share = formatShare(node.total_ms / visible[0].node.total_ms);
     const times = `${formatMs(node.total_ms)} (${share}), self ${formatMs(node.self_ms)}`;
-    patch(
-      detail,
-      el('bdi', 'function', node.function),
-      el('span', {}, times),
-      el('bdi', 'place', formatPlace(node)),
-    );
+    patch(detail, el('bdi', 'function', node.function), el('span', {}, times), el('bdi', 'place', formatPlace(node)));
   }
 
   search.oninput = () => amend({ find: search.value });
@@ -135,7 +130,10 @@ export function flameView() {
     fixed: graph.element,
     // A report holds one tree, in which a phase is reached by zooming.
     load: (state) =>
-      Promise.all([load('flame', { ...withRoute(state), phase: offline ? null : state.phase }), loadReport(state)]),
+      Promise.all([
+        load('flame', { ...withRoute(state), ...shownWindow(state), phase: offline ? null : state.phase }),
+        loadReport(state),
+      ]),
     draw([{ flame, source }, { total }], state) {
       const controls = !offline && filterMenu('Phase', 'phase', phasesWithWork(total), state);
       const more = prose('To sample all the time, record with `loopscope run --sample-hz 99`.');

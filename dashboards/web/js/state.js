@@ -1,4 +1,5 @@
 // The whole state of the page is the URL's fragment, which never reaches a server.
+import { epochMs } from './instants.js';
 
 /** @typedef {Record<string, string | undefined>} State */
 /** @typedef {Record<string, string | number | null | undefined>} Changes Null removes a key. */
@@ -6,11 +7,12 @@
 export const SELECTORS = ['run', 'service', 'loop', 'since', 'until'];
 
 /** What follows the reader from view to view. */
-const LASTING = [...SELECTORS, 'route', 'theme', 'live'];
+const LASTING = [...SELECTORS, 'route', 'paused'];
 
 /** @returns {State} */
 export function readState() {
-  return Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([, value]) => value));
+  const given = [...new URLSearchParams(location.hash.slice(1))];
+  return Object.fromEntries(given.filter(([key, value]) => (key === 'paused' ? epochMs(value) : value)));
 }
 
 /** @param {Changes} values */
@@ -22,6 +24,15 @@ export function toQuery(values) {
 /** @param {State} state @param {string[]} keys @param {string} prefix @returns {State} */
 export function pick(state, keys, prefix = '') {
   return Object.fromEntries(keys.map((key) => [key, state[prefix + key]]));
+}
+
+/**
+ * The window that is shown, which subject.js may have found wider than the one asked for. Reports,
+ * histograms and lists of loops widen theirs alike. All other documents are asked for this one.
+ * @param {State} state @returns {State}
+ */
+export function shownWindow(state) {
+  return pick(state, ['since', 'until'], state['wide.since'] ? 'wide.' : '');
 }
 
 /** A link to this view with `changes`. Any change starts a paged list again. @param {Changes} changes */
@@ -39,7 +50,17 @@ export function go(changes) {
   location.hash = linkTo(changes);
 }
 
-/** The same without a step in the history, for what changes with each key. @param {Changes} changes */
+/**
+ * Mends the URL of the page that is being shown, unless the reader has left it.
+ * @param {State} state What the URL held. @param {Changes} changes
+ */
+export function correct(state, changes) {
+  const mended = toQuery({ ...state, ...changes });
+  if (toQuery(readState()) === toQuery(state) && mended !== toQuery(state))
+    history.replaceState(null, '', `#${mended}`);
+}
+
+/** The same as `go` without a step in the history, for what changes with each key. @param {Changes} changes */
 export function amend(changes) {
   location.replace(linkTo(changes));
 }
