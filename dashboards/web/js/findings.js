@@ -148,11 +148,16 @@ function portionLine(label, portions, name) {
 
 /** Where the time of all its causes went. @param {Finding} finding */
 function breakdown({ callers, lines, inside, growth }) {
-  const name = (/** @type {Portion} */ each) => each.function + (each.package ? ` (${each.package})` : '');
+  const name = (/** @type {Portion} */ each) => {
+    const place = each.package ?? (each.anonymous && each.file && `${each.file.split('/').at(-1)}:${each.line}`);
+    return each.function + (place ? ` (${place})` : '');
+  };
+  // As in the text report, what has under a tenth of the time would only distract.
+  const main = (/** @type {Portion[]} */ portions) => portions.slice(0, 3).filter(({ share }) => share >= 0.1);
   return [
     lines.length > 1 && portionLine('At lines', lines, ({ line }) => `${line}:`),
-    portionLine('Inside', inside.slice(0, 3), name),
-    portionLine('Called by', callers.slice(0, 3), name),
+    portionLine('Inside', main(inside), name),
+    portionLine('Called by', main(callers), name),
     growth &&
       el(
         'p',
